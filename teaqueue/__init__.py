@@ -1,0 +1,53 @@
+"""A work queue that is a text file. docs/python.md is the manual for this API."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from teaqueue.errors import Busy, Refused, TeaqueueError, TimedOut, Unreachable, WrongToken
+
+if TYPE_CHECKING:
+    from teaqueue.api.async_queue import AsyncQueue
+    from teaqueue.api.item import Item
+    from teaqueue.api.queue import Queue
+    from teaqueue.api.values import Counts, Line, PastAttempt, Status
+    from teaqueue.api.working import Work, start, work
+    from teaqueue.client.handlers import current
+
+__version__ = "0.1.0"
+__all__ = [
+    "AsyncQueue",
+    "Busy",
+    "Counts",
+    "Item",
+    "Line",
+    "PastAttempt",
+    "Queue",
+    "Refused",
+    "Status",
+    "TeaqueueError",
+    "TimedOut",
+    "Unreachable",
+    "Work",
+    "WrongToken",
+    "current",
+    "start",
+    "work",
+]
+
+# Imported on first use, so that each command loads only what it needs.
+_HOMES = {
+    "AsyncQueue": "api.async_queue",
+    "Item": "api.item",
+    "Queue": "api.queue",
+    **dict.fromkeys(["Counts", "Line", "PastAttempt", "Status"], "api.values"),
+    **dict.fromkeys(["Work", "start", "work"], "api.working"),
+    "current": "client.handlers",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'teaqueue' has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"teaqueue.{_HOMES[name]}"), name)
+        return globals()[name]

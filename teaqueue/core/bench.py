@@ -1,0 +1,56 @@
+"""Keeping one bad host from eating the queue."""
+
+from collections.abc import Collection
+
+STREAK = 10
+BENCH_SECONDS = 600.0  # Then it gets a line again, in case its trouble has passed.
+
+Copy = tuple[bytes, int]  # A key, and the position where it failed.
+
+
+class Bench:
+    def __init__(self) -> None:
+        self.benched: dict[str, float] = {}  # Client, and until when.
+        self._streaks: dict[str, list[Copy]] = {}
+        self._suspects: set[str] = set()  # Benched once, and no success since.
+        self._excused: set[str] = set()  # Their lines failed elsewhere too, so the fault is not theirs.
+        self._offered: dict[bytes, str] = {}  # A line on its second chance, and who failed it.
+        self._proven: set[str] = set()  # A line of theirs has worked elsewhere.
+
+    def holds(self, client: str, now: float) -> bool:
+        if self.benched.get(client, now) < now:
+            del self.benched[client]
+        return client in self.benched
+
+    def succeeded(self, client: str, keys: Collection[bytes]) -> None:
+        self._streaks.pop(client, None)
+        self._excused.discard(client)
+        if client not in self.benched:
+            self._suspects.discard(client)
+        if self._offered:
+            self._proven.update(self._offered.pop(key) for key in self._offered.keys() & keys)
+
+    def failed(self, client: str, copy: Copy, others: bool, now: float) -> list[Copy]:
+        """Returns the lines to offer to the others. `others` is whether any is there to take them."""
+        if (first := self._offered.pop(copy[0], None)) is not None:
+            if first not in self._proven and first not in self._offered.values():
+                self.benched.pop(first, None)
+                self._suspects.discard(first)
+                self._excused.add(first)
+            return []
+        if client in self._excused:
+            return []
+        streak = self._streaks.setdefault(client, [])
+        streak[:] = [*streak[1 - STREAK :], copy]
+        if not others or (len(streak) < STREAK and client not in self._suspects):
+            return []
+        self.benched.setdefault(client, now + BENCH_SECONDS)
+        self._suspects.add(client)
+        self._offered.update((key, client) for key, _ in streak)
+        return self._streaks.pop(client)
+
+    def forget(self, client: str) -> None:
+        self.benched.pop(client, None)
+        self._streaks.pop(client, None)
+        for clients in (self._suspects, self._excused, self._proven):
+            clients.discard(client)

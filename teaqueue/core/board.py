@@ -1,0 +1,225 @@
+"""Where each line stands now: the ledger, which knows keys, laid over a sheet, which knows positions."""
+
+import heapq
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from teaqueue.core.counting import pay
+from teaqueue.core.cron import next_firing
+from teaqueue.core.ledger import Ledger
+from teaqueue.core.lines import encode, keys_of, make_key, split_options
+from teaqueue.core.sheet import BACKOFF, BLOCKED, CRON, DONE, FAILED, RUNNING, WAITING, Sheet
+from teaqueue.core.unique import Catalog, DigestSet, skip_repeats
+from teaqueue.core.values import format_time
+
+NOWHERE = -1  # The position of a running line that the user has deleted.
+
+
+class Firing(NamedTuple):
+    """The next run of a cron line."""
+
+    name: bytes
+    text: bytes
+    schedule: str
+    priority: int
+    at: float = 0.0
+    key: bytes = b""
+
+
+def name_of(line: bytes) -> bytes:
+    """What a new line must share with this one to replace it: the id, or the text and schedule."""
+    text, line_id, options = split_options(line)
+    if line_id is not None:
+        return b"id " + encode(line_id)
+    return b"cron " + encode(options.cron) + b" " + text if options.cron else b""
+
+
+class Board:
+    """Derived afresh from the ledger and done.txt whenever the file is replaced."""
+
+    def __init__(
+        self, sheet: Sheet, ledger: Ledger, entries: Iterable[list[bytes]], logged: DigestSet | None
+    ) -> None:
+        """`logged` is given under --unique. Call `count_from(0)` next."""
+        self.sheet = sheet
+        self.ledger = ledger
+        self.settled = False  # Whether a line that the file lacks is known to be deleted.
+        # Lines that are running or waiting to retry. No other copy of these may start.
+        self.busy = {lease.keys[index]: NOWHERE for lease, index in ledger.held()}
+        self.orphans = set(self.busy) - ledger.disowned
+        self.firings: dict[int, Firing] = {}
+        self.keys = Catalog(sheet, keys_of)
+        self.names = Catalog(sheet, lambda lines: filter(None, map(name_of, lines)))
+        self.surplus = pay(sheet, entries, DONE)  # Entries without a copy.
+        self._paid_up_to = len(sheet.marks)
+        self._absent_failed = ledger.failed.copy()
+        self._absent_tries = set(ledger.tries) - set(self.busy)
+        self._blocked: dict[bytes, deque[int]] = {}
+        self._alarms: list[tuple[float, int]] = []  # A heap of time and position, for retries and firings.
+        self._retrying: dict[int, bytes] = {}
+        self._unique = None if logged is None else (logged, DigestSet())
+
+    def count_from(self, start: int, now: float) -> None:
+        """Take in the lines from this position on, which the sheet has just gained."""
+        sheet = self.sheet
+        if self._paid_up_to < len(sheet.marks):
+            self.surplus = pay(sheet, [list(self.surplus.elements())], DONE, start)
+            self._paid_up_to = len(sheet.marks)
+        self.place(self.orphans, start)
+        self._absent_failed = pay(sheet, [list(self._absent_failed.elements())], FAILED, start)
+        self._absent_tries = set(pay(sheet, [list(self._absent_tries)], BACKOFF, start))
+        for positions, lines in sheet.chunks([BACKOFF], start):
+            for position, key in zip(positions, keys_of(lines), strict=True):
+                self.back_off(key, position)
+        if self._unique:
+            skip_repeats(sheet, *self._unique, start)
+        for positions, lines in sheet.chunks([CRON], start):
+            for position, line in zip(positions, lines, strict=True):
+                self._add_cron(position, line, now)
+
+    def place(self, keys: set[bytes], start: int = 0) -> None:
+        """Find a copy for each of these lines, which a client is running."""
+        if keys:
+            missing = set(pay(self.sheet, [list(keys)], RUNNING, start))
+            self.busy.update(dict.fromkeys(missing, NOWHERE))
+            for positions, lines in self.sheet.chunks([RUNNING], start):
+                copies = zip(keys_of(lines), positions, strict=True)
+                self.busy.update(copy for copy in copies if copy[1] not in self.firings)
+            self.orphans = (self.orphans - keys) | missing
+            for position, firing in self.firings.items():
+                self._adopt(position, firing)
+
+    def misses_lines(self) -> bool:
+        """Whether the file lacks a line that something is known about."""
+        return bool(self.surplus or self._absent_failed or self._absent_tries or self._absent_crons())
+
+    def _absent_crons(self) -> set[bytes]:
+        return self.ledger.fired.keys() - {firing.name for firing in self.firings.values()}
+
+    def settle(self) -> list[bytes]:
+        """Accept that what the file lacks was deleted. Returns the entries that are thereby spent."""
+        spent = list(self.surplus.elements())
+        for kind, keys in (
+            ("unfail", list(self._absent_failed.elements())),
+            ("forget", list(self._absent_tries)),
+            ("unschedule", list(self._absent_crons())),
+        ):
+            if keys:
+                self.ledger.record(kind, keys)
+        self.surplus, self._absent_failed, self._absent_tries = Counter(), Counter(), set()
+        self.settled = True
+        return spent
+
+    def finished_keys(self) -> list[bytes]:
+        """Every entry that counts."""
+        return [
+            *(key for _, lines in self.sheet.chunks([DONE]) for key in keys_of(lines)),
+            *self.surplus.elements(),
+        ]
+
+    def _add_cron(self, position: int, line: bytes, now: float) -> None:
+        text, line_id, options = split_options(line)
+        assert options.cron is not None
+        name = encode(options.cron) + b" " + make_key(text, line_id)
+        if name not in self.ledger.fired:
+            self.ledger.record("fired", [name], values=[max(now, (options.at or 0) - 1)])
+        self.firings[position] = Firing(name, text, options.cron, options.priority)
+        self._schedule(position)
+
+    def _schedule(self, position: int) -> None:
+        firing = self.firings[position]
+        at = next_firing(firing.schedule, self.ledger.fired[firing.name])
+        firing = self.firings[position] = firing._replace(at=at, key=make_key(firing.text, format_time(at)))
+        self._absent_tries.discard(firing.key)
+        self.sheet.move([position], CRON)
+        if not self._adopt(position, firing):
+            heapq.heappush(self._alarms, (self._firing_time(firing), position))
+
+    def _firing_time(self, firing: Firing) -> float:
+        return self.ledger.tries.get(firing.key, (0, firing.at))[1]
+
+    def _adopt(self, position: int, firing: Firing) -> bool:
+        if adopted := firing.key in self.orphans:
+            self.orphans.remove(firing.key)
+            self.busy[firing.key] = position
+            self.sheet.move([position], RUNNING)
+        return adopted
+
+    def wake(self, now: float) -> float | None:
+        """Let the lines whose time has come wait for a slot. Returns when the next one is due."""
+        sheet = self.sheet
+        sheet.wake(now)
+        while self._alarms and self._alarms[0][0] <= now:
+            _, position = heapq.heappop(self._alarms)
+            if sheet.marks[position] == BACKOFF:
+                if self.ledger.tries.get(key := self._retrying[position], (0, 0))[1] <= now:
+                    self.release([key])
+            elif sheet.marks[position] == CRON and self._firing_time(self.firings[position]) <= now:
+                sheet.move([position], self.firings[position].priority)
+        return min((heap[0][0] for heap in (self._alarms, sheet.delays) if heap), default=None)
+
+    def back_off(self, key: bytes, position: int) -> None:
+        self.busy[key] = position
+        self._retrying[position] = key
+        self.sheet.move([position], BACKOFF)
+        heapq.heappush(self._alarms, (self.ledger.tries[key][1], position))
+
+    def candidates(self, span: int) -> Iterator[tuple[Sequence[int], list[bytes], list[bytes]]]:
+        """Waiting positions, lines and keys, in order. A line whose key is busy comes alone."""
+        for positions, lines in self.sheet.chunks(WAITING, span=span):
+            keys = keys_of(lines)
+            if self.firings:
+                keys = [
+                    self.firings[p].key if p in self.firings else k
+                    for p, k in zip(positions, keys, strict=True)
+                ]
+            if len(set(keys)) == len(keys) and self.busy.keys().isdisjoint(keys):
+                yield positions, lines, keys
+            else:
+                for position, line, key in zip(positions, lines, keys, strict=True):
+                    yield [position], [line], [key]
+
+    def block(self, position: int, key: bytes) -> None:
+        """Set a copy aside until the one that is busy has ended."""
+        self._blocked.setdefault(key, deque()).append(position)
+        self.sheet.move([position], BLOCKED)
+
+    def start(self, positions: Sequence[int], keys: Sequence[bytes]) -> None:
+        self.sheet.move(positions, RUNNING)
+        self.busy.update(zip(keys, positions, strict=True))
+
+    def release(self, keys: Sequence[bytes], mark: int | None = None) -> None:
+        """These lines are no longer busy. They get `mark`, or else return to what the file says."""
+        positions = list(map(self.busy.pop, keys))
+        if NOWHERE in positions:
+            self.orphans.difference_update(keys)
+            positions = [position for position in positions if position != NOWHERE]
+            if disowned := self.ledger.disowned.intersection(keys):
+                self.ledger.record("own", list(disowned))
+        if self._retrying:
+            for position in positions:
+                self._retrying.pop(position, None)
+        if mark is None:
+            self.put_back(positions)
+        else:
+            self.sheet.move(positions, mark)
+        if self._blocked:
+            for key in self._blocked.keys() & keys:
+                self._unblock(key)
+
+    def _unblock(self, key: bytes) -> None:
+        copies = self._blocked[key]
+        while copies:
+            if self.sheet.marks[position := copies.popleft()] == BLOCKED:
+                self.put_back([position])
+                break
+        if not copies:
+            del self._blocked[key]
+
+    def put_back(self, positions: Iterable[int]) -> None:
+        for position in positions:
+            if position in self.firings:
+                self._schedule(position)
+            else:
+                self.sheet.move([position], self.sheet.listed[position])

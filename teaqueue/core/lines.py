@@ -1,0 +1,186 @@
+"""What a line is: its text, its options, and its key, which is its identity and its form in done.txt."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from typing import Any
+
+from stringzilla import contains
+
+from teaqueue.core.options import NO_OPTIONS, Options, format_options, parse_options
+from teaqueue.core.values import format_time
+from teaqueue.errors import Refused
+
+MARKER = b" #tq:"
+BOM = b"\xef\xbb\xbf"
+MAX_LINE_BYTES = 16 * 1024 * 1024
+
+_SPACES = (b" ", b"\t", b"\v", b"\f")
+_WIDE_STARTS = {
+    "UTF-32": rb"\xff\xfe\0\0|\0\0\xfe\xff",
+    "UTF-16": rb"\xff\xfe|\xfe\xff",
+    "UTF-16LE": rb"(?:[^\0]\0){4}",
+    "UTF-16BE": rb"(?:\0[^\0]){4}",
+}
+_SIMPLE_ID = re.compile(rb" id=([\w@%+=:,./-]{1,200})(?= |\Z)")
+_QUOTE_OR_ID = re.compile(rb"""['"\\]|(?i:id=)""")
+
+
+def decode(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        raise Refused("the text has half of a Unicode surrogate pair. Remove it.") from None
+
+
+def join_lines(lines: Iterable[bytes]) -> bytes:
+    return b"\n".join([*lines, b""])
+
+
+def split_lines(data: bytes, trim: bool = False) -> list[bytes]:
+    """One item for each physical line, blank ones too, without line ends or byte order marks."""
+    lines = data.split(b"\n")
+    if not lines[-1]:
+        lines.pop()
+    if contains(data, BOM):  # On any line, because sort and cat move it.
+        lines = [line.removeprefix(BOM) for line in lines]
+    if trim:
+        return [_trimmed(line) for line in lines] if has_options(data) else list(map(bytes.strip, lines))
+    return [line.rstrip(b"\r") for line in lines] if b"\r" in data else lines
+
+
+def _trimmed(line: bytes) -> bytes:
+    text, marker, words = line.rpartition(MARKER)
+    return text.strip() + marker + words.rstrip() if marker else line.strip()
+
+
+def has_options(data: bytes) -> bool:
+    return bool(contains(data, MARKER))
+
+
+def is_plain(data: bytes) -> bool:
+    """True only if no line here is blank, has spaces at an end, or has options. Much faster than a split."""
+    ends = (b"\n", b"\r") if b"\r" in data else (b"\n",)
+    signs = [MARKER, BOM, b"\n\n", b"\n\r"]
+    for space in _SPACES:
+        if space in data:
+            signs += [b"\n" + space, *(space + end for end in ends)]
+    return not (data[:1].isspace() or data.endswith(_SPACES) or any(contains(data, sign) for sign in signs))
+
+
+def split_options(line: bytes) -> tuple[bytes, str | None, Options]:
+    """The text, the id and the options. Take the id from here: the options may lack it."""
+    text, marker, words = line.rpartition(MARKER)
+    if not marker:
+        return line, None, NO_OPTIONS
+    if match := _SIMPLE_ID.search(words):
+        # Ids differ on every line, so the rest can be parsed once only if the id is taken out.
+        rest = words[: match.start()] + words[match.end() :]
+        if not _QUOTE_OR_ID.search(rest):
+            return text, match[1].decode(), parse_options(rest)
+    options = parse_options(words)
+    return text, options.id, options
+
+
+def make_key(text: bytes, line_id: str | None = None) -> bytes:
+    if line_id is not None:
+        return text + MARKER + b" id=" + encode(shlex.quote(line_id))
+    return text + MARKER if MARKER in text or text.endswith(b"\r") else text
+
+
+def key_of(line: bytes) -> bytes:
+    text, line_id, _ = split_options(line)
+    return make_key(text, line_id)
+
+
+def keys_of(lines: list[bytes]) -> list[bytes]:
+    """The list itself, not a copy, when no line has options."""
+    return list(map(key_of, lines)) if has_options(b"\n".join(lines)) else lines
+
+
+def text_of(line: bytes) -> bytes:
+    text, marker, _ = line.rpartition(MARKER)
+    return text if marker else line
+
+
+def describe(line: bytes) -> dict[str, Any]:
+    """The text and the options that are set, in the form that JSON output and `compose` share."""
+    text, line_id, options = split_options(line)
+    fields = {"line": decode(text)} if line_id is None else {"line": decode(text), "id": line_id}
+    if options is NO_OPTIONS:
+        return fields
+    chosen = {name: value for name, value in options._asdict().items() if value != getattr(NO_OPTIONS, name)}
+    if options.at is not None:
+        chosen["at"] = format_time(options.at)
+    return fields | chosen
+
+
+def option_suffix(values: dict[str, Any]) -> bytes:
+    """What follows the text of a line with these options. Refuses any that would not read back."""
+    words = encode(format_options(values))
+    if not words:
+        return b""
+    if any(bad in words for bad in (MARKER, b"\n", b"\0")) or any(
+        "=" in key for key in values.get("meta", ())
+    ):
+        raise Refused("an option cannot contain a newline, a NUL or ' #tq:', nor a meta key '='. Remove it.")
+    if problem := split_options(MARKER + b" " + words)[2].problem:
+        raise Refused(problem)
+    return MARKER + b" " + words
+
+
+def compose(text: bytes, suffix: bytes = b"") -> bytes:
+    """The line for text that has to stay text, whatever it contains."""
+    text = text.removeprefix(BOM)
+    if b"\n" in text or b"\0" in text:
+        raise Refused("a line cannot contain a newline or a NUL. Encode it, for example as JSON.")
+    if not text.strip():
+        raise Refused("a line cannot be blank.")
+    line = text + suffix if suffix else make_key(text)
+    if len(line) > MAX_LINE_BYTES:
+        raise Refused("a line cannot be over 16 MiB. Put the data in a file and add its name.")
+    return line
+
+
+def _fault_in(data: bytes, is_start: bool) -> tuple[str, str] | None:
+    """What is wrong, and a filter that mends it."""
+    if is_start:
+        for encoding, start in _WIDE_STARTS.items():
+            if re.match(start, data):
+                return f"is {encoding}", f"iconv -f {encoding} -t UTF-8"
+    if b"\0" in data:
+        return "has NUL bytes, as a binary file or the output of find -print0 has", "tr '\\0' '\\n'"
+    if b"\r" in data[data.rfind(b"\n") + 1 :].strip(b"\r"):
+        return "has CR-only line ends", "tr '\\r' '\\n'"
+    return None
+
+
+def check_encoding(data: bytes, name: str | None, is_start: bool) -> None:
+    """Refuse a piece of a file (None for stdin), cut after a newline or at the end, that is not lines of text."""
+    if fault := _fault_in(data, is_start):
+        if name is None:
+            raise Refused(f"the input {fault[0]}. Pipe it through: {fault[1]}")
+        file = shlex.quote(name)
+        raise Refused(f"{name} {fault[0]}. Convert it: {fault[1]} < {file} > new.txt && mv new.txt {file}")
+
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def _escape(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return (
+        f"\\x{code - 0xDC00:02x}" if 0xDC80 <= code <= 0xDCFF else match[0].encode("unicode_escape").decode()
+    )
+
+
+def printable(text: str | bytes, most: int | None = None) -> str:
+    """Text that is safe on a terminal or a page: control characters and stray bytes are spelled out."""
+    shown = decode(text) if isinstance(text, bytes) else text
+    if most is not None and len(shown) > most:
+        shown = shown[: most - 1] + "…"
+    return _CONTROLS.sub(_escape, shown)

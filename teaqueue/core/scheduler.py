@@ -1,0 +1,229 @@
+"""The moves of a line: handed out, done, failed, handed back, lost and claimed again."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from teaqueue.core.board import NOWHERE, Board
+from teaqueue.core.ledger import CLOSED, HELD, LOST, Lease, Ledger, spans_of
+from teaqueue.core.lines import has_options, key_of, split_options
+from teaqueue.core.options import Options
+from teaqueue.core.sheet import BACKOFF, DONE, FAILED, Stale
+
+MAX_DEATHS = 5
+MAX_BACKOFF = 3600.0
+LEASE_BYTES = 4 * 1024 * 1024
+
+
+class Detail(NamedTuple):
+    id: str | None
+    options: Options
+    attempt: int
+
+
+@dataclass
+class Batch:
+    """Lines that were just taken for a client."""
+
+    keys: list[bytes] = field(default_factory=list)
+    texts: list[bytes] = field(default_factory=list)
+    details: dict[int, Detail] = field(default_factory=dict)  # Only for lines that are not plain first tries.
+
+
+class Scheduler:
+    board: Board  # Set by whoever follows the file, before any move.
+
+    def __init__(self, ledger: Ledger, retries: int, backoff: float, jitter: random.Random) -> None:
+        self.ledger = ledger
+        self.retries = retries
+        self.backoff = backoff
+        self.needs_recount = False
+        self._jitter = jitter
+
+    def take(self, count: int, holding: int, in_order: bool) -> Batch:
+        """Start up to `count` lines for a client that holds `holding` already.
+
+        With `in_order`, a line is not fetched ahead past a copy that cannot start yet.
+        """
+        board, batch, size = self.board, Batch(), 0
+        try:
+            for positions, lines, keys in board.candidates(span=max(count, 64)):
+                occupied = holding + len(batch.keys)
+                if keys[0] in board.busy:
+                    if in_order and occupied:
+                        break
+                    board.block(positions[0], keys[0])
+                    continue
+                allowed = self._allowance(
+                    keys[: count - len(batch.keys)], lines, occupied, LEASE_BYTES - size
+                )
+                self._add_to(batch, lines[:allowed], keys[:allowed])
+                board.start(positions[:allowed], keys[:allowed])
+                size += sum(map(len, lines[:allowed]))
+                if allowed < len(keys) or len(batch.keys) == count or size >= LEASE_BYTES:
+                    break
+                if self.is_last_chance(keys[0]):
+                    break
+        except Stale:
+            self.needs_recount = True
+        return batch
+
+    def is_last_chance(self, key: bytes) -> bool:
+        """Such a line runs alone on its client, so that it is not failed for what a neighbour does."""
+        return self.ledger.deaths.get(key) == MAX_DEATHS - 1
+
+    def _allowance(self, keys: list[bytes], lines: list[bytes], occupied: int, room: int) -> int:
+        if self.ledger.deaths:
+            for index, key in enumerate(keys):
+                if self.is_last_chance(key):
+                    return index or int(not occupied)
+        return len(keys) if len(lines[0]) <= room or room == LEASE_BYTES else 0
+
+    def _add_to(self, batch: Batch, lines: list[bytes], keys: list[bytes]) -> None:
+        tries = self.ledger.tries
+        if has_options(b"\n".join(lines)) or (tries and not tries.keys().isdisjoint(keys)):
+            for line, key in zip(lines, keys, strict=True):
+                text, line_id, options = split_options(line)
+                if options.cron:
+                    line_id = split_options(key)[1]
+                attempt = self.attempt(key)
+                if line_id is not None or options.meta or options.timeout is not None or attempt > 1:
+                    batch.details[len(batch.texts)] = Detail(line_id, options, attempt)
+                batch.texts.append(text)
+        else:
+            batch.texts += lines
+        batch.keys += keys
+
+    def attempt(self, key: bytes) -> int:
+        return 1 + self.ledger.tries.get(key, (0, 0))[0]
+
+    def succeed(self, lease: Lease, start: int, stop: int, now: float) -> None:
+        """These held lines are done."""
+        board, keys = self.board, lease.keys[start:stop]
+        if not (board.firings or board.orphans or self.ledger.disowned):
+            self.ledger.record("done", lease=lease.id, span=(start, stop))
+            board.release(keys, DONE)
+            return
+        for index, key in enumerate(keys, start):
+            position = board.busy[key]
+            is_firing = self._end_firing(position, now)
+            # While a writer is refilling the file, the copy may yet come back.
+            may_return = position == NOWHERE and not board.settled and key not in self.ledger.disowned
+            spent = is_firing or (position == NOWHERE and not may_return)
+            self.ledger.record("done", lease=lease.id, span=(index, index + 1), spent=spent)
+            if may_return:
+                board.surplus[key] += 1
+            board.release([key], None if is_firing else DONE)
+
+    def _end_firing(self, position: int, now: float) -> bool:
+        if firing := self.board.firings.get(position):
+            # Counting on from now skips every firing that fell due while this one was unfinished.
+            self.ledger.record("fired", [firing.name], values=[max(now, firing.at)])
+        return firing is not None
+
+    def fail(self, lease: Lease, index: int, now: float, may_retry: bool = True) -> bool:
+        """This held line failed. Returns whether it will be tried again."""
+        board, key = self.board, lease.keys[index]
+        position, attempt = board.busy[key], self.attempt(key)
+        span = (index, index + 1)
+        if may_retry and position != NOWHERE and attempt <= self._retries_of(position):
+            wait = self.backoff * 2.0 ** min(attempt - 1, 64) * self._jitter.uniform(1, 1.25)
+            self.ledger.record(
+                "failure", lease=lease.id, span=span, retry_at=now + min(wait, MAX_BACKOFF), stays=True
+            )
+            board.back_off(key, position)
+            return True
+        stays = not self._end_firing(position, now) and position != NOWHERE
+        self.ledger.record("failure", lease=lease.id, span=span, retry_at=None, stays=stays)
+        board.release([key], FAILED if stays else None)
+        return False
+
+    def _retries_of(self, position: int) -> int:
+        try:
+            own = self.board.sheet.options(position).retries
+        except Stale:
+            own, self.needs_recount = None, True
+        return self.retries if own is None else own
+
+    def close(self, lease: Lease, indexes: Sequence[int]) -> None:
+        """These lines come back unharmed, whether held or lost."""
+        self._move(lease, [index for index in indexes if lease.states[index] != CLOSED], CLOSED)
+
+    def _move(self, lease: Lease, indexes: Sequence[int], state: int) -> None:
+        held = [lease.keys[index] for index in indexes if lease.states[index] == HELD]
+        self._record_state(lease, indexes, state)
+        self.board.release(held)
+
+    def _record_state(self, lease: Lease, indexes: Sequence[int], state: int) -> None:
+        for span in spans_of(indexes):
+            self.ledger.record("state", lease=lease.id, span=span, state=state)
+
+    def lose(self, lease: Lease, now: float) -> list[bytes]:
+        """The client is gone. Its lines go to others, except those returned, which are now failed."""
+        deaths, doomed = self.ledger.deaths, []
+        self.close(
+            lease, [index for index in lease.indexes(HELD) if lease.keys[index] in self.ledger.disowned]
+        )
+        for index in lease.indexes(HELD):
+            if self.is_last_chance(lease.keys[index]):
+                doomed.append(lease.keys[index])
+                self.fail(lease, index, now, may_retry=False)
+        if keys := [lease.keys[index] for index in lease.indexes(HELD)]:
+            self._move(lease, lease.indexes(HELD), LOST)
+            self.ledger.record("deaths", keys, values=[deaths.get(key, 0) + 1 for key in keys])
+        return doomed
+
+    def reclaim(self, lease: Lease, indexes: Sequence[int], finished: bool) -> list[tuple[Lease, int]]:
+        """Give lost lines back to their client, where no other has taken them.
+
+        If it has `finished` them it gets them in any case. Returns the other runs, which must then stop.
+        """
+        board, ledger = self.board, self.ledger
+        lost = {lease.keys[index]: index for index in indexes if lease.states[index] == LOST}
+        if not finished:
+            lost = {
+                key: index
+                for key, index in lost.items()
+                if key not in board.busy and key not in ledger.failed
+            }
+        if not lost:
+            return []
+        rivals = [(other, index) for other, index in ledger.held() if other.keys[index] in lost]
+        for other, index in rivals:
+            self._record_state(other, [index], CLOSED)
+        if failed := [key for key in lost if key in ledger.failed and key not in board.busy]:
+            ledger.record("unfail", failed)
+            self.needs_recount = True
+        self._record_state(lease, sorted(lost.values()), HELD)
+        free = {key for key in lost if key not in board.busy}
+        board.busy.update(dict.fromkeys(free, NOWHERE))
+        try:
+            board.place(free)
+        except Stale:
+            self.needs_recount = True
+        return rivals
+
+    def is_failed_at(self, key: bytes, position: int) -> bool:
+        sheet = self.board.sheet
+        try:
+            return (
+                0 <= position < len(sheet.marks)
+                and sheet.marks[position] == FAILED
+                and key_of(sheet.line(position)) == key
+            )
+        except Stale:
+            return False
+
+    def revive(self, keys: Sequence[bytes], positions: Sequence[int]) -> None:
+        """Failed lines, and lines waiting out a backoff, may run at once."""
+        board = self.board
+        marks = [board.sheet.marks[position] for position in positions]
+        if failed := [key for key, mark in zip(keys, marks, strict=True) if mark == FAILED]:
+            self.ledger.record("unfail", failed)
+            board.put_back(
+                [position for position, mark in zip(positions, marks, strict=True) if mark == FAILED]
+            )
+        if waiting := [key for key, mark in zip(keys, marks, strict=True) if mark == BACKOFF]:
+            self.ledger.record("tries", waiting, values=[(self.attempt(key) - 1, 0.0) for key in waiting])
+            board.release(waiting)

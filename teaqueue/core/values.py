@@ -1,0 +1,95 @@
+"""Durations, rates and times, read as people type them and written as people read them."""
+
+import re
+from datetime import UTC, datetime
+
+from teaqueue.errors import Refused
+
+_UNITS = {
+    **dict.fromkeys(["ms"], 0.001),
+    **dict.fromkeys(["", "s", "sec", "secs", "second", "seconds"], 1.0),
+    **dict.fromkeys(["m", "min", "mins", "minute", "minutes"], 60.0),
+    **dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600.0),
+    **dict.fromkeys(["d", "day", "days"], 86400.0),
+    **dict.fromkeys(["w", "week", "weeks"], 604800.0),
+}
+_NUMBER = r"(?:[0-9]{1,12}(?:\.[0-9]+)?|\.[0-9]+)"
+_LONGEST = 100 * 365 * 86400.0
+
+
+def parse_duration(text: str) -> float:
+    """Seconds from `90`, `90s`, `1.5h` or `1h30m`."""
+    typed = text.strip().lower()
+    # Only a lone number may go without a unit: the 30 of `1h30` could be minutes or seconds.
+    if re.fullmatch(rf"{_NUMBER}|(?:{_NUMBER} *[a-z]+ *)+", typed):
+        parts = re.findall(rf"({_NUMBER}) *([a-z]*)", typed)
+        if all(unit in _UNITS for _, unit in parts):
+            seconds = sum(float(number) * _UNITS[unit] for number, unit in parts)
+            if seconds <= _LONGEST:
+                return seconds
+    raise Refused(f"{text!r} is not a duration. Write it like 90, 90s, 1.5h or 1h30m.")
+
+
+def parse_rate(text: str) -> float:
+    """Lines a second from `10/s` or `100/5m`."""
+    refusal = Refused(f"{text!r} is not a rate. Write it like 10/s or 100/5m.")
+    match = re.fullmatch(rf" *({_NUMBER}) */ *(\S.*)", text)
+    if not match:
+        raise refusal
+    try:
+        seconds = parse_duration("1" + match[2] if match[2][0].isalpha() else match[2])
+    except Refused:
+        raise refusal from None
+    if not seconds or not float(match[1]):
+        raise refusal
+    return float(match[1]) / seconds
+
+
+def parse_time(text: str) -> float:
+    """Seconds since the epoch from an ISO 8601 time, which is local unless it has an offset."""
+    typed = text.strip().upper()
+    try:
+        if re.match(r"[0-9]{4}", typed):
+            # People leave out the zero of 09:00, and that is not ambiguous.
+            seconds = datetime.fromisoformat(re.sub(r"([ T])([0-9]:)", r"\g<1>0\2", typed)).timestamp()
+            format_time(seconds)  # Fails at the very ends of the calendar.
+            return seconds
+    except (ValueError, OverflowError, OSError):
+        pass
+    raise Refused(f"{text!r} is not a clear time. Write it year first: 2027-03-01 or 2027-03-01T09:00.")
+
+
+def format_time(seconds: float) -> str:
+    """Local time with its offset, so that it means the same on every host."""
+    moment = datetime.fromtimestamp(seconds, UTC).astimezone()
+    return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
+
+
+def format_duration(seconds: float) -> str:
+    """The two largest units: `3h05m`, `4m10s`, `12s`."""
+    whole = round(seconds)
+    for size, unit, next_size, next_unit in (
+        (86400, "d", 3600, "h"),
+        (3600, "h", 60, "m"),
+        (60, "m", 1, "s"),
+    ):
+        if whole >= size:
+            return f"{whole // size}{unit}{whole % size // next_size:02}{next_unit}"
+    return f"{whole}s" if seconds >= 10 else f"{seconds:.2g}s" if seconds >= 0.01 else "0s"
+
+
+def format_rate(per_second: float) -> str:
+    for size, unit in ((1, "s"), (60, "min")):
+        if per_second * size >= 1:
+            return f"{per_second * size:,.{0 if per_second * size >= 10 else 1}f}/{unit}"
+    return f"{per_second * 3600:.1f}/h"
+
+
+def plural(count: int, noun: str = "line") -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def explain_exit(outcome: str, status: object) -> str:
+    if outcome in ("timeout", "lost"):
+        return "timed out" if outcome == "timeout" else "client died"
+    return f"exit {status}" if str(status).isdigit() else str(status)

@@ -1,0 +1,1 @@
+"""Joins core and storage: the order of writes, recovery, and every verb."""

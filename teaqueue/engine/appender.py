@@ -1,0 +1,90 @@
+"""Appending to the queue file, exactly once and never into the middle of somebody else's line."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from teaqueue.core.lines import join_lines
+from teaqueue.engine.books import Books
+from teaqueue.engine.settings import World
+from teaqueue.engine.writers import Writers
+from teaqueue.errors import Busy
+from teaqueue.storage.blocks import is_terminated
+from teaqueue.storage.paths import Paths
+
+# Records, as kind and fields, that take effect together with a change to the queue file.
+Sequel = Sequence[tuple[str, dict[str, Any]]]
+
+
+class Appender:
+    def __init__(self, world: World, paths: Paths, books: Books, writers: Writers) -> None:
+        self._disk = world.disk
+        self._paths = paths
+        self._books = books
+        self._writers = writers
+
+    def append(self, lines: Sequence[bytes], sequel: Sequel = ()) -> None:
+        """On disk when this returns. If it raises, nothing was added."""
+        ledger = self._books.ledger
+        start, lead = self._end()
+        ledger.record("note", lines, name="append", value={"at": start + len(lead), "sequel": sequel})
+        data = lead + join_lines(lines)
+        try:
+            self._books.sync()
+            self._write(data)
+        except OSError:
+            ledger.record("note", name="append", value=None)
+            with contextlib.suppress(OSError):
+                if (torn := self._read(start, len(data) + 1)) and data.startswith(torn):
+                    self._disk.truncate(self._paths.queue, start)
+            raise
+        self._finish(sequel)
+
+    def _end(self) -> tuple[int, bytes]:
+        """The size, and the newline that the last line needs if it has none."""
+        reader = self._disk.open(self._paths.queue)
+        size = reader.stamp().size
+        if is_terminated(reader, size):
+            return size, b""
+        if self._writers.is_writing(reader) or reader.stamp().size != size:
+            raise Busy(
+                f"another program is in the middle of a line of {self._paths.shown}. Try again when it ends."
+            )
+        return size, b"\n"
+
+    def _read(self, offset: int, size: int) -> bytes:
+        return self._disk.open(self._paths.queue).read(offset, size)
+
+    def _write(self, data: bytes) -> None:
+        before = self._disk.stamp(self._paths.queue)
+        quiet = self._writers.quiet_for(before) if before else 0
+        self._disk.append(self._paths.queue, data, sync=True)
+        after = self._disk.stamp(self._paths.queue)
+        if before and after and after.same_file(before) and after.size == before.size + len(data):
+            self._writers.wrote(after, quiet)
+
+    def _finish(self, sequel: Sequel) -> None:
+        for kind, fields in sequel:
+            self._books.ledger.record(kind, **fields)
+        self._books.ledger.record("note", name="append", value=None)
+
+    def create(self) -> None:
+        self._disk.append(self._paths.queue, b"", sync=True)
+        self._disk.sync_folder(os.path.dirname(self._disk.resolve(self._paths.queue)))
+
+    def recover(self) -> None:
+        """Complete an append that a crash cut off."""
+        note = self._books.ledger.notes.get("append")
+        if note is None or (stamp := self._disk.stamp(self._paths.queue)) is None:
+            return
+        data, start = join_lines(note.lines), note.fields["value"]["at"]
+        found = self._read(start, max(0, stamp.size - start))
+        written = found.rstrip(b"\0")  # A power cut can leave zeros in place of the data.
+        if len(written) < len(found) and data.startswith(written):
+            self._disk.truncate(self._paths.queue, start + len(written))
+        if written and data.startswith(written):
+            self._write(data[len(written) :])
+        else:
+            self._write(b"" if b"\n" + data in b"\n" + written else self._end()[1] + data)
+        self._finish(note.fields["value"]["sequel"])

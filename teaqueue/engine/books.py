@@ -1,0 +1,219 @@
+"""The order of writes to the journal and done.txt, and picking up after a crash between any two.
+
+A success goes into the journal first, and only when that is synced into done.txt. So the journal always
+knows what the end of done.txt should be, and a commit that was cut off can simply be done again.
+"""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from teaqueue.core.counting import without
+from teaqueue.core.ledger import CLOSED, Ledger
+from teaqueue.core.lines import join_lines
+from teaqueue.core.sheet import Stale
+from teaqueue.core.unique import DigestSet
+from teaqueue.engine.settings import REMEMBERED, Settings, World
+from teaqueue.errors import Refused
+from teaqueue.storage import state_folder
+from teaqueue.storage.disk import Stamp
+from teaqueue.storage.done_log import DoneLog
+from teaqueue.storage.journal import Journal, Loaded
+from teaqueue.storage.paths import Paths
+
+
+class Books:
+    def __init__(self, world: World, paths: Paths, settings: Settings | None) -> None:
+        """Without `settings`, those of the last server apply."""
+        self._world = world
+        self._paths = paths
+        self._journal = Journal(world.disk, paths)
+        self._log_stamp: Stamp | bool | None = False  # False before the first look.
+        self._logged: DigestSet | None = None
+        self._wanted_done = settings and settings.done
+        self.finished_keys: Callable[[], list[bytes]] | None = None  # Once the queue file has been counted.
+        self.needs_recount = False
+        self.needs_checkpoint = False
+        self._used_before = state_folder.check_format(world.disk, paths)
+        loaded = self._journal.load() or Loaded(Ledger(), damaged=self._used_before)
+        self.ledger = loaded.ledger
+        remembered = self.ledger.note("settings") or {}
+        flags: dict[str, Any] = {name: bool(remembered.get(name)) for name in REMEMBERED}
+        self.settings = settings or Settings(**flags)
+        self.log = self._open_log(self.ledger.note("done") or paths.default_done)
+        # done.txt never runs ahead of a synced journal, so then more is missing than a crash can take.
+        ahead = self.log.size() > self.ledger.log_end.offset + len(join_lines(self.ledger.unlogged)) + 1
+        if loaded.damaged or (loaded.torn and ahead):
+            self._distrust_journal()
+        self._identify()
+        if (chosen := {name: getattr(self.settings, name) for name in REMEMBERED}) != remembered:
+            self.ledger.record("note", name="settings", value=chosen)
+
+    def _open_log(self, name: str) -> DoneLog:
+        disk, path = self._world.disk, os.path.normpath(os.path.join(self._paths.folder, name))
+        if disk.resolve(path) == disk.resolve(self._paths.queue):
+            raise Refused("--done names the queue itself. Name another file.")
+        return DoneLog(disk, path, self._paths.queue, self.settings.trim)
+
+    def _distrust_journal(self) -> None:
+        self._world.say(
+            "alert",
+            f"{self._paths.in_state('journal')} is damaged or missing, so it is not known which lines have "
+            f"finished since the last rewrite. To be safe, every line in {self._paths.shown} will run.",
+        )
+        kept, self.ledger = self.ledger.notes, Ledger()
+        self.ledger.notes = {
+            name: kept[name] for name in ("queue", "done", "retired", "paused") if name in kept
+        }
+        self.ledger.record("checkpoint", mark=self.log.end())
+
+    def _identify(self) -> None:
+        disk, known = self._world.disk, self.ledger.note("queue")
+        if known is None or not state_folder.is_home(disk, self._paths, known):
+            known = {"id": self._world.token()}
+            for lease in list(self.ledger.leases.values()):  # Their clients belong to the original.
+                self.ledger.record("state", lease=lease.id, span=(0, len(lease.keys)), state=CLOSED)
+        self.queue_id: str = known["id"]
+        if (current := {"id": self.queue_id, **state_folder.home(disk, self._paths)}) != known:
+            self.ledger.record("note", name="queue", value=current)
+
+    def open_for_work(self) -> None:
+        """Finish the last commit, then move to the done file that was asked for."""
+        self.check_log()
+        if self.ledger.unlogged or not self._used_before:
+            self.commit()
+        if self._wanted_done:
+            path = os.path.join(
+                os.path.realpath(os.path.dirname(self._wanted_done)), os.path.basename(self._wanted_done)
+            )
+            if path != self.log.path:
+                self._switch_log(path)
+        if not self._used_before:
+            self.sync()
+            state_folder.mark_format(self._world.disk, self._paths)
+            self._used_before = True
+
+    def _switch_log(self, path: str) -> None:
+        inside = path.startswith(self._paths.folder + os.sep)
+        name = os.path.relpath(path, self._paths.folder) if inside else path  # So that the folder can move.
+        log = self._open_log(name)
+        log.check_writable()
+        if self.ledger.note("served"):
+            self.ledger.record(
+                "checkpoint", [key for batch in self.entries() for key in batch], mark=log.end()
+            )
+        else:
+            self.ledger.record("checkpoint", mark=(0, "", 0))
+        self.ledger.record("note", name="done", value=name)
+        self.log, self._log_stamp = log, False
+        self.check_log()
+
+    @property
+    def is_unsynced(self) -> bool:
+        return self._journal.is_unsynced
+
+    def flush(self) -> None:
+        """Enough to survive a kill."""
+        self._journal.write(self.ledger, sync=False)
+
+    def sync(self, compact: bool = False) -> None:
+        """Enough to survive a power cut."""
+        self._journal.write(self.ledger, sync=True, compact=compact)
+
+    def commit(self) -> None:
+        """Make every result so far durable, in the journal and then in done.txt."""
+        ledger = self.ledger
+        self.check_log()
+        self.sync()
+        if ledger.unlogged:
+            data = self._unlogged_bytes()
+            end = self.log.append(ledger.log_end, data, self._present(data) or 0, len(ledger.unlogged))
+            ledger.record("log_end", mark=end, logged=len(ledger.unlogged))
+            self._log_stamp = False
+            self.flush()
+
+    def _unlogged_bytes(self) -> bytes:
+        return self.log.separator(self.ledger.log_end) + join_lines(self.ledger.unlogged)
+
+    def _present(self, data: bytes) -> int | None:
+        """How much of `data` a commit that was cut off has written, or None if something else is there."""
+        found = self.log.read(self.ledger.log_end.offset, len(data)).rstrip(b"\0")
+        return len(found) if data.startswith(found) else None
+
+    def log_has_moved(self) -> bool:
+        return self._world.disk.stamp(self.log.path) != self._log_stamp
+
+    def check_log(self) -> None:
+        """Notice what the user has done to done.txt."""
+        ledger, stamp = self.ledger, self._world.disk.stamp(self.log.path)
+        if stamp == self._log_stamp:
+            return
+        self._log_stamp = stamp
+        is_intact = self.log.has(ledger.checkpoint) and self.log.has(ledger.log_end)
+        if is_intact and self.log.size() == ledger.log_end.offset:
+            return
+        if is_intact and ledger.unlogged and self._present(self._unlogged_bytes()) is not None:
+            return
+        self._logged = None
+        self.needs_recount = True
+        if not ledger.unlogged and (
+            is_intact or (self.finished_keys is None and self.log.has(ledger.checkpoint))
+        ):
+            # Entries were added by hand, or those after the checkpoint were edited while we were stopped.
+            ledger.record("log_end", mark=self.log.end())
+            self.needs_checkpoint = not is_intact
+        elif self.finished_keys is None:
+            ledger.record("checkpoint", mark=self.log.end())
+        else:
+            ledger.record("log_end", mark=self.log.end())
+            self.move_checkpoint()
+
+    def move_checkpoint(self) -> None:
+        """Make all of done.txt a log, and carry the counts that still matter in the journal."""
+        assert self.finished_keys is not None
+        self.needs_checkpoint = False
+        try:
+            self.ledger.record(
+                "checkpoint", self.finished_keys(), mark=self.ledger.log_end, covers_unlogged=True
+            )
+        except Stale:  # Both files changed at once. When in doubt, repeat.
+            self.ledger.record("checkpoint", mark=self.ledger.log_end)
+
+    def entries(self) -> Iterator[list[bytes]]:
+        """The entries that each cancel a copy."""
+        ledger = self.ledger
+        logged = self.log.entries(ledger.checkpoint.offset, ledger.log_end.offset)
+        return without(itertools.chain([list(ledger.carried)], logged, [ledger.unlogged[:]]), ledger.spent)
+
+    def has_entries(self) -> bool:
+        ledger = self.ledger
+        return bool(ledger.carried or ledger.unlogged or ledger.log_end.offset > ledger.checkpoint.offset)
+
+    def whole_log(self) -> Iterator[list[bytes]]:
+        return itertools.chain(self.log.entries(0, self.ledger.log_end.offset), [self.ledger.unlogged[:]])
+
+    def logged(self) -> DigestSet:
+        """Every key in done.txt. Read on first use, since only --unique needs it."""
+        self._logged = self._logged or DigestSet(itertools.chain(self.whole_log(), [self.ledger.carried]))
+        return self._logged
+
+    def note_done(self, keys: list[bytes]) -> None:
+        if self._logged:
+            self._logged.update(keys)
+
+    def done_count(self) -> int:
+        end = self.ledger.log_end
+        if end.entries is None:
+            end = end._replace(entries=sum(map(len, self.log.entries(0, end.offset))))
+            self.ledger.record("log_end", mark=end)
+        return (end.entries or 0) + len(self.ledger.unlogged)
+
+    def empty_log(self) -> None:
+        """Only when the queue file has no finished line, so that no entry counts."""
+        if self.log.size():
+            self.ledger.record("checkpoint", mark=self.ledger.log_end)
+            self.sync()
+            self.log.empty()
+            self.ledger.record("checkpoint", mark=self.log.end())
+            self._logged = None

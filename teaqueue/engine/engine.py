@@ -1,0 +1,244 @@
+"""One open queue. It belongs to one thread, which calls `turn` whenever anything may have happened."""
+
+import contextlib
+from collections import deque
+
+from teaqueue.core.scheduler import Scheduler
+from teaqueue.core.sheet import DONE, MALFORMED, STATES
+from teaqueue.core.values import plural
+from teaqueue.engine.appender import Appender
+from teaqueue.engine.books import Books
+from teaqueue.engine.dispatcher import Dispatcher
+from teaqueue.engine.edit import Edit
+from teaqueue.engine.follower import Follower
+from teaqueue.engine.outcomes import Outcomes
+from teaqueue.engine.peers import Peer
+from teaqueue.engine.rewriter import Rewriter
+from teaqueue.engine.settings import Settings, World
+from teaqueue.engine.writers import Writers
+from teaqueue.errors import Busy, Refused, explain
+from teaqueue.protocol.frames import Message
+from teaqueue.storage.history import History
+from teaqueue.storage.outputs import Outputs
+from teaqueue.storage.paths import Paths
+from teaqueue.storage.text_log import TextLog
+
+COMMIT_SECONDS = 0.04
+_IDLE_SECONDS = 0.25  # Events miss some changes, such as those made from another host.
+_RESTLESS_SECONDS = 0.01
+_STALL_SECONDS = 1.0
+_FORGET_LINES = 10_000
+_FORGET_SECONDS = 60.0
+_FORGET_HISTORY_BYTES = 16 * 1024 * 1024
+
+
+class Engine:
+    def __init__(self, world: World, paths: Paths, settings: Settings | None) -> None:
+        """Recovers from any crash. With `settings` it is a server's; without, it is open for one verb."""
+        self.world = world
+        self.paths = paths
+        self.is_server = settings is not None
+        self.books = books = Books(world, paths, settings)
+        self.settings = books.settings
+        self.ledger = books.ledger
+        self.scheduler = Scheduler(self.ledger, self.settings.retries, self.settings.backoff, world.chance)
+        writers = Writers(world, paths)
+        self.follower = Follower(world, paths, books, self.scheduler, writers)
+        self.appender = Appender(world, paths, books, writers)
+        self.rewriter = Rewriter(world, paths, books, self.follower, writers, self.appender)
+        self.history = History(world.disk, paths, enabled=not self.settings.no_history)
+        self.outputs = Outputs(world.disk, paths)
+        self.cancelled = TextLog(world.disk, paths.in_state("cancelled.txt"), paths.queue)
+        self.outcomes = Outcomes(world, books, self.scheduler, self.follower, self.history, self.outputs)
+        self.dispatcher = Dispatcher(world, books, self.scheduler, self.outcomes)
+        self.waiters: set[Peer] = set()
+        self.backlog: deque[int] = deque(maxlen=7)  # The waiting lines, every ten seconds.
+        self.trouble: str | None = None
+        self.is_stopping = self.is_halted = self.is_drained = False
+        self.started_at = self._turned_at = self._forgot_at = world.clock()
+        self._committed_at = self._sampled_at = self._drained_retired_at = 0.0
+        self.appender.recover()
+        self.rewriter.recover()
+        books.open_for_work()
+        self.rewriter.retired.drain()
+
+    def start_run(self) -> None:
+        """Raises Busy while the file cannot be read whole."""
+        self.books.log.check_writable()
+        self.ledger.record("new_run")
+        self.ledger.record("note", name="served", value=True)
+        board = self.follower.current_board()
+        self.books.sync()
+        self.follower.remarks.on_start(board.sheet, self.books)
+        if (obstacle := self.rewriter.obstacle()) and not self.settings.no_rewrite:
+            self.world.say(
+                "warning", f"{self.paths.shown} will not be rewritten, as with --no-rewrite: {obstacle}."
+            )
+        if self.is_paused:
+            self.world.say("warning", "The queue is paused. To go on: teaqueue resume")
+
+    @property
+    def is_paused(self) -> bool:
+        return bool(self.ledger.note("paused"))
+
+    def counts(self) -> dict[str, int]:
+        """Lines by state. A running line counts even if it has been deleted from the file."""
+        sheet = self.scheduler.board.sheet
+        counts = {state: sheet.count(marks) for state, marks in STATES.items() if state != "done"}
+        return counts | {"running": sum(map(self.ledger.held_by, self.ledger.by_client))}
+
+    def failure_count(self) -> int:
+        """The lines that make a finished run exit 1."""
+        sheet = self.scheduler.board.sheet
+        return sheet.count((*STATES["failed"], MALFORMED))
+
+    def has_nothing_to_do(self) -> bool:
+        board = self.scheduler.board
+        if (
+            board.busy
+            or board.sheet.count(STATES["waiting"] + STATES["delayed"])
+            or not self.follower.is_settled
+        ):
+            return False
+        return not (self.follower.has_writer() or self.follower.has_changed())
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the server should exit now."""
+        if self.is_stopping or self.is_halted:
+            return not self.counts()["running"]
+        return self.is_drained and self.settings.exit_when_done
+
+    def turn(self) -> float:
+        """Do all that is due. Returns how many seconds may pass before the next turn."""
+        now = self.world.clock()
+        if not 0 <= now - self._turned_at < _STALL_SECONDS:
+            self.dispatcher.excuse_absence(now - self._turned_at)
+        self._turned_at = now
+        try:
+            return self._work(now)
+        except OSError as error:
+            if self.trouble is None:
+                self.dispatcher.recall()
+                self.world.say(
+                    "alert", f"Cannot write {explain(error)}. Nothing is handed out until there is room."
+                )
+                self.outcomes.events.emit("error", now, message=f"cannot write {explain(error)}")
+            self.trouble = f"cannot write {explain(error)}"
+            return _IDLE_SECONDS
+
+    def _work(self, now: float) -> float:
+        if self.trouble:
+            self.commit(compact=True)
+            self.trouble = None
+            self.world.say("info", "Writing works again.")
+        if self.ledger.note("rewrite"):
+            with contextlib.suppress(Busy):
+                self.rewriter.recover()
+            return _RESTLESS_SECONDS
+        self._follow(now)
+        self.dispatcher.expire(now)
+        wakes = [
+            now
+            + (
+                _RESTLESS_SECONDS
+                if self.follower.is_restless or self.scheduler.needs_recount
+                else _IDLE_SECONDS
+            )
+        ]
+        if due := self.scheduler.board.wake(now):
+            wakes.append(due)
+        if self.dispatcher.awaits_clients:
+            wakes.append(now + 0.1)
+        self._check_halt()
+        if self.follower.is_current and not (self.is_paused or self.is_stopping or self.is_halted):
+            if self.dispatcher.hand_out(now) and not self.dispatcher.rate:
+                wakes.append(now)
+            if self.dispatcher.rate and self.dispatcher.rate.next_start > now:
+                wakes.append(self.dispatcher.rate.next_start)
+        self.flush()
+        is_drained = self.has_nothing_to_do()
+        if self.ledger.unlogged or self.dispatcher.owes_acknowledgement or self.books.is_unsynced:
+            if is_drained or not 0 <= now - self._committed_at < COMMIT_SECONDS:
+                self.commit()
+            else:
+                wakes.append(self._committed_at + COMMIT_SECONDS)
+        self._announce_drained(is_drained, now)
+        if self.settings.forget:
+            self._forget(now)
+        return max(0.0, min(wakes) - self.world.clock())
+
+    def _follow(self, now: float) -> None:
+        if not 0 <= now - self._drained_retired_at < _IDLE_SECONDS:
+            self._drained_retired_at = now
+            self.rewriter.retired.drain()
+        problem = self.follower.problem
+        self.follower.follow()
+        self.follower.remarks.flush(now)
+        if self.follower.problem not in (None, problem):
+            self.dispatcher.recall()
+            self.outcomes.events.emit("error", now, message=self.follower.problem)
+        if not 0 <= now - self._sampled_at < 10:
+            self._sampled_at = now
+            self.backlog.append(self.scheduler.board.sheet.count(STATES["waiting"]))
+
+    def _check_halt(self) -> None:
+        limit = self.settings.halt_after
+        if limit and self.outcomes.failed >= limit and not self.is_halted:
+            self.is_halted = True
+            self.dispatcher.recall()
+            self.world.say(
+                "warning",
+                f"Halting after {plural(self.outcomes.failed, 'failed line')}, as --halt-after asks.",
+            )
+
+    def _announce_drained(self, is_drained: bool, now: float) -> None:
+        if is_drained:
+            message = Message("drained", {"failed": self.failure_count()})
+            if not self.is_drained:
+                self.outcomes.events.emit("drained", now, failed=self.failure_count())
+            for client in self.dispatcher.clients.values():
+                if not client.told_drained:
+                    client.told_drained = True
+                    client.peer.send(message)
+            while self.waiters:
+                self.waiters.pop().send(Message("ok", {"drained": True, **message.fields}))
+        self.is_drained = is_drained
+
+    def _forget(self, now: float) -> None:
+        sheet = self.scheduler.board.sheet
+        # A rewrite costs as much as the file is long, so that many lines must have finished to pay for it.
+        is_worth_it = sheet.totals[DONE] >= max(_FORGET_LINES, len(sheet.marks) // 2)
+        if is_worth_it or (self.books.log.size() and not 0 <= now - self._forgot_at < _FORGET_SECONDS):
+            with contextlib.suppress(Refused):
+                self.tidy()
+
+    def flush(self) -> None:
+        self.books.flush()
+        self.history.flush()
+        self.outputs.flush()
+
+    def commit(self, compact: bool = False) -> None:
+        self._committed_at = self.world.clock()
+        self.books.commit()
+        if compact:
+            self.books.sync(compact=True)
+        self.dispatcher.acknowledge()
+
+    def tidy(self) -> int:
+        """Rewrite the queue file now. Returns how many finished lines were removed."""
+        self.follower.current_board()
+        removed = self.rewriter.rewrite(Edit())
+        if self.settings.forget and (removed or self.follower.is_settled):
+            self._forgot_at = self.world.clock()
+            self.books.commit()
+            self.books.empty_log()
+            for log in (self.history.log, self.cancelled):
+                if log.size() > _FORGET_HISTORY_BYTES:
+                    log.remove()
+        return removed
+
+    def close(self) -> None:
+        self.flush()
+        self.commit(compact=self.is_server)
+        self.books.sync()

@@ -1,0 +1,216 @@
+"""Following the queue file through appends and saves, and keeping the board in step with it."""
+
+from teaqueue.core.board import Board
+from teaqueue.core.scheduler import Scheduler
+from teaqueue.core.sheet import BLANK, DONE, Stale
+from teaqueue.engine.books import Books
+from teaqueue.engine.remarks import Remarks
+from teaqueue.engine.settings import World
+from teaqueue.engine.writers import Writers
+from teaqueue.errors import Busy, Refused, explain
+from teaqueue.storage.disk import Reader, Stamp
+from teaqueue.storage.paths import Paths
+from teaqueue.storage.queue_file import QueueFile
+
+EMPTY_SECONDS = 1.0  # Editors empty a file on the way to saving it.
+_SAVE_SECONDS = 0.1  # Time for a save in progress to end, before we work with what is there.
+# What a writer has not put back is not yet deleted, but one that never leaves cannot be waited for.
+_PATIENCE_SECONDS = 30.0
+_PATIENCE_WITH_OLD_WRITER = 1.0
+_AUDIT_BLOCKS = 64
+
+
+class Follower:
+    file: QueueFile  # From the first successful `follow` on.
+
+    def __init__(
+        self, world: World, paths: Paths, books: Books, scheduler: Scheduler, writers: Writers
+    ) -> None:
+        self.is_loaded = False
+        self.is_current = False  # Lines may be handed out.
+        self.problem: str | None = None
+        self.generation = ""  # Changes whenever positions do.
+        self.remarks = Remarks(world.say, paths.shown)
+        self.missing_since: float | None = None
+        self._world = world
+        self._paths = paths
+        self._books = books
+        self._scheduler = scheduler
+        self._writers = writers
+        self._seen: Stamp | None = None
+        self._reader: Reader | None = None
+        self._is_own_rewrite = False
+        self._had_writer = False
+        self._replaced_at: float | None = None
+        self._settle_by = 0.0
+        self._unaudited = self._audit_at = 0
+
+    @property
+    def is_settled(self) -> bool:
+        return self.is_current and self._scheduler.board.settled
+
+    @property
+    def is_restless(self) -> bool:
+        """Whether to look again soon. There is no event for a writer closing the file."""
+        if not self.is_loaded or self.problem:
+            return False
+        return not self.is_settled or bool(self._unaudited or self._has_tail())
+
+    def _has_tail(self) -> bool:
+        return self._seen is not None and self._seen.size > self.file.size
+
+    def has_writer(self) -> bool:
+        return self._has_tail() or self._writers.is_writing(self.file.reader)
+
+    def has_changed(self) -> bool:
+        return self._world.disk.stamp(self._paths.queue) != self._seen
+
+    def require_file(self) -> None:
+        if self._world.disk.stamp(self._paths.queue) is None:
+            raise missing_queue(self._paths)
+
+    def current_board(self) -> Board:
+        """For a verb, which must not act on an old view of the file."""
+        self.follow()
+        if self.problem:
+            raise Refused(self.problem)
+        if not self.is_current:
+            raise Busy(f"{self._paths.shown} is being saved. Try again in a moment.")
+        return self._scheduler.board
+
+    def suspect(self) -> None:
+        """Something may have changed that the file's size and times do not show."""
+        if self.is_loaded:
+            self._unaudited = len(self.file.blocks)
+
+    def rewritten(self, reader: Reader) -> None:
+        self._reader, self._is_own_rewrite = reader, True
+        self._scheduler.needs_recount = True
+        self.is_current = False
+
+    def follow(self) -> None:
+        self._books.check_log()
+        try:
+            self._look()
+        except Stale:
+            self._scheduler.needs_recount, self.is_current = True, False
+        except (Refused, OSError) as error:
+            problem = str(error)
+            if isinstance(error, OSError):
+                problem = f"cannot read {explain(error)}. Check that it is a text file that you may read."
+            if self.is_loaded and problem != self.problem:
+                self._world.say("warning", f"{problem} (Nothing is handed out until then.)")
+            self.problem, self.is_current = problem, False
+            self._scheduler.needs_recount = True
+        if self.is_current and not self._scheduler.board.settled:
+            self._settle()
+
+    def _look(self) -> None:
+        disk, now = self._world.disk, self._world.clock()
+        stamp = disk.stamp(self._paths.queue)
+        changed, self._seen = stamp != self._seen, stamp
+        self.missing_since = None if stamp else self.missing_since or now
+        if self.problem and not changed and stamp:
+            return
+        if stamp and (changed or not self._reader):
+            try:
+                self._reader = disk.open(self._paths.queue)
+            except FileNotFoundError:
+                self._seen = None
+        if self._reader is None:
+            raise missing_queue(self._paths)
+        reader = self._reader
+        if self.is_current and not (self._scheduler.needs_recount or self._books.needs_recount):
+            if not (changed or self._has_tail()):
+                return self._audit()
+            if self._is_append(reader):
+                return self._extend(reader, now)
+        self._reload(reader, now)
+
+    def _is_append(self, reader: Reader) -> bool:
+        file, stamp = self.file, reader.stamp()
+        if not stamp.same_file(file.opened_as) or stamp.size < file.size:
+            return False
+        if stamp.size > file.size and not file.terminated:
+            return False
+        # Reading all of a large file would delay each append, so its middle is audited afterwards.
+        is_small = len(file.blocks) <= _AUDIT_BLOCKS // 4
+        self._unaudited = 0 if is_small else len(file.blocks)
+        return file.is_intact(file.blocks if is_small else [file.blocks[0], *file.blocks[-2:]])
+
+    def _audit(self) -> None:
+        if self._unaudited:
+            start = self._audit_at if self._audit_at < len(self.file.blocks) else 0
+            blocks = self.file.blocks[start : start + _AUDIT_BLOCKS]
+            self._audit_at, self._unaudited = start + len(blocks), max(0, self._unaudited - len(blocks))
+            if not self.file.is_intact(blocks):
+                self._reload(self.file.reader, self._world.clock())
+
+    def _probe(self, reader: Reader) -> tuple[int, bool]:
+        """The size, and whether it may be in the middle of a write."""
+        stamp = reader.stamp()
+        return stamp.size, self._writers.is_writing(reader) or reader.stamp() != stamp
+
+    def _extend(self, reader: Reader, now: float) -> None:
+        sheet = self.file.sheet
+        start = len(sheet.marks)
+        size, self._had_writer = self._probe(reader)
+        self.file.scan(size, not self._had_writer, now)
+        if len(sheet.marks) > start:
+            self._scheduler.board.count_from(start, now)
+            self.remarks.on_lines(sheet, start)
+            self.remarks.on_append(len(sheet.marks) - start - sheet.marks.count(BLANK, start))
+
+    def _reload(self, reader: Reader, now: float) -> None:
+        books, self.is_current = self._books, False
+        size, writing = self._probe(reader)
+        if self._replaced_at is None:
+            self._replaced_at = now
+        if self.is_loaded and self.file.size and not self._is_own_rewrite:
+            limit = EMPTY_SECONDS if not size else _SAVE_SECONDS if writing else 0
+            if 0 <= now - self._replaced_at < limit:
+                return
+        file = QueueFile(reader, self._paths.shown, books.settings.trim)
+        file.scan(size, not writing, now)
+        board = Board(
+            file.sheet, books.ledger, books.entries(), books.logged() if books.settings.unique else None
+        )
+        board.count_from(0, now)
+        if books.log_has_moved():
+            raise Stale
+        if self.is_loaded and not self._is_own_rewrite:
+            self.remarks.on_edit(self.file, file)
+        self.remarks.on_lines(file.sheet, 0)
+        was_open = self._had_writer and self.is_loaded and reader.stamp().same_file(self.file.opened_as)
+        self._settle_by = now + (_PATIENCE_WITH_OLD_WRITER if was_open else _PATIENCE_SECONDS)
+        self.file, self._scheduler.board, books.finished_keys = file, board, board.finished_keys
+        self.generation = self._world.token()
+        self.is_loaded = self.is_current = True
+        self._scheduler.needs_recount = books.needs_recount = self._is_own_rewrite = False
+        self._had_writer, self._replaced_at, self._unaudited = writing, None, 0
+        if self.problem:
+            self._world.say("info", f"{self._paths.shown} can be served again.")
+            self.problem = None
+
+    def _settle(self) -> None:
+        board, reader, books = self._scheduler.board, self.file.reader, self._books
+        if board.misses_lines() or board.orphans:
+            stamp = reader.stamp()
+            if not stamp.size and self._writers.quiet_for(stamp) < EMPTY_SECONDS:
+                return
+            is_whole = not self._writers.is_writing(reader) and reader.stamp().size == self.file.size
+            if not is_whole and self._world.clock() < self._settle_by:
+                return
+        spent = board.settle()
+        if books.needs_checkpoint or len(spent) > 1000 + board.sheet.totals[DONE]:
+            books.move_checkpoint()
+        elif spent:
+            books.ledger.record("spend", spent)
+        if books.ledger.unwritten:
+            books.sync()  # Before the user can put one of these lines back.
+
+
+def missing_queue(paths: Paths) -> Refused:
+    return Refused(
+        f"{paths.shown} does not exist. Fill it first, for example: find . -name '*.webm' > {paths.shown}"
+    )

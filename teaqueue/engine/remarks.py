@@ -1,0 +1,97 @@
+"""What to tell the user about the contents of the queue file."""
+
+import itertools
+from collections import Counter
+
+from teaqueue.core.lines import keys_of, printable, split_lines
+from teaqueue.core.sheet import DONE, SKIPPED, TOO_LONG, WAITING, Sheet
+from teaqueue.core.values import plural
+from teaqueue.engine.books import Books
+from teaqueue.errors import Say
+from teaqueue.storage.queue_file import QueueFile
+
+_PROBLEMS_NAMED = 5
+# Looking for lines that ran before is only a courtesy, so it must cost nothing on large files.
+_SAMPLE_LINES = 20_000
+_SAMPLE_BYTES = 512 * 1024
+_APPENDS_GATHERED_SECONDS = 1.0
+
+
+def _lines_of(file: QueueFile) -> Counter[bytes]:
+    lines = (line for block in file.blocks for line in split_lines(block.kept or b""))
+    return Counter(filter(bytes.strip, lines))
+
+
+def _line_count(sheet: Sheet) -> int:
+    return sum(sheet.totals[1:])
+
+
+class Remarks:
+    def __init__(self, say: Say, name: str) -> None:
+        self._say = say
+        self._name = name
+        self._said_padded = False
+        self._said_problems: set[tuple[bytes, str]] = set()
+        self._appended = 0
+        self._said_appended_at = 0.0
+
+    def on_lines(self, sheet: Sheet, start: int) -> None:
+        """Faults in the lines from `start` on. An edit elsewhere in the file does not repeat them."""
+        if sheet.first_padded is not None and not self._said_padded:
+            self._said_padded = True
+            self._say(
+                "warning",
+                f"{self._name} line {sheet.first_padded + 1} starts or ends with spaces. "
+                "They are kept; use --trim to strip them.",
+            )
+        fresh = list(itertools.takewhile(lambda position: position >= start, reversed(sheet.problems)))[::-1]
+        named = {(sheet.line(p)[:200], sheet.problems[p]): p for p in fresh[:_PROBLEMS_NAMED]}
+        for problem, position in named.items():
+            if problem not in self._said_problems:
+                state = "counts as failed" if sheet.listed[position] == TOO_LONG else "is held"
+                self._say("warning", f"{self._name} line {position + 1} {state}: {problem[1]}")
+        if len(fresh) > len(named) and named.keys() - self._said_problems:
+            self._say(
+                "warning",
+                f"So are {len(fresh) - len(named):,} more. See them all: teaqueue list --state held --json",
+            )
+        self._said_problems = set(named) | (self._said_problems if start else set())
+
+    def on_start(self, sheet: Sheet, books: Books) -> None:
+        log = books.log.path.rpartition("/")[2]
+        if sheet.totals[DONE]:
+            self._say("info", f"Skipping {plural(sheet.totals[DONE])} that {log} shows as finished.")
+        if sheet.totals[SKIPPED]:
+            self._say("info", f"Skipping {plural(sheet.totals[SKIPPED])} seen before, as --unique asks.")
+        stop = books.ledger.checkpoint.offset
+        if stop and sheet.count(WAITING) and not books.settings.unique:
+            waiting = (key for _, lines in sheet.chunks(WAITING) for key in keys_of(lines))
+            sample = dict.fromkeys(itertools.islice(waiting, _SAMPLE_LINES))
+            ends = ((0, min(stop, _SAMPLE_BYTES)), (max(_SAMPLE_BYTES, stop - _SAMPLE_BYTES), stop))
+            logged = {key for span in ends for batch in books.log.entries(*span) for key in batch}
+            if again := next((key for key in sample if key in logged), None):
+                self._say(
+                    "warning",
+                    f"Some lines are in {log} from an earlier run and will run again, such as "
+                    f"{printable(again, 60)}. Use --unique to skip them.",
+                )
+
+    def on_edit(self, old: QueueFile, new: QueueFile) -> None:
+        if old.is_kept_whole and new.is_kept_whole:
+            before, after = _lines_of(old), _lines_of(new)
+            added, removed = (after - before).total(), (before - after).total()
+        else:
+            growth = _line_count(new.sheet) - _line_count(old.sheet)
+            added, removed = max(growth, 0), max(-growth, 0)
+        if added or removed:
+            self._say("info", f"{self._name} changed: {added:,} added, {removed:,} removed.")
+        elif [block.digest for block in old.blocks] != [block.digest for block in new.blocks]:
+            self._say("info", f"{self._name} changed: 0 added, 0 removed, reordered or edited.")
+
+    def on_append(self, count: int) -> None:
+        self._appended += count
+
+    def flush(self, now: float) -> None:
+        if self._appended and not 0 <= now - self._said_appended_at < _APPENDS_GATHERED_SECONDS:
+            self._say("info", f"{self._name} changed: {self._appended:,} added, 0 removed.")
+            self._appended, self._said_appended_at = 0, now

@@ -1,0 +1,117 @@
+"""Queue files that a rewrite has replaced, which a writer that opened one earlier may still write to."""
+
+import contextlib
+import os
+from collections import Counter
+from typing import Any
+
+from xxhash import xxh3_64_hexdigest
+
+from teaqueue.core.counting import without
+from teaqueue.core.lines import split_lines
+from teaqueue.engine.appender import Appender
+from teaqueue.engine.books import Books
+from teaqueue.engine.settings import World
+from teaqueue.engine.writers import Writers
+from teaqueue.errors import Busy
+from teaqueue.storage.blocks import blocks
+from teaqueue.storage.disk import Reader
+from teaqueue.storage.paths import Paths
+
+PREFIX = "swap-"
+_SETTLE_SECONDS = 2.0  # Longer than a program takes from finding a file to having it open.
+_LATE_SAVE_SECONDS = 10.0  # After this, a change is the user editing previous.txt.
+_KEPT_UNSURE = 8  # How many to watch where the system cannot tell that nobody has them open.
+_ANY_LENGTH = 1 << 62
+
+
+def _digest_before(reader: Reader, offset: int) -> str:
+    return xxh3_64_hexdigest(reader.read(max(0, offset - 4096), min(offset, 4096)))
+
+
+def _lines(reader: Reader, start: int, stop: int) -> list[bytes]:
+    runs = (split_lines(data or b"") for _, _, data in blocks(reader, start, stop, spare=_ANY_LENGTH))
+    return [line for run in runs for line in run if line.strip()]
+
+
+class Retired:
+    def __init__(
+        self, world: World, paths: Paths, books: Books, writers: Writers, appender: Appender
+    ) -> None:
+        self._world = world
+        self._paths = paths
+        self._books = books
+        self._writers = writers
+        self._appender = appender
+
+    def _watched(self) -> dict[str, dict[str, Any]]:
+        return dict(self._books.ledger.note("retired") or {})
+
+    def watch(self, path: str, offset: int) -> None:
+        """From now on, carry over what arrives in this file past `offset`."""
+        digest = _digest_before(self._world.disk.open(path), offset)
+        entry = {"offset": offset, "digest": digest, "at": self._world.clock()}
+        self._books.ledger.record(
+            "note", name="retired", value=self._watched() | {os.path.basename(path): entry}
+        )
+
+    def whole_lines_end(self, reader: Reader, start: int) -> int:
+        stamp = reader.stamp()
+        if not self._writers.is_writing(reader) and reader.stamp() == stamp:
+            return stamp.size
+        return start + reader.read(start, stamp.size - start).rfind(b"\n") + 1
+
+    def missing_from_queue(self, reader: Reader, stop: int) -> list[bytes]:
+        """The lines of a save that landed in the old file, beyond those that the queue has."""
+        queue = self._world.disk.open(self._paths.queue)
+        return next(without([_lines(reader, 0, stop)], Counter(_lines(queue, 0, queue.stamp().size))))
+
+    def drain(self) -> None:
+        queue = self._world.disk.stamp(self._paths.queue)
+        if not (watched := self._watched()) or queue is None:
+            return
+        folder = self._writers.spare_folder()
+        for age_rank, name in enumerate(reversed(watched)):
+            path = os.path.join(folder, name)
+            stamp = self._world.disk.stamp(path)
+            with contextlib.suppress(Busy):
+                # It is the queue itself if the user has moved previous.txt back.
+                if (
+                    stamp is None
+                    or stamp.same_file(queue)
+                    or self._drain(name, self._world.disk.open(path), age_rank)
+                ):
+                    left = {other: entry for other, entry in self._watched().items() if other != name}
+                    self._books.ledger.record("note", name="retired", value=left or None)
+                    self._books.sync()
+                    self._world.disk.remove(path)
+
+    def _drain(self, name: str, reader: Reader, age_rank: int) -> bool:
+        """Returns whether the file needs no more watching."""
+        entry = self._watched()[name]
+        age, start = self._world.clock() - entry["at"], entry["offset"]
+        is_open = self._writers.is_open(reader)
+        was_saved_over = _digest_before(reader, start) != entry["digest"]
+        if was_saved_over and age > _LATE_SAVE_SECONDS:
+            return True
+        if was_saved_over or reader.stamp().size > start:
+            stop = self.whole_lines_end(reader, 0 if was_saved_over else start)
+            lines = self.missing_from_queue(reader, stop) if was_saved_over else _lines(reader, start, stop)
+            value = self._watched() | {name: entry | {"offset": stop, "digest": _digest_before(reader, stop)}}
+            if lines:
+                self._appender.append(lines, [("note", {"name": "retired", "value": value})])
+            elif stop != start:
+                self._books.ledger.record("note", name="retired", value=value)
+            return False
+        return bool(
+            abs(age) > _SETTLE_SECONDS
+            and (is_open is False or (is_open is None and age_rank >= _KEPT_UNSURE))
+        )
+
+    def remove_strays(self) -> None:
+        """Delete what unfinished rewrites left behind. The journal must be synced first."""
+        folder, watched = self._writers.spare_folder(), self._watched()
+        with contextlib.suppress(FileNotFoundError):
+            for name in self._world.disk.names(folder):
+                if name.startswith(PREFIX) and name not in watched:
+                    self._world.disk.remove(os.path.join(folder, name))

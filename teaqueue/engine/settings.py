@@ -1,0 +1,55 @@
+"""How a queue is served."""
+
+import os
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from teaqueue import system
+from teaqueue.errors import Refused, Say, say_nothing
+from teaqueue.storage.disk import Disk
+
+# What the verbs must know to count lines as the last server did, when none is running.
+REMEMBERED = ("unique", "trim", "no_rewrite", "no_history", "forget")
+
+
+@dataclass(frozen=True)
+class Settings:
+    done: str | None = None
+    unique: bool = False
+    trim: bool = False
+    no_rewrite: bool = False
+    no_history: bool = False
+    forget: bool = False
+    exit_when_done: bool = False
+    retries: int = 0
+    backoff: float = 1.0
+    timeout: float | None = None
+    rate: float | None = None
+    halt_after: int | None = None
+    lost_after: float = 30.0
+
+    def __post_init__(self) -> None:
+        if self.forget and self.unique:
+            raise Refused("--unique needs the done.txt that --forget empties. Use one or the other.")
+        if self.forget and self.no_rewrite:
+            raise Refused(
+                "--forget works by rewriting the queue, which --no-rewrite forbids. Use one or the other."
+            )
+        if self.lost_after < 0.5:
+            raise Refused("--lost-after must be at least 0.5s.")
+
+
+@dataclass
+class World:
+    """All that the engine gets from outside, so that a simulation can stand in for it."""
+
+    say: Say = say_nothing
+    disk: Disk = field(default_factory=Disk)
+    clock: Callable[[], float] = time.time
+    chance: random.Random = field(default_factory=lambda: random.Random(os.urandom(16)))
+    is_gone: Callable[[str], bool] = system.is_gone
+
+    def token(self) -> str:
+        return f"{self.chance.getrandbits(48):012x}"

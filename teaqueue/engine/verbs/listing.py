@@ -1,0 +1,123 @@
+"""list and history. They reply in pages, each little work, so that a long one stalls nothing."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from teaqueue.core.board import Board
+from teaqueue.core.lines import join_lines, key_of, split_options
+from teaqueue.core.sheet import STATES, Sheet
+from teaqueue.core.values import format_time
+from teaqueue.engine.engine import Engine
+from teaqueue.engine.verbs.selection import Selection
+from teaqueue.errors import Refused
+from teaqueue.protocol.frames import Message
+
+ALL_STATES = (*STATES, "cancelled")
+_FAILURES = (b"failed", b"timeout", b"lost")
+_PAGE_BYTES = 1024 * 1024
+_PAGE_ROWS = 10_000
+
+Run = tuple[list[bytes], Callable[[int], dict[str, Any]] | None]  # Lines, and what more is known of each.
+
+
+def list_lines(engine: Engine, request: Message) -> Iterator[Message]:
+    states = request.maybe("states", list) or ALL_STATES[:-2]
+    if unknown := [state for state in states if state not in ALL_STATES]:
+        raise Refused(f"{unknown[0]!r} is not a state. Use one of: {', '.join(ALL_STATES)}.")
+    board = engine.follower.current_board()
+    if not engine.is_server:
+        engine.dispatcher.expire(engine.world.clock(), reap_seconds=0)
+    board.wake(engine.world.clock())
+    sheet = board.sheet.frozen()
+    runs = {state: _runs(engine, board, sheet, state) for state in ALL_STATES if state in states}
+    return _pages(runs, Selection(request), request.maybe("offset", int) or 0, request.maybe("limit", int))
+
+
+def _runs(engine: Engine, board: Board, sheet: Sheet, state: str) -> Iterator[Run]:
+    if state == "done":
+        return ((batch, None) for batch in engine.books.whole_log())
+    if state == "cancelled":
+        return ((batch, None) for _, batch in engine.cancelled.batches())
+    if state == "delayed":
+        return _delayed(board, sheet)
+    problems = board.sheet.problems if state in ("held", "failed") else {}
+
+    def notes(positions: Any) -> Callable[[int], dict[str, Any]]:
+        return lambda index: {"problem": problems[positions[index]]} if positions[index] in problems else {}
+
+    return (
+        (lines, notes(positions) if problems else None) for positions, lines in sheet.chunks(STATES[state])
+    )
+
+
+def _delayed(board: Board, sheet: Sheet) -> Iterator[Run]:
+    tries, firings, rows = dict(board.ledger.tries), dict(board.firings), list[tuple[float, int, bytes]]()
+    for positions, lines in sheet.chunks(STATES["delayed"]):
+        for position, line in zip(positions, lines, strict=True):
+            firing = firings.get(position)
+            retry = tries.get(firing.key if firing else key_of(line)) if tries else None
+            rows.append(
+                (
+                    retry[1] if retry else firing.at if firing else split_options(line)[2].at or 0,
+                    position,
+                    line,
+                )
+            )
+        yield [], None
+    rows.sort()
+    for start in range(0, len(rows), _PAGE_ROWS):
+        page = rows[start : start + _PAGE_ROWS]
+        yield [row[2] for row in page], lambda index, page=page: {"due": format_time(page[index][0])}  # type: ignore[misc]
+
+
+def _pages(
+    runs: dict[str, Iterator[Run]], selection: Selection, offset: int, limit: int | None
+) -> Iterator[Message]:
+    for state, state_runs in runs.items():
+        for number, (lines, notes) in enumerate(state_runs, 1):
+            chosen = range(len(lines)) if selection.is_everything else selection.indexes(lines)
+            shown = chosen[offset : None if limit is None else offset + limit]
+            offset = max(0, offset - len(chosen))
+            if shown or not number % 8:
+                extra = (
+                    {str(row): note for row, index in enumerate(shown) if (note := notes(index))}
+                    if notes
+                    else {}
+                )
+                body = join_lines(lines if len(shown) == len(lines) else [lines[index] for index in shown])
+                yield Message("page", {"state": state, "notes": extra}, body)
+            if limit is not None and not (limit := limit - len(shown)):
+                return
+
+
+def history(engine: Engine, request: Message) -> Iterator[Message]:
+    """Rows of history.tsv: oldest first, or with `last` the newest so many, newest first."""
+    if not engine.is_server:
+        engine.follower.require_file()
+    engine.flush()
+    return _history_pages(engine, request, Selection(request))
+
+
+def _history_pages(engine: Engine, request: Message, selection: Selection) -> Iterator[Message]:
+    log, last = engine.history.log, request.maybe("last", int)
+    find_output = engine.outputs.finder() if request.maybe("output", bool) else None
+    batches: Iterator[list[bytes]] = (rows for _, rows in log.batches())
+    if last is not None:
+        newest = log.newest_first()
+        batches = iter(lambda: list(itertools.islice(newest, 1000)), [])
+    for batch in batches:
+        rows = [fields for row in batch if len(fields := row.split(b"\t", 6)) == 7 and row[:1].isdigit()]
+        if request.maybe("failed", bool):
+            rows = [fields for fields in rows if fields[2] in _FAILURES]
+        rows = [rows[index] for index in selection.indexes([fields[6] for fields in rows])][:last]
+        outputs, start, size = [], 0, 0
+        for stop, fields in enumerate(rows if find_output else (), 1):
+            assert find_output
+            outputs.append(output := find_output(fields[6], fields[0].decode(errors="replace")))
+            if (size := size + sum(map(len, output.values()))) > _PAGE_BYTES:
+                yield Message("page", {"outputs": outputs}, join_lines(map(b"\t".join, rows[start:stop])))
+                outputs, start, size = [], stop, 0
+        yield Message("page", {"outputs": outputs}, join_lines(map(b"\t".join, rows[start:])))
+        if last is not None and not (last := last - len(rows)):
+            return

@@ -1,0 +1,72 @@
+"""Which lines a request is about."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from teaqueue.core.lines import decode, key_of, split_options, text_of
+from teaqueue.core.sheet import Sheet
+from teaqueue.errors import Refused
+from teaqueue.protocol.frames import Message
+
+
+class Selection:
+    """A line is chosen by its text, its id or a pattern. `search` and `meta` narrow the choice."""
+
+    def __init__(self, request: Message) -> None:
+        self._texts = set(request.lines())
+        self._is_exact = request.maybe("exact", bool)  # The lines are keys, so the id must be the same too.
+        self._ids = {str(line_id) for line_id in request.maybe("ids", list) or ()}
+        self._meta = request.maybe("meta", dict) or {}
+        self._search = (request.maybe("search", str) or "").casefold()
+        pattern = request.maybe("match", str)
+        try:
+            self._pattern = None if pattern is None else re.compile(pattern)
+        except (re.error, OverflowError, RecursionError) as error:
+            raise Refused(f"--match is not a regular expression: {error}.") from None
+        self.is_given = bool(self._texts or self._ids or self._pattern or request.maybe("all", bool))
+        self._is_choosy = bool(self._texts or self._ids or self._pattern)
+        # Bytes of which a chosen line must contain one, so that most chunks need no closer look.
+        signs = [*map(text_of, self._texts), *(line_id.encode(errors="replace") for line_id in self._ids)]
+        is_simple = all(re.fullmatch(r"[\w@%+=:,./-]+", line_id, re.ASCII) for line_id in self._ids)
+        self._signs = signs if is_simple and not self._pattern and len(signs) <= 8 else []
+
+    @property
+    def is_everything(self) -> bool:
+        return not (self._is_choosy or self._meta or self._search)
+
+    def require(self) -> "Selection":
+        if not self.is_given:
+            raise Refused("say which lines: LINE, --id, --match or --all.")
+        return self
+
+    def indexes(self, lines: list[bytes]) -> list[int]:
+        if self.is_everything:
+            return list(range(len(lines)))
+        joined = b"\n".join(lines)
+        if self._signs and not any(sign in joined for sign in self._signs):
+            return []
+        if self._search and self._search not in decode(joined).casefold():
+            return []
+        return [index for index, line in enumerate(lines) if self._has(line)]
+
+    def _has(self, line: bytes) -> bool:
+        if self._search and self._search not in decode(line).casefold():
+            return False
+        if self._is_exact:
+            return key_of(line) in self._texts
+        text, line_id, options = split_options(line)
+        if any(options.meta.get(key) != value for key, value in self._meta.items()):
+            return False
+        if not self._is_choosy or text in self._texts or line in self._texts or line_id in self._ids:
+            return True
+        return bool(self._pattern and self._pattern.search(decode(text)))
+
+    def filter(self, lines: list[bytes]) -> list[bytes]:
+        return lines if self.is_everything else [lines[index] for index in self.indexes(lines)]
+
+    def find(self, sheet: Sheet, marks: Iterable[int]) -> dict[int, bytes]:
+        return dict(self._find(sheet, marks))
+
+    def _find(self, sheet: Sheet, marks: Iterable[int]) -> Iterator[tuple[int, bytes]]:
+        for positions, lines in sheet.chunks(marks):
+            yield from ((positions[index], lines[index]) for index in self.indexes(lines))

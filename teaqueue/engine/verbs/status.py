@@ -1,0 +1,158 @@
+"""status, and the state of one line."""
+
+import itertools
+from typing import Any
+
+from teaqueue.core.board import Board
+from teaqueue.core.ledger import HELD, Lease
+from teaqueue.core.lines import decode, key_of, keys_of, text_of
+from teaqueue.core.sheet import MALFORMED, STATE_OF, UNFINISHED
+from teaqueue.core.values import plural
+from teaqueue.engine.engine import Engine
+from teaqueue.protocol.frames import Message
+
+_RUNNING_SHOWN = 200
+_TEXT_SHOWN = 500
+
+
+def _board(engine: Engine) -> Board:
+    """A server can report on the last version of the file while the next one is being saved."""
+    if engine.is_server:
+        engine.follower.follow()
+        return engine.scheduler.board
+    board = engine.follower.current_board()
+    engine.dispatcher.expire(engine.world.clock(), reap_seconds=0)
+    return board
+
+
+def _short(key: bytes) -> str:
+    return decode(text_of(key)[:_TEXT_SHOWN])
+
+
+def status(engine: Engine, request: Message) -> Message:
+    _board(engine)
+    now, outcomes, counts = engine.world.clock(), engine.outcomes, engine.counts()
+    counts |= {"done": engine.books.done_count(), "cancelled": engine.cancelled.count()}
+    rate = outcomes.throughput.rate(now)
+    left = counts["waiting"] + counts["running"]
+    step, bars = outcomes.throughput.chart(now)
+    return Message(
+        "ok",
+        {
+            "queue": engine.paths.queue,
+            "server": engine.is_server,
+            "paused": engine.is_paused,
+            **counts,
+            "done_this_run": outcomes.done,
+            "rate": rate,
+            "seconds_left": left / rate if rate and left and not engine.is_paused else None,
+            "advice": _advice(engine, counts),
+            "clients": [
+                {
+                    "host": client.host,
+                    "slots": client.slots,
+                    "running": min(client.slots, engine.ledger.held_by(client.id)),
+                    "done": client.done,
+                    "failed": client.failed,
+                    "benched": client.id in outcomes.bench.benched,
+                }
+                for client in engine.dispatcher.clients.values()
+            ],
+            "running_lines": _running_lines(engine, now),
+            "recent_failures": [failure_fields(failure) for failure in reversed(outcomes.recent_failures)],
+            "chart_seconds": step,
+            "chart": bars,
+        },
+    )
+
+
+def failure_fields(failure: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "line": _short(failure["key"]),
+        **{name: value for name, value in failure.items() if name != "key"},
+    }
+
+
+def _running_lines(engine: Engine, now: float) -> list[dict[str, Any]]:
+    """For each client its oldest lines, one for each slot. The others are fetched ahead."""
+    rows: list[tuple[Lease, int]] = []
+    for client_id, leases in engine.ledger.by_client.items():
+        client = engine.dispatcher.clients.get(client_id)
+        held = (
+            (lease, index)
+            for lease in leases.values()
+            for index, state in enumerate(lease.states)
+            if state == HELD
+        )
+        rows += itertools.islice(held, client.slots if client else _RUNNING_SHOWN)
+    rows.sort(key=lambda row: row[0].at)
+    return [
+        {"line": _short(lease.keys[index]), "host": lease.host, "seconds": max(0.0, now - lease.at)}
+        for lease, index in rows[:_RUNNING_SHOWN]
+    ]
+
+
+def _advice(engine: Engine, counts: dict[str, int]) -> list[str]:
+    """Anything here makes the queue unhealthy."""
+    advice = [text[0].upper() + text[1:] for text in (engine.trouble, engine.follower.problem) if text]
+    has_work = counts["waiting"] + counts["running"] and not engine.is_paused
+    if not engine.is_server and (has_work or counts["delayed"]):
+        advice.append("No server is running. Start one: teaqueue-server")
+    elif has_work and not engine.dispatcher.clients:
+        advice.append("No client is connected. Start one: teaqueue-client WORKER")
+    if counts["failed"] > (engine.outcomes.done if engine.is_server else counts["done"]):
+        advice.append("Most lines are failing. See why: teaqueue history --failed")
+    if malformed := engine.scheduler.board.sheet.totals[MALFORMED]:
+        advice.append(
+            f"{plural(malformed)} held for a bad option. See why: teaqueue list --state held --json"
+        )
+    if benched := [
+        client.host
+        for client in engine.dispatcher.clients.values()
+        if client.id in engine.outcomes.bench.benched
+    ]:
+        advice.append(f"Benched for failing every line: {', '.join(benched[:5])}. Check the worker there.")
+    samples = list(engine.backlog)[::2]
+    if (
+        has_work
+        and engine.dispatcher.clients
+        and len(samples) > 3
+        and all(a < b for a, b in itertools.pairwise(samples))
+    ):
+        advice.append("The backlog is growing. Add clients, or slots with -j.")
+    return advice
+
+
+def state(engine: Engine, request: Message) -> Message:
+    """The state of the line that one `add` put in."""
+    key, sheet = request.body.removesuffix(b"\n"), _board(engine).sheet
+    match request.maybe("hint", list):
+        case [engine.follower.generation, int(position)] if (
+            0 <= position < len(sheet.marks) and sheet.marks[position]
+        ):
+            return Message("ok", {"state": STATE_OF[sheet.marks[position]], "hint": request.fields["hint"]})
+    text = text_of(key)
+    for positions, lines in sheet.chunks(UNFINISHED):
+        if text in b"\n".join(lines) and key in (keys := keys_of(lines)):
+            position = positions[keys.index(key)]
+            return Message(
+                "ok",
+                {"state": STATE_OF[sheet.marks[position]], "hint": (engine.follower.generation, position)},
+            )
+    return Message("ok", {"state": _state_when_absent(engine, key, request.maybe("log_offset", int) or 0)})
+
+
+def _state_when_absent(engine: Engine, key: bytes, log_offset: int) -> str:
+    ledger = engine.ledger
+    if key in engine.scheduler.board.busy and key not in ledger.disowned:
+        return "running"
+    entries = engine.books.log.entries(
+        log_offset if log_offset <= ledger.log_end.offset else 0, ledger.log_end.offset
+    )
+    if key in ledger.unlogged or key in ledger.carried or any(key in batch for batch in entries):
+        return "done"
+    if any(key_of(line) == key for line in engine.cancelled.newest_first()):
+        return "cancelled"
+    return (
+        "done" if engine.settings.forget else "cancelled"
+    )  # Deleted in an editor, unless the log has forgotten it.

@@ -1,0 +1,1 @@
+"""The files of a queue. Every write goes through disk.py."""

@@ -1,0 +1,65 @@
+"""Reading a file of lines in pieces, so that memory does not grow with the file or its longest line."""
+
+from collections.abc import Iterator
+
+from teaqueue.core.lines import MAX_LINE_BYTES, keys_of, split_lines
+from teaqueue.storage.disk import Reader
+
+BLOCK_BYTES = 128 * 1024
+
+
+def pieces(reader: Reader, start: int, stop: int) -> Iterator[bytes]:
+    """The bytes as they come. Ends early if the file has shrunk."""
+    while start < stop and (data := reader.read(start, min(BLOCK_BYTES, stop - start))):
+        start += len(data)
+        yield data
+
+
+def blocks(reader: Reader, start: int, stop: int, spare: int = 0) -> Iterator[tuple[int, int, bytes | None]]:
+    """Offset, size and bytes of runs of whole lines. Only the last may lack its newline.
+
+    A line more than `spare` bytes over the limit is a block of its own, with None for its bytes.
+    """
+    while start < stop and (data := reader.read(start, min(BLOCK_BYTES, stop - start))):
+        size = data.rfind(b"\n") + 1
+        if size:
+            yield start, size, data[:size]
+        else:
+            ending = 0
+            for piece in pieces(reader, start, stop):
+                size += (end := piece.find(b"\n") + 1) or len(piece)
+                if end:
+                    ending = 2 if piece.endswith(b"\r\n", 0, end) else 1
+                    break
+            if not size:
+                return
+            yield start, size, reader.read(start, size) if size - ending <= MAX_LINE_BYTES + spare else None
+        start += size
+
+
+def key_batches(reader: Reader, start: int, stop: int, trim: bool) -> Iterator[list[bytes]]:
+    """The keys of the lines that are not blank."""
+    for _, _, data in blocks(reader, start, stop, spare=1024):  # A key can be a little longer than its line.
+        if data:
+            yield keys_of(list(filter(bytes.strip, split_lines(data, trim))))
+
+
+def lines_backwards(reader: Reader) -> Iterator[bytes]:
+    """The terminated lines, last first."""
+    stop, parts, is_tail = reader.stamp().size, list[bytes](), True
+    while stop:
+        start = max(0, stop - BLOCK_BYTES)
+        first, *others = reader.read(start, stop - start).split(b"\n")
+        for line in reversed(others):
+            if not is_tail:
+                yield b"".join([line, *reversed(parts)])
+            parts, is_tail = [], False
+        parts.append(first)
+        stop = start
+    if not is_tail:
+        yield b"".join(reversed(parts))
+
+
+def is_terminated(reader: Reader, size: int) -> bool:
+    """Whether a line appended at `size` would start a line of its own."""
+    return not size or reader.read(size - 1, 1) == b"\n"

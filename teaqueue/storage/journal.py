@@ -1,0 +1,105 @@
+"""The ledger's records on disk. docs/files.md has the format."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from xxhash import xxh3_64_hexdigest
+
+from teaqueue.core.ledger import Ledger, Record
+from teaqueue.core.lines import join_lines
+from teaqueue.storage.disk import Disk
+from teaqueue.storage.paths import Paths
+
+_SLACK_BYTES = 8 * 1024 * 1024
+_DIGEST_LENGTH = 16
+_dump = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class Loaded(NamedTuple):
+    ledger: Ledger
+    torn: bool = False  # The last record is unfinished, as a crash leaves it.
+    damaged: bool = False  # Something is wrong that a crash does not explain.
+
+
+def encode_records(records: Iterable[Record]) -> Iterator[bytes]:
+    for kind, fields, lines in records:
+        body = join_lines(lines)
+        head = _dump([kind, fields, len(body), xxh3_64_hexdigest(body)] if body else [kind, fields]).encode()
+        yield b"%s %s\n%s" % (xxh3_64_hexdigest(head).encode(), head, body)
+
+
+def load_ledger(data: bytes) -> Loaded:
+    """Replay as much as is sound."""
+    ledger, offset = Ledger(), 0
+    whole = data.rstrip(b"\0")  # A power cut can leave zeros where the last write was to go.
+    while offset < len(whole):
+        end = whole.find(b"\n", offset) + 1
+        if not end:
+            break
+        digest, head = whole[offset : offset + _DIGEST_LENGTH], whole[offset + _DIGEST_LENGTH + 1 : end - 1]
+        try:
+            if digest != xxh3_64_hexdigest(head).encode():
+                raise ValueError("wrong digest")
+            kind, fields, *about_body = json.loads(head)
+            size, body_digest = about_body or (0, None)
+            if size < 0:
+                raise ValueError("wrong size")
+            if end + size > len(whole):
+                break
+            body = whole[end : end + size]
+            if size and body_digest != xxh3_64_hexdigest(body):
+                raise ValueError("wrong digest")
+            ledger.apply(Record(kind, fields, body.split(b"\n")[:-1]))
+        except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+            return Loaded(ledger, damaged=True)
+        offset = end + size
+    # The first record is written whole, under another name, so a crash cannot tear it.
+    return Loaded(ledger, torn=offset < len(data), damaged=not offset)
+
+
+class Journal:
+    def __init__(self, disk: Disk, paths: Paths) -> None:
+        self._disk = disk
+        self._paths = paths
+        self._path = paths.in_state("journal")
+        self._size = self._compact_size = 0
+        self.is_unsynced = False
+        self._appendable = False
+
+    def load(self) -> Loaded | None:
+        try:
+            reader = self._disk.open(self._path)
+        except FileNotFoundError:
+            return None
+        self._size = reader.stamp().size
+        loaded = load_ledger(reader.read(0, self._size))
+        self._appendable = not (loaded.torn or loaded.damaged)
+        self.is_unsynced = True  # The server that wrote it may have been killed before it synced.
+        return loaded
+
+    def write(self, ledger: Ledger, *, sync: bool, compact: bool = False) -> None:
+        """Put the ledger's new records on disk. After an error, the next call writes it all afresh."""
+        appendable, self._appendable = self._appendable, False
+        if not appendable or compact or (sync and self._size > 2 * self._compact_size + _SLACK_BYTES):
+            self._replace(ledger)
+        elif ledger.unwritten or (sync and self.is_unsynced):
+            data = b"".join(encode_records(ledger.unwritten))
+            ledger.unwritten.clear()
+            if self._disk.stamp(self._path) is None:  # The user has deleted the folder.
+                self._replace(ledger)
+            else:
+                self._disk.append(self._path, data, sync=sync)
+                self._size += len(data)
+                self.is_unsynced = not sync
+        self._appendable = True
+
+    def _replace(self, ledger: Ledger) -> None:
+        ledger.unwritten.clear()
+        data = b"".join(encode_records(ledger.snapshot()))
+        self._disk.make_folder(self._paths.state)
+        self._disk.create(self._path + ".new", [data], like=self._paths.queue)
+        self._disk.rename(self._path + ".new", self._path)
+        self._disk.sync_folder(self._paths.state)
+        self._size = self._compact_size = len(data)
+        self.is_unsynced = False

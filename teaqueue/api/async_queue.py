@@ -1,0 +1,174 @@
+"""Queue for asyncio. Each method is Queue's own, run on a thread."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import functools
+import inspect
+import itertools
+import os
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+
+from teaqueue.api.composing import Duration, LineOptions, Payload, seconds_of
+from teaqueue.api.events import Event, Events
+from teaqueue.api.item import Item
+from teaqueue.api.queue import Queue
+from teaqueue.api.values import Counts
+from teaqueue.api.working import Work, WorkOptions
+from teaqueue.client.handlers import Handler
+from teaqueue.errors import Say, TimedOut, say_nothing
+
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
+_SLICE_SECONDS = 0.25
+
+
+def _awaited(
+    method: Callable[Concatenate[Queue, Arguments], Value],
+) -> Callable[Concatenate[AsyncQueue, Arguments], Coroutine[Any, Any, Value]]:
+    @functools.wraps(method)
+    async def run(self: AsyncQueue, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
+        return await asyncio.to_thread(method, self.sync, *args, **kwargs)
+
+    return run
+
+
+def _iterated(
+    method: Callable[Concatenate[Queue, Arguments], Iterator[Value]],
+) -> Callable[Concatenate[AsyncQueue, Arguments], AsyncIterator[Value]]:
+    @functools.wraps(method)
+    async def run(
+        self: AsyncQueue, /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> AsyncIterator[Value]:
+        values = await asyncio.to_thread(method, self.sync, *args, **kwargs)
+        while batch := await asyncio.to_thread(lambda: list(itertools.islice(values, 1000))):
+            for value in batch:
+                yield value
+
+    return run
+
+
+async def _in_slices(wait: Callable[[float], Value], timeout: Duration | None) -> Value:
+    """A thread cannot be cancelled, and the pool has few, so none is given a long wait."""
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + (float("inf") if timeout is None else seconds_of(timeout))
+    while (left := deadline - clock()) > _SLICE_SECONDS:
+        with contextlib.suppress(TimedOut):
+            return await asyncio.to_thread(wait, _SLICE_SECONDS)
+    return await asyncio.to_thread(wait, max(0.0, left))
+
+
+class AsyncItem:
+    def __init__(self, item: Item) -> None:
+        self.line, self.id, self.is_new = item.line, item.id, item.is_new
+        self._item = item
+
+    @property
+    async def state(self) -> str:
+        return await asyncio.to_thread(lambda: self._item.state)
+
+    @property
+    async def output(self) -> str | None:
+        return await asyncio.to_thread(lambda: self._item.output)
+
+    @property
+    async def error(self) -> str | None:
+        return await asyncio.to_thread(lambda: self._item.error)
+
+    async def wait(self, timeout: Duration | None = None) -> str:
+        return await _in_slices(self._item.wait, timeout)
+
+
+class AsyncWork:
+    def __init__(self, work: Work) -> None:
+        self._work = work
+
+    async def stop(self, timeout: Duration | None = None) -> bool:
+        return await asyncio.to_thread(self._work.stop, timeout)
+
+    async def wait(self, timeout: Duration | None = None) -> Counts:
+        return await _in_slices(self._work.wait, timeout)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.stop()
+
+
+class AsyncQueue:
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        host: str | None = None,
+        on_message: Say = say_nothing,
+    ) -> None:
+        self.sync = Queue(path, host=host, on_message=on_message)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.sync.close()
+
+    async def add(
+        self, line: Payload, *, front: bool = False, unique: bool = False, **options: Unpack[LineOptions]
+    ) -> AsyncItem:
+        return AsyncItem(await asyncio.to_thread(self.sync.add, line, front=front, unique=unique, **options))
+
+    async def wait(self, timeout: Duration | None = None) -> int:
+        return await _in_slices(self.sync.wait, timeout)
+
+    async def events(self, follow: bool = False) -> AsyncIterator[Event]:
+        with await asyncio.to_thread(self.sync.events, follow) as events:
+            while batch := await asyncio.to_thread(events.next_batch):
+                for event in batch:
+                    yield event
+
+    async def on(self, event: str, callback: Callable[[Event], object]) -> Events:
+        """The callback, plain or async, runs on this loop."""
+        loop = asyncio.get_running_loop()
+
+        async def deliver(happened: Event) -> None:
+            if inspect.isawaitable(result := callback(happened)):
+                await result
+
+        return await asyncio.to_thread(
+            self.sync.on,
+            event,
+            lambda happened: asyncio.run_coroutine_threadsafe(deliver(happened), loop).result(),
+        )
+
+    async def start(self, handler: Handler, **options: Unpack[WorkOptions]) -> AsyncWork:
+        """An async handler runs on this loop."""
+        return AsyncWork(
+            await asyncio.to_thread(Work, {self.sync: handler}, options, asyncio.get_running_loop())
+        )
+
+    async def work(self, handler: Handler, **options: Unpack[WorkOptions]) -> Counts:
+        """Cancelling this interrupts the running lines and hands them back."""
+        work = await self.start(handler, **options)
+        try:
+            return await work.wait()
+        except asyncio.CancelledError:
+            await work.stop(0)
+            raise
+
+    add_many = _awaited(Queue.add_many)
+    status = _awaited(Queue.status)
+    healthy = _awaited(Queue.healthy)
+    cancel = _awaited(Queue.cancel)
+    retry = _awaited(Queue.retry)
+    redo = _awaited(Queue.redo)
+    front = _awaited(Queue.front)
+    pause = _awaited(Queue.pause)
+    resume = _awaited(Queue.resume)
+    stop = _awaited(Queue.stop)
+    tidy = _awaited(Queue.tidy)
+    backup = _awaited(Queue.backup)
+    restore = _awaited(Queue.restore)
+    history = _iterated(Queue.history)
+    list = _iterated(Queue.list)

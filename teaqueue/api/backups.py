@@ -1,0 +1,134 @@
+"""Backups: JSON Lines, with an object for each line of each queue."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from teaqueue.api.json_items import read_values
+from teaqueue.api.queue import Queue, described, list_request
+from teaqueue.core.lines import MARKER, compose, encode, join_lines, key_of, keys_of
+from teaqueue.errors import Refused, explain
+from teaqueue.protocol.frames import Message
+from teaqueue.storage.disk import Disk
+
+STATES = ("running", "waiting", "delayed", "held", "failed", "done", "cancelled")
+Rows = list[tuple[str, bytes]]  # State and line.
+
+
+def _name(queue: Queue) -> str:
+    return queue.name if queue.caller.paths else os.path.basename(queue.status().queue)
+
+
+def _objects(queue: Queue) -> Iterator[list[str]]:
+    name = _name(queue)
+    for page in queue.caller.pages(list_request(STATES)):
+        rows = []
+        for fields, line in zip(described(page), page.lines(), strict=True):
+            if fields.get("problem", "").startswith("it is over"):
+                raise Refused(f"{name} has a line over 16 MiB, which a backup cannot hold. Remove it first.")
+            # The words as they were written restore exactly, even if they are wrong.
+            words = {"options": os.fsdecode(line.rpartition(MARKER)[2])} if MARKER in line else {}
+            rows.append(json.dumps({"queue": name, **fields, **words}) + "\n")
+        yield rows
+
+
+def create(queues: Sequence[Queue], path: str) -> int:
+    """The file appears whole or not at all, and only its owner may read it."""
+    disk, partial, count = Disk(), f"{path}.{os.getpid()}.part", 0
+    for queue in queues:
+        if queue.caller.paths and disk.resolve(path) in map(
+            disk.resolve, (queue.caller.paths.queue, queue.caller.paths.default_done)
+        ):
+            raise Refused(f"{path} is a file of the queue itself. Name another, or choose the queue with -q.")
+
+    def pieces() -> Iterator[bytes]:
+        nonlocal count
+        for rows in itertools.chain.from_iterable(map(_objects, queues)):
+            count += len(rows)
+            yield "".join(rows).encode()
+
+    try:
+        disk.make_folder(folder := os.path.dirname(path) or ".")
+        os.close(os.open(partial, os.O_WRONLY | os.O_CREAT, 0o600))
+        disk.create(partial, pieces())
+        disk.rename(partial, path)
+        disk.sync_folder(folder)
+    except OSError as error:
+        raise Refused(f"cannot write the backup ({explain(error)}). Name another place for it.") from None
+    finally:
+        with contextlib.suppress(OSError):
+            disk.remove(partial)
+    return count
+
+
+def load(path: str) -> dict[str, Rows]:
+    """The rows of each queue. Nothing is restored from a file that has a fault."""
+    try:
+        with open(path, "rb") as file:
+            items = read_values(file.read(), path)
+    except OSError as error:
+        raise Refused(f"cannot read {explain(error)}. See the backups with: teaqueue backup list") from None
+    queues: dict[str, Rows] = {}
+    for number, item in enumerate(items, 1):
+        match item:
+            case {"queue": str(name), "state": str(state), "line": str(text), **rest} if state in STATES:
+                queues.setdefault(name, []).append(
+                    (state, _line(text, rest.get("options"), f"{path} item {number}"))
+                )
+            case _:
+                raise Refused(
+                    f"{path} item {number} lacks a queue, a state or a line. Is it a teaqueue backup?"
+                )
+    return queues
+
+
+def _line(text: str, words: object, where: str) -> bytes:
+    try:
+        if not isinstance(words, str):
+            return compose(encode(text))
+        compose(line := encode(text) + MARKER + encode(words))
+        return line
+    except Refused as error:
+        raise Refused(f"{where}: {error} Nothing was restored.") from None
+
+
+def pick(queues: dict[str, Rows], name: str, must_match: bool) -> Rows:
+    """The queue of that name, or else the only one there is."""
+    for is_same in (os.path.normpath, os.path.basename):
+        if len(found := [rows for other, rows in queues.items() if is_same(other) == is_same(name)]) == 1:
+            return found[0]
+    if len(queues) > 1 or must_match:
+        raise Refused(f"the backup has no queue {name}. It has: {', '.join(queues) or 'none'}.")
+    return next(iter(queues.values()), [])
+
+
+def _group(state: str) -> str:
+    return state if state in ("done", "cancelled") else "left"
+
+
+def restore(queue: Queue, rows: Rows, states: str | Iterable[str]) -> int:
+    wanted = [states] if isinstance(states, str) else list(states) or STATES
+    if unknown := [state for state in wanted if state not in STATES]:
+        raise Refused(f"{unknown[0]!r} is not a state. Use one of: {', '.join(STATES)}.")
+    queue.caller.call(Message("restore", {"state": "waiting"}))  # Creates the file.
+    present: dict[str, Counter[bytes]] = {"left": Counter(), "done": Counter(), "cancelled": Counter()}
+    for page in queue.caller.pages(list_request(STATES)):
+        present[_group(page.fields["state"])].update(keys_of(page.lines()))
+    # A line that has been done since the backup is not missing.
+    present["left"] += present["done"] - Counter(key_of(line) for state, line in rows if state == "done")
+    missing: dict[str, list[bytes]] = {"done": [], "cancelled": [], "waiting": [], "failed": []}
+    for state, line in rows:
+        have, key = present[_group(state)], key_of(line)
+        if have[key] > 0:
+            have[key] -= 1
+        elif state in wanted:
+            missing.get(state, missing["waiting"]).append(line)
+    for state, lines in missing.items():
+        if lines:
+            queue.caller.call(Message("restore", {"state": state}, join_lines(lines)))
+    return sum(map(len, missing.values()))

@@ -1,0 +1,142 @@
+"""One call reaches the engine: over TLS if a server has the queue, and otherwise in this process."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from teaqueue.errors import Busy, Refused, Say, TimedOut, Unreachable, explain
+from teaqueue.net.channel import Channel
+from teaqueue.net.finding import Target, connect, running_address
+from teaqueue.protocol.frames import MAX_BODY_BYTES, Message
+from teaqueue.storage.paths import DEFAULT_QUEUE, Paths
+
+if TYPE_CHECKING:
+    from teaqueue.api.local import LocalCall
+
+_BUSY_SECONDS = 2.0
+_BUSY_SECONDS_TO_ADD = 30.0  # A `find >>` spends most of its time in the middle of a line.
+_RESTART_SECONDS = 10.0
+_LOCK_SECONDS = 600.0
+_IDLE_CHANNELS = 4
+
+
+class Caller:
+    """Safe to share between threads, and across a fork."""
+
+    def __init__(self, target: Target, say: Say) -> None:
+        self.paths = None if target.host else Paths(target.queue or DEFAULT_QUEUE)
+        self.target = target
+        self._say = say
+        self._idle: list[Channel] = []
+        self._pid = os.getpid()
+
+    def call(self, request: Message, timeout: float | None = None) -> Message:
+        channel, reply = self._begin(request, None if timeout is None else time.monotonic() + timeout)
+        self._put_away(channel)
+        return reply
+
+    def pages(self, request: Message) -> Iterator[Message]:
+        """A refusal is raised here and now, not on the first step of the iterator."""
+        return read_pages(*self._begin(request, None), self._put_away)
+
+    def connect(self) -> Channel:
+        if self._pid != os.getpid():
+            self._idle, self._pid = [], os.getpid()
+        with contextlib.suppress(IndexError):
+            while True:
+                channel = self._idle.pop()
+                with contextlib.suppress(OSError):
+                    if not channel.poll(0):  # Anything to read means that the server has gone.
+                        return channel
+        return connect(self.paths or self.target).channel
+
+    def close(self) -> None:
+        self._idle = []
+
+    def _put_away(self, channel: "Channel | LocalCall") -> None:
+        if isinstance(channel, Channel) and len(self._idle) < _IDLE_CHANNELS:
+            self._idle.append(channel)
+        else:
+            channel.close()
+
+    def _begin(self, request: Message, deadline: float | None) -> tuple["Channel | LocalCall", Message]:
+        if len(request.body) > MAX_BODY_BYTES:
+            raise Refused(
+                "that is over 1 GiB in one go. Split it up, or append it to the queue file with >>."
+            )
+        first = time.monotonic()
+        reached_at = None
+        while True:
+            started = time.monotonic()
+            try:
+                channel, reply = self._try(request, deadline)
+                return channel, checked(reply)
+            except Busy:
+                if started - first > (_BUSY_SECONDS_TO_ADD if request.kind == "add" else _BUSY_SECONDS):
+                    raise
+            except OSError as error:
+                # Every request but this one can be sent twice.
+                if isinstance(error, TimedOut) or request.kind == "restore":
+                    raise error if isinstance(error, TimedOut) else _lost(error) from None
+                reached_at = time.monotonic()
+                if reached_at - first > _LOCK_SECONDS and request.kind != "wait":
+                    raise _lost(error) from None
+                started = reached_at
+            except Unreachable:
+                is_locked_by_verb = self.paths and not running_address(self.paths)
+                patience = (
+                    _LOCK_SECONDS
+                    if is_locked_by_verb
+                    else _RESTART_SECONDS
+                    if self.paths or reached_at
+                    else 0
+                )
+                if time.monotonic() - (reached_at or first) >= patience:
+                    raise
+            if deadline is not None and time.monotonic() > deadline:
+                raise TimedOut("the queue did not answer in time.")
+            time.sleep(min(1.0, max(0.005, time.monotonic() - started, (started - first) / 20)))
+
+    def _try(self, request: Message, deadline: float | None) -> tuple["Channel | LocalCall", Message]:
+        try:
+            channel = self.connect()
+        except Unreachable:
+            if self.paths is None:
+                raise
+            from teaqueue.api.local import LocalCall  # The engine is slow to import, and often not needed.
+
+            if (local := LocalCall.attempt(self.paths, request, self._say)) is None:
+                raise
+            return local, local.next_message()
+        channel.queue(request)
+        reply = channel.next_message(deadline)
+        if reply.kind == "closing":  # It did nothing that it has not answered.
+            raise ConnectionResetError(0, "the server has stopped")
+        return channel, reply
+
+
+def _lost(error: OSError) -> Unreachable:
+    return Unreachable(f"lost the server ({explain(error)}). Run it again when the server is back.")
+
+
+def checked(reply: Message) -> Message:
+    if reply.kind == "error":
+        raise (Busy if reply.fields.get("busy") else Refused)(reply.need("message", str))
+    if reply.kind == "closing":
+        raise Unreachable("the server has stopped. Run it again.")
+    return reply
+
+
+def read_pages(
+    channel: "Channel | LocalCall", reply: Message, when_done: Callable[["Channel | LocalCall"], None]
+) -> Iterator[Message]:
+    while reply.kind == "page":
+        channel.queue(Message("more"))
+        yield reply
+        try:
+            reply = checked(channel.next_message())
+        except OSError as error:
+            raise _lost(error) from None
+    when_done(channel)

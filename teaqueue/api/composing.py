@@ -1,0 +1,129 @@
+"""From what callers give to the lines and requests that the engine takes."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from typing import Any, TypedDict
+
+from teaqueue.core.lines import BOM, MAX_LINE_BYTES, compose, has_options, join_lines, option_suffix
+from teaqueue.core.values import format_time, parse_duration, parse_time
+from teaqueue.errors import Refused
+from teaqueue.protocol.frames import Message
+
+Payload = str | bytes | os.PathLike[str] | Mapping[str, Any] | list[Any] | tuple[Any, ...]
+Duration = float | str | timedelta
+
+
+class LineOptions(TypedDict, total=False):
+    priority: int | None
+    delay: Duration | None
+    at: datetime | str | None
+    id: str | None
+    timeout: Duration | None
+    retries: int | None
+    cron: str | None
+    hold: bool
+    meta: Mapping[str, object] | None
+
+
+class Choice(TypedDict, total=False):
+    id: str | Iterable[str] | None
+    match: str | re.Pattern[str] | None
+    all: bool
+
+
+def seconds_of(duration: Duration) -> float:
+    if isinstance(duration, timedelta):
+        duration = duration.total_seconds()
+    return parse_duration(f"{duration:f}" if isinstance(duration, float) else str(duration))
+
+
+def bytes_of(payload: Payload) -> bytes:
+    try:
+        if isinstance(payload, str | bytes | os.PathLike):
+            return os.fsencode(payload)
+        if isinstance(payload, Mapping | list | tuple):
+            return os.fsencode(json.dumps(payload, ensure_ascii=False, allow_nan=False))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise Refused(f"that cannot be written as a line: {error}.") from None
+    raise Refused(f"a line is text, a path, a dict or a list, not {type(payload).__name__}.")
+
+
+def suffix_of(options: Mapping[str, Any]) -> bytes:
+    if unknown := options.keys() - LineOptions.__annotations__.keys():
+        raise Refused(f"{min(unknown)!r} is not an option. Use {', '.join(LineOptions.__annotations__)}.")
+    values = {name: value for name, value in options.items() if value is not None}
+    if not isinstance(values.get("meta", {}), Mapping) or not isinstance(values.get("hold", False), bool):
+        raise Refused("meta must be a mapping of names to values, and hold must be true or false.")
+    for name, value in values.items():
+        if name not in ("meta", "hold") and isinstance(value, bool | Mapping | list):
+            raise Refused(f"{name} cannot be {value!r:.40}. Give it a number or text.")
+    if "delay" in values:
+        if "at" in values:
+            raise Refused("give a delay or a time, not both.")
+        values["at"] = format_time(time.time() + seconds_of(values.pop("delay")))
+    elif "at" in values:
+        values["at"] = format_time(parse_time(str(values["at"])))  # Local here, whatever the server's zone.
+    if "timeout" in values:
+        values["timeout"] = seconds_of(values["timeout"])
+    if "meta" in values:
+        values["meta"] = {
+            str(k): v if isinstance(v, str) else json.dumps(v, default=str) for k, v in values["meta"].items()
+        }
+    return option_suffix(values)
+
+
+def compose_all(payloads: Iterable[Payload], options: Mapping[str, Any]) -> list[bytes]:
+    """A bad one is named by its position."""
+    if isinstance(payloads, str | bytes | Mapping):
+        raise Refused("add_many takes a list of lines. For one line, use add.")
+    suffix, lines = suffix_of(options), list[Any](payloads)
+    if options.get("id") is not None and len(lines) > 1:
+        raise Refused("an id names one line. Add them one at a time, each with its own.")
+    if set(map(type, lines)) == {bytes} and _need_no_care(lines, MAX_LINE_BYTES - len(suffix)):
+        return [line + suffix for line in lines] if suffix else lines
+    for index, payload in enumerate(lines):
+        try:
+            lines[index] = compose(bytes_of(payload), suffix)
+        except Refused as error:
+            raise (
+                Refused(f"item {index + 1}: {error} Nothing was added.") if len(lines) > 1 else error
+            ) from None
+    return lines
+
+
+def _need_no_care(texts: list[bytes], longest: int) -> bool:
+    """Checking a million lines in bulk is many times quicker than one by one."""
+    data = join_lines(texts)
+    is_text = not (has_options(data) or any(sign in data for sign in (b"\0", b"\r", BOM[:1])))
+    return (
+        is_text
+        and data.count(b"\n") == len(texts)
+        and all(map(bytes.strip, texts))
+        and max(map(len, texts)) <= longest
+    )
+
+
+def add_request(lines: list[bytes], front: bool, unique: bool) -> Message:
+    return Message(
+        "add", {"front": front, "unique": unique, "request": os.urandom(8).hex()}, join_lines(lines)
+    )
+
+
+def choosing(verb: str, lines: Iterable[Payload], choice: Choice, **fields: Any) -> Message:
+    if unknown := choice.keys() - Choice.__annotations__.keys():
+        raise Refused(f"{min(unknown)!r} is no way to choose lines. Use id, match or all.")
+    ids, match, texts = choice.get("id"), choice.get("match"), list(map(bytes_of, lines))
+    if any(b"\n" in text for text in texts):
+        raise Refused("a line cannot contain a newline. Give each line by itself.")
+    if isinstance(match, re.Pattern):
+        match = ("(?i)" if match.flags & re.IGNORECASE else "") + match.pattern
+    fields |= {
+        "ids": [ids] if isinstance(ids, str) else list(ids or ()),
+        "match": match,
+        "all": bool(choice.get("all")),
+    }
+    return Message(verb, fields, join_lines(texts))

@@ -1,0 +1,102 @@
+"""The live feed of what happens to lines."""
+
+import contextlib
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Collection
+from typing import Any, Self
+
+from teaqueue.api.caller import Caller, checked
+from teaqueue.api.values import fields_of
+from teaqueue.core.values import format_time
+from teaqueue.errors import TimedOut, Unreachable
+from teaqueue.net.channel import Channel
+from teaqueue.protocol.frames import Message
+
+Event = dict[str, Any]
+EVENTS = ("start", "done", "fail", "recovered", "error", "drained")
+_PAUSE_SECONDS = 0.2
+
+
+class Events:
+    """An iterator that misses nothing from its creation until the server stops.
+
+    With `follow` it waits for a server instead, and goes on with the next one.
+    """
+
+    def __init__(self, caller: Caller, follow: bool) -> None:
+        self._caller = caller
+        self._follow = follow
+        self._ready: deque[Event] = deque()
+        self._closed = threading.Event()
+        self._channel: Channel | None = None
+        self._subscribe()
+
+    def _subscribe(self) -> None:
+        try:
+            channel = self._caller.connect()
+            channel.queue(Message("events"))
+            checked(channel.next_message())
+            self._channel = channel
+        except (Unreachable, OSError) as error:
+            if not self._follow:
+                raise Unreachable(str(error)) from None
+
+    def close(self) -> None:
+        """From any thread."""
+        self._closed.set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        self._channel = None
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Event:
+        if not (self._ready or self._fill()):
+            raise StopIteration
+        return self._ready.popleft()
+
+    def next_batch(self) -> list[Event]:
+        """At least one event, or none at the end."""
+        if not (self._ready or self._fill()):
+            return []
+        batch, self._ready = list(self._ready), deque()
+        return batch
+
+    def _fill(self) -> bool:
+        while not (self._ready or self._closed.is_set()):
+            if self._channel:
+                self._read(self._channel)
+            elif not self._follow:
+                break
+            elif not self._closed.wait(_PAUSE_SECONDS):
+                self._subscribe()
+        return bool(self._ready)
+
+    def _read(self, channel: Channel) -> None:
+        try:
+            with contextlib.suppress(TimedOut):
+                message = checked(channel.next_message(time.monotonic() + _PAUSE_SECONDS))
+                fields = message.fields | {"time": format_time(message.fields["time"])}
+                self._ready += [fields | fields_of(key) for key in message.lines()] or [fields]
+        except (Unreachable, OSError):
+            self._channel = None
+
+
+def call_back(events: Events, kinds: Collection[str], callback: Callable[[Event], object]) -> None:
+    def deliver() -> None:
+        for event in events:
+            if event["event"] in kinds:
+                try:
+                    callback(event)
+                except Exception as error:  # Reported as for any thread, but later events still arrive.
+                    details = (type(error), error, error.__traceback__, threading.current_thread())
+                    threading.excepthook(threading.ExceptHookArgs(details))
+
+    threading.Thread(target=deliver, name="teaqueue events", daemon=True).start()

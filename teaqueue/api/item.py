@@ -1,0 +1,73 @@
+"""The handle on a line that `add` returns."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from teaqueue.api.caller import Caller
+from teaqueue.api.composing import Duration, seconds_of
+from teaqueue.core.lines import split_options
+from teaqueue.errors import TimedOut
+from teaqueue.protocol.frames import Message
+
+_FINAL_STATES = ("done", "failed", "cancelled")
+Answer = TypeVar("Answer")
+
+
+def poll_until(ask: Callable[[], Answer | None], timeout: Duration | None, what: str) -> Answer:
+    """Asks often at first, and never so often that asking is most of what the queue does."""
+    first = time.monotonic()
+    deadline = first + (float("inf") if timeout is None else seconds_of(timeout))
+    while True:
+        asked = time.monotonic()
+        if (answer := ask()) is not None:
+            return answer
+        if (now := time.monotonic()) >= deadline:
+            raise TimedOut(f"{what} after {now - first:.1f} s.")
+        time.sleep(min(max(0.001, 3 * (now - asked), min(0.25, (now - first) / 10)), 2.0, deadline - now))
+
+
+class Item:
+    def __init__(self, caller: Caller, reply: Message) -> None:
+        self._key = reply.lines()[0]
+        text, self.id, _ = split_options(self._key)
+        self.line = os.fsdecode(text)
+        self.is_new = not reply.fields["skipped"]  # False if `unique` found it there already.
+        self._caller = caller
+        self._place = {
+            "log_offset": reply.fields["log_offset"] if self.is_new else 0,
+            "hint": reply.fields["hint"],
+        }
+
+    def __repr__(self) -> str:
+        return f"Item({self.line!r}, id={self.id!r})"
+
+    @property
+    def state(self) -> str:
+        reply = self._caller.call(Message("state", self._place, self._key + b"\n"))
+        self._place = self._place | {"hint": reply.fields.get("hint")}
+        return reply.need("state", str)
+
+    def wait(self, timeout: Duration | None = None) -> str:
+        """Block until the line is done, failed or cancelled, and return which."""
+        return poll_until(
+            lambda: state if (state := self.state) in _FINAL_STATES else None,
+            timeout,
+            "the line is unfinished",
+        )
+
+    def _last_output(self, stream: str) -> str | None:
+        request = Message("history", {"last": 1, "output": True, "exact": True}, self._key + b"\n")
+        outputs = [output for page in self._caller.pages(request) for output in page.need("outputs", list)]
+        return outputs[0][stream] if outputs else None
+
+    @property
+    def output(self) -> str | None:
+        """What the last attempt returned, or printed under --capture. None before any has ended."""
+        return self._last_output("stdout")
+
+    @property
+    def error(self) -> str | None:
+        """The last attempt's traceback, or its stderr under --capture."""
+        return self._last_output("stderr")

@@ -1,0 +1,66 @@
+"""Lines from JSON: an array, or JSON Lines."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from teaqueue.api.composing import bytes_of, suffix_of
+from teaqueue.core.lines import compose
+from teaqueue.errors import Refused
+
+_NOT_SPACE = re.compile(r"[^\s\ufeff]")
+_ONLY_REPORTED = ("state", "queue", "due", "problem")  # So that `list --json` can be fed back in.
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
+        names = [name for name, _ in pairs]
+        raise ValueError(f"an object has {next(name for name in names if names.count(name) > 1)!r} twice")
+    return fields
+
+
+def read_values(data: bytes, name: str) -> list[Any]:
+    decoder, values = json.JSONDecoder(object_pairs_hook=_without_repeats), []
+    try:
+        text, offset = data.decode(json.detect_encoding(data)), 0
+        while start := _NOT_SPACE.search(text, offset):
+            value, offset = decoder.raw_decode(text, start.start())
+            values.append(value)
+    except UnicodeDecodeError as error:
+        raise Refused(f"{name} is not UTF-8 (byte {error.start + 1}). Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise Refused(
+            f"{name} is not a JSON array or JSON Lines: {error}. Mend that and try again."
+        ) from None
+    return values[0] if len(values) == 1 and isinstance(values[0], list) else values
+
+
+def compose_item(item: Any, defaults: Mapping[str, Any]) -> bytes:
+    """An object with a `line` is that line with options. Any other value is itself the line."""
+    options = dict(defaults)
+    if isinstance(item, dict) and "line" in (
+        fields := {name.strip().lower(): value for name, value in item.items()}
+    ):
+        item = fields.pop("line")
+        own = {
+            name: value for name, value in fields.items() if name not in _ONLY_REPORTED and value is not None
+        }
+        if own.keys() & {"at", "delay"}:
+            options |= {"at": None, "delay": None}
+        options |= own
+    if item is None or isinstance(item, bool):
+        raise Refused(f"{json.dumps(item)} is not a line.")
+    return compose(
+        bytes_of(str(item) if isinstance(item, int | float) else item), suffix_of(options) if options else b""
+    )
+
+
+def compose_items(items: list[Any], defaults: Mapping[str, Any], name: str) -> list[bytes]:
+    lines = []
+    for number, item in enumerate(items, 1):
+        try:
+            lines.append(compose_item(item, defaults))
+        except Refused as error:
+            raise Refused(f"{name} item {number}: {error} Nothing was added.") from None
+    return lines

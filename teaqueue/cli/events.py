@@ -1,0 +1,22 @@
+"""teaqueue events."""
+
+import click
+
+from teaqueue.api.queue import Queue
+from teaqueue.cli.common import with_queue
+from teaqueue.cli.output import tell, write_json
+
+
+@click.command("events")
+@with_queue
+@click.option("--follow", is_flag=True, help="Wait for a server, and go on through restarts.")
+@click.option("--json", is_flag=True, expose_value=False, hidden=True)  # It always is.
+def command(queue: Queue, follow: bool) -> None:
+    """Print what happens as JSON Lines, until the server stops.
+
+    The events are start, done, fail, recovered, error and drained.
+    """
+    with queue.events(follow) as events:
+        tell(f"Listening to {queue.name}.")
+        while batch := events.next_batch():
+            write_json(batch)

@@ -1,0 +1,70 @@
+"""teaqueue history."""
+
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+import click
+
+from teaqueue.api.queue import Queue
+from teaqueue.api.values import PastAttempt
+from teaqueue.cli.common import choice_options, json_option, with_queue
+from teaqueue.cli.output import write_json, write_text
+from teaqueue.core.values import format_duration
+
+
+def _rows(attempt: PastAttempt, is_terminal: bool) -> Iterator[str]:
+    status = "" if attempt.exit is None else attempt.exit
+    if is_terminal:
+        start = datetime.fromisoformat(attempt.start).astimezone().strftime("%Y-%m-%d %H:%M:%S")
+        outcome = f"{attempt.outcome} ({status})" if status else attempt.outcome
+        yield f"{start}  {format_duration(attempt.seconds):>6}  {outcome:<11}  {attempt.host}  {attempt.line}"
+    else:
+        fields = (
+            attempt.start,
+            f"{attempt.seconds:.3f}",
+            attempt.outcome,
+            status,
+            attempt.host,
+            attempt.attempt,
+            attempt.line,
+        )
+        yield "\t".join(map(str, fields))
+    for text in filter(None, (attempt.stdout, attempt.stderr)):
+        yield from (
+            f"    {row.expandtabs() if is_terminal else row}" for row in text.removesuffix("\n").split("\n")
+        )
+
+
+@click.command("history")
+@choice_options
+@with_queue
+@click.option("--failed", is_flag=True, help="Only attempts that failed, timed out or lost their client.")
+@click.option("--output", is_flag=True, help="With the output that --capture kept, and handlers' tracebacks.")
+@click.option("--last", type=click.IntRange(1), metavar="N", help="Only the newest N.")
+@json_option
+def command(
+    queue: Queue,
+    lines: Sequence[str],
+    ids: Sequence[str],
+    match: str | None,
+    failed: bool,
+    output: bool,
+    last: int | None,
+    as_json: bool,
+) -> None:
+    """Print past attempts, oldest first.
+
+    In a pipe the columns are those of history.tsv: start, seconds, outcome, exit, host, attempt, line.
+    """
+    attempts = queue.history(*lines, id=ids, match=match, failed=failed, output=output, last=last)
+    is_terminal = os.isatty(1)
+    while batch := list(itertools.islice(attempts, 1 if output else 1000)):
+        if as_json:
+            write_json(
+                {name: value for name, value in a._asdict().items() if value is not None or name == "exit"}
+                for a in batch
+            )
+        else:
+            write_text(row for attempt in batch for row in _rows(attempt, is_terminal))

@@ -1,0 +1,35 @@
+"""teaqueue list."""
+
+import os
+from collections.abc import Sequence
+
+import click
+
+from teaqueue.api.queue import Queue, described, list_request
+from teaqueue.cli.common import PAIR, STATES, json_option, with_queue
+from teaqueue.cli.output import write, write_json, write_text
+from teaqueue.core.lines import decode, has_options, text_of
+
+
+@click.command("list")
+@with_queue
+@click.option(
+    "--state",
+    type=click.Choice(STATES, case_sensitive=False),
+    multiple=True,
+    help="Only these.  [default: all but done and cancelled]",
+)
+@click.option("--meta", type=PAIR, multiple=True, help="Only lines with this label.")
+@json_option
+def command(queue: Queue, state: Sequence[str], meta: Sequence[tuple[str, str]], as_json: bool) -> None:
+    """Print lines in the order that they will run.
+
+    Each row is the text alone, fit for a pipe. --json adds the state and the options.
+    """
+    for page in queue.caller.pages(list_request(state, dict(meta))):
+        if as_json:
+            write_json(described(page))
+        elif os.isatty(1) or has_options(page.body):
+            write_text(decode(text_of(line)) for line in page.lines())
+        else:
+            write(page.body)

@@ -1,0 +1,109 @@
+"""The three entry points. Every refusal ends here as a message and exit code 2."""
+
+import contextlib
+import importlib
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from teaqueue.cli.common import version_option
+from teaqueue.cli.output import tell
+from teaqueue.errors import TeaqueueError, explain
+
+# Each verb's module. One that has several verbs names its commands after them.
+VERBS = {
+    "run": "run",
+    "add": "add",
+    "status": "status",
+    "list": "listing",
+    **dict.fromkeys(["cancel", "retry", "redo", "front"], "change"),
+    **dict.fromkeys(["pause", "resume", "stop", "wait", "tidy"], "control"),
+    "history": "history",
+    "events": "events",
+    "top": "top",
+    "backup": "backup",
+    "token": "token",
+}
+
+
+def load(module: str, verb: str) -> click.Command:
+    found = importlib.import_module(f"teaqueue.cli.{module}")
+    command: click.Command = getattr(found, "command", None) or getattr(found, verb)
+    return (
+        command
+        if any(parameter.name == "version" for parameter in command.params)
+        else version_option(command)
+    )
+
+
+class _Verbs(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(VERBS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return load(VERBS[cmd_name], cmd_name) if cmd_name in VERBS else None
+
+
+@click.group(cls=_Verbs)
+@version_option
+def verbs() -> None:
+    """A work queue that is a text file.
+
+    \b
+      find . -name '*.webm' > queue.txt
+      teaqueue run -j4 ./transcode.sh
+
+    To work from several hosts, see teaqueue-server and teaqueue-client.
+    """
+
+
+def _exit_code(command: click.Command, name: str) -> int:
+    try:
+        code = command.main(
+            prog_name=name, standalone_mode=False, help_option_names=["-h", "--help"], max_content_width=100
+        )
+        return code if isinstance(code, int) else 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message(), err=True)
+    except click.UsageError as error:
+        tell(f"{error.format_message()} See: {error.ctx.command_path if error.ctx else name} --help")
+    except click.ClickException as error:
+        tell(error.format_message())
+    except TeaqueueError as error:
+        tell(str(error))
+    except (click.Abort, KeyboardInterrupt):
+        return 130
+    except SystemExit as leaving:
+        # click turns a closed pipe into exit 1, but `teaqueue list | head` has not failed.
+        if not isinstance(leaving.__context__, BrokenPipeError):
+            raise
+        return 0
+    except OSError as error:
+        tell(explain(error))
+    return 2
+
+
+def _main(command: click.Command, name: str) -> NoReturn:
+    # Or the next file that we open would become a closed stream, and get a worker's output.
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+    code = _exit_code(command, name)
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError, AttributeError):
+            stream.flush()
+    os._exit(code)  # Everything is on disk, and freeing a million lines one by one takes a while.
+
+
+def teaqueue() -> NoReturn:
+    _main(verbs, "teaqueue")
+
+
+def server() -> NoReturn:
+    _main(load("server", "server"), "teaqueue-server")
+
+
+def client() -> NoReturn:
+    _main(load("client", "client"), "teaqueue-client")

@@ -1,0 +1,69 @@
+"""teaqueue run."""
+
+import shlex
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from teaqueue.cli import feeding, serving
+from teaqueue.cli.common import loudness_options, queue_option
+from teaqueue.cli.output import messenger
+from teaqueue.cli.process_setup import on_stop_signals
+from teaqueue.cli.progress import progress_bar
+from teaqueue.client.dialer import refuse_output_into
+from teaqueue.errors import Level
+from teaqueue.net.finding import Target
+
+
+@click.command("run", context_settings=feeding.WORKER_LAST, epilog=feeding.WORKER_HELP)
+@feeding.worker_argument
+@queue_option
+@click.option("--wait", is_flag=True, help="Stay and wait for more lines when the queue is drained.")
+@click.option("--exit-when-done", is_flag=True, hidden=True)  # The default here, so accepted but not offered.
+@feeding.client_options
+@feeding.dry_run_option
+@serving.server_options
+@loudness_options
+def command(
+    worker: Sequence[str], path: str | None, wait: bool, quiet: bool, verbose: bool, **flags: Any
+) -> int:
+    """Serve the queue and work on it, in one command.
+
+    Exits 0 when all is done, and 1 if a line has failed. Ctrl-C lets running lines finish, and a second one
+    stops them. Either way the queue file then holds what is left. Other clients can join.
+    """
+    flags["exit_when_done"] = not wait
+    to_run, paths = feeding.command_from(worker, flags), serving.paths_from(path)
+    refuse_output_into([paths.queue, flags["done"] or paths.default_done])
+    if flags["dry_run"]:
+        from teaqueue.api.local import pages_without_writing
+
+        return feeding.print_dry_run(
+            to_run, pages_without_writing(Target(paths.shown), serving.settings_from(flags))
+        )
+    say = messenger(quiet, verbose)
+
+    def say_for_client(level: Level, text: str) -> None:
+        if level != "info":  # That it has joined its own server is no news.
+            say(level, text)
+
+    on_stop_signals(stopper := feeding.Stopper(flags["grace"], say))
+    server = serving.open_server(paths, flags, say)
+    feeder = feeding.make_feeder(Target(paths.queue), to_run, flags, say_for_client)
+    stopper.attach(feeder)
+    server.on_end, server.engine.dispatcher.own_client = feeder.server_has_ended, feeder.id
+    serving.announce(server, say, has_own_client=True)
+    with progress_bar(server, quiet, verbose):
+        server.start()
+        try:
+            feeder.run()
+        finally:
+            server.stop()
+            summary = server.wait()
+    serving.sum_up(summary, say, shlex.join(["teaqueue", *sys.argv[1:]]))
+    if stopper.received and summary.left:
+        return 128 + (signal.SIGINT if stopper.received == signal.SIGINT else signal.SIGTERM)
+    return int(summary.failed > 0)

@@ -1,0 +1,48 @@
+"""teaqueue status."""
+
+from collections.abc import Sequence
+
+import click
+
+from teaqueue.api.queue import Queue
+from teaqueue.api.values import Status
+from teaqueue.cli.common import STATES, json_option, with_queues
+from teaqueue.cli.output import write_json, write_table, write_text
+from teaqueue.core.values import plural
+
+
+@click.command("status")
+@with_queues
+@click.option("--check", is_flag=True, help="Exit 1 if there is any advice.")
+@json_option
+def command(queues: Sequence[Queue], check: bool, as_json: bool) -> int:
+    """Show the lines in each state, the rate, the clients and any advice."""
+    statuses = [queue.status() for queue in queues]
+    total = {state: sum(getattr(status, state) for status in statuses) for state in STATES}
+    is_healthy = all(status.healthy for status in statuses)
+    if as_json:
+        objects = [status._asdict() | {"healthy": status.healthy} for status in statuses]
+        write_json(
+            objects if len(objects) == 1 else [*objects, {"queue": "total", **total, "healthy": is_healthy}]
+        )
+    else:
+        _print(dict(zip((queue.name for queue in queues), statuses, strict=True)), total)
+    return int(check and not is_healthy)
+
+
+def _print(statuses: dict[str, Status], total: dict[str, int]) -> None:
+    rows = [
+        [name, *(f"{getattr(status, state):,}" for state in STATES), status.pace]
+        for name, status in statuses.items()
+    ]
+    if len(rows) > 1:
+        rows.append(["total", *(f"{count:,}" for count in total.values()), ""])
+    write_table([["queue", *STATES, ""], *rows], numeric=range(1, 1 + len(STATES)))
+    for name, status in statuses.items():
+        lead = f"{name}: " if len(statuses) > 1 else ""
+        if status.clients:
+            hosts = list(dict.fromkeys(client["host"] for client in status.clients))
+            slots = plural(sum(client["slots"] for client in status.clients), "slot")
+            where = ", ".join(hosts) if len(hosts) <= 6 else plural(len(hosts), "host")
+            write_text([f"{lead}{plural(len(status.clients), 'client')} with {slots} on {where}."])
+        write_text(lead + advice for advice in status.advice)

@@ -1,0 +1,61 @@
+"""teaqueue top."""
+
+import contextlib
+import signal
+import time
+from collections.abc import Sequence
+
+import click
+
+from teaqueue.api.queue import Queue
+from teaqueue.api.values import Status
+from teaqueue.cli.common import DURATION, with_queues
+from teaqueue.errors import TeaqueueError
+
+_FIXED_ROWS = 11  # Headings, the bar and the gaps, for each queue.
+_ROWS_ONCE = 20
+
+
+def _status_or_problem(queue: Queue) -> Status | str:
+    try:
+        return queue.status()
+    except TeaqueueError as error:
+        return str(error)
+
+
+@click.command("top")
+@with_queues
+@click.option("--refresh", type=DURATION, default="1s", show_default=True, help="The time between updates.")
+@click.option("--once", is_flag=True, help="Print one view and exit, as it does in a pipe.")
+@click.option("--running", is_flag=True, help="List only the running lines.")
+@click.option("--failed", is_flag=True, help="List only the recent failures.")
+def command(queues: Sequence[Queue], refresh: float, once: bool, running: bool, failed: bool) -> None:
+    """Watch queues, their clients, running lines and failures. Ctrl-C ends it."""
+    from rich.console import Console, Group, NewLine
+    from rich.live import Live
+
+    from teaqueue.cli.views import top_view
+
+    console = Console(highlight=False)
+    only = {name for name, is_chosen in (("running", running), ("failed", failed)) if is_chosen}
+
+    def view(statuses: Sequence[Status | str], room: int) -> Group:
+        views = [
+            top_view(queue.name, status, console.width, room, only)
+            for queue, status in zip(queues, statuses, strict=True)
+        ]
+        return Group(*[part for each in views for part in (NewLine(), each)][1:])
+
+    statuses: list[Status | str] = [queue.status() for queue in queues]  # A wrong name is refused at once.
+    if once or not console.is_terminal:
+        return console.print(view(statuses, _ROWS_ONCE))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Either way, give the screen back.
+    with (
+        contextlib.suppress(KeyboardInterrupt),
+        Live(console=console, screen=True, auto_refresh=False) as live,
+    ):
+        while True:
+            room = (console.height // len(queues) - _FIXED_ROWS) // (len(only) or 3)
+            live.update(view(statuses, max(1, room)), refresh=True)
+            time.sleep(max(0.05, refresh))
+            statuses = list(map(_status_or_problem, queues))

@@ -1,0 +1,1 @@
+"""One feeder, and a runner for each kind of worker."""

@@ -1,0 +1,96 @@
+"""Getting a connection to the client's queue, again and again, without ever blocking the feeder."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+
+from teaqueue.core.lines import printable
+from teaqueue.errors import Refused, Say, TeaqueueError, Unreachable, WrongToken
+from teaqueue.net.finding import Hello, Link, OtherQueue, Target, connect
+from teaqueue.storage.paths import Paths
+
+_LONGEST_PAUSE = 0.5
+
+
+class Dialer:
+    def __init__(self, target: Target, token: str | None, say: Say, wake: Callable[[], None]) -> None:
+        self.target = target
+        self.joined: Hello | None = None
+        self._token = token
+        self._say = say
+        self._wake = wake
+        self._answer: Link | TeaqueueError | None = None
+        self._is_dialing = False
+        self._cancelled = threading.Event()
+
+    def poll(self) -> Link | None:
+        """A new connection if there is one. Raises what trying again cannot mend."""
+        answer, self._answer = self._answer, None
+        if answer is not None:
+            self._is_dialing = False
+        elif not self._is_dialing:
+            self._is_dialing = True
+            threading.Thread(target=self._dial, name="teaqueue dialer", daemon=True).start()
+        if isinstance(answer, TeaqueueError):
+            raise answer
+        return answer
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    def _dial(self) -> None:
+        pause, has_said = 0.05, False
+        while not self._cancelled.is_set():
+            started = time.monotonic()
+            try:
+                self._answer = self._attempt()
+                break
+            except TeaqueueError as error:
+                # Once joined, another token or queue on the port is somebody else's server, and ours may return.
+                if not (
+                    isinstance(error, Unreachable)
+                    or (self.joined and isinstance(error, WrongToken | OtherQueue))
+                ):
+                    self._answer = error
+                    break
+                if not has_said and not self._cancelled.is_set():
+                    has_said = True
+                    self._say("info", f"Waiting for the server: {error}")
+            self._cancelled.wait(started + pause - time.monotonic())
+            pause = min(2 * pause, _LONGEST_PAUSE)
+        self._wake()
+
+    def _attempt(self) -> Link:
+        target = self.target.or_default()
+        link = connect(target, self._token)
+        hello, joined = link.hello, self.joined
+        if joined is None:
+            _refuse_output_into(link, target)
+            self._say("info", f"Joined {printable(hello.path)} on {printable(hello.host)}.")
+        elif hello.queue_id != joined.queue_id and (hello.path, hello.host) != (joined.path, joined.host):
+            raise OtherQueue(f"that port now serves {printable(hello.path)}, which is another queue.")
+        else:
+            self._say("info", "The server is back.")
+        self.target, self.joined = target, hello
+        return link
+
+
+def _refuse_output_into(link: Link, target: Target) -> None:
+    """The old idiom `worker > done.txt` would log lines that have not finished."""
+    paths = [link.hello.path, link.hello.done] if link.hello.host == os.uname().nodename else []
+    if target.host is None and target.queue:
+        paths += [target.queue, Paths(target.queue).default_done]
+    refuse_output_into(paths)
+
+
+def refuse_output_into(paths: list[str]) -> None:
+    for path in paths:
+        try:
+            is_same = os.path.samestat(os.fstat(1), os.stat(path))
+        except OSError:
+            continue
+        if is_same:
+            raise Refused(
+                f"the output goes to {path}, which teaqueue writes itself. Redirect it to another file."
+            )

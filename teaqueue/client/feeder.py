@@ -1,0 +1,332 @@
+"""Fetching lines, handing them back and reporting on them, the same for every kind of worker."""
+
+import contextlib
+import itertools
+import os
+import select
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from teaqueue import system
+from teaqueue.client.dialer import Dialer
+from teaqueue.client.pacer import HAND_BACK_SECONDS, REPORT_SECONDS, Pacer
+from teaqueue.client.spool import Spool
+from teaqueue.client.tray import Lease, Runner, Tray
+from teaqueue.core.lines import printable
+from teaqueue.core.values import plural
+from teaqueue.errors import Refused, Say, TeaqueueError, Unreachable, explain
+from teaqueue.net.channel import Channel
+from teaqueue.net.finding import Link, Target
+from teaqueue.protocol.frames import Message
+from teaqueue.protocol.work import Result, report
+
+NO_SERVER_SECONDS = 300.0
+_LAST_REPORT_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Plan:
+    target: Target
+    slots: int = 1
+    most_slots: int = 1
+    min_rate: float | None = None
+    exit_when_done: bool = False
+    token: str | None = None
+    logs_lines: bool = False
+
+
+@dataclass
+class Tally:
+    done: int = 0
+    failed: int = 0
+    failed_in_queue: int | None = None  # Known once the queue is drained.
+
+
+class Feeder:
+    def __init__(self, plan: Plan, runner: Runner, say: Say) -> None:
+        self.tally = Tally()
+        self.tray = Tray(plan.slots, plan.most_slots)
+        self._plan = plan
+        self._runner = runner
+        self._say = say
+        self.id = f"{system.this_process()}/{os.urandom(6).hex()}"
+        self._pacer = Pacer(plan.slots, plan.most_slots, plan.min_rate)
+        self._dialer = Dialer(plan.target, plan.token, say, self.tray.waker.wake)
+        self._channel: Channel | None = None
+        self._spool: Spool | None = None
+        self._leases: dict[str, Lease] = {}
+        self._holding = 0
+        self._unacknowledged: dict[int, list[Result]] = {}
+        self._numbers = itertools.count(1)
+        self._announced = (0, 0)  # The window and slots that the server knows.
+        self._running_threads: set[int] = set()
+        self._failure: BaseException | None = None
+        self._is_stopping = self._expects_server_end = self._has_warned_of_spool = False
+        self._abort_at: float | None = None
+        self._heartbeat = 10.0
+        self._pinged_at: float | None = None
+        self._heard_at = self._sent_at = self._progress_at = time.monotonic()
+
+    @property
+    def is_working(self) -> bool:
+        return self._holding > 0
+
+    def stop(self, abort_after: float | None = None) -> None:
+        """Take no more lines, and after so many seconds end those that run. Safe in a signal handler."""
+        self._is_stopping = True
+        if abort_after is not None:
+            self._abort_at = min(self._abort_at or float("inf"), time.monotonic() + abort_after)
+            self.tray.is_aborted |= not abort_after
+        self.tray.waker.wake()
+
+    def server_has_ended(self) -> None:
+        self._expects_server_end = True
+        self.stop()
+
+    def run(self) -> Tally:
+        """Work until stopped. An error is raised only after running lines have ended and been reported."""
+        try:
+            while not self.tray.is_closed or self._running_threads:
+                try:
+                    self._step()
+                except TeaqueueError as error:
+                    self._failure = self._failure or error
+                    self.stop()
+            self._take_leave()
+        finally:
+            self._dialer.cancel()
+            self._runner.close()
+            self._disconnect()
+        if self._failure:
+            raise self._failure
+        return self.tally
+
+    def _step(self) -> None:
+        now = time.monotonic()
+        if self._channel is None and not self._expects_server_end and (link := self._dialer.poll()):
+            self._join(link)
+        if self._channel is None and self._plan.exit_when_done and now - self._heard_at > NO_SERVER_SECONDS:
+            self._say("info", "No server for 5 minutes, so leaving.")
+            self._expects_server_end = self._is_stopping = True
+        self._obey(now)
+        self._report(now)
+        if not self.tray.is_closed or self._running_threads:
+            self._exchange(self._patience(now))
+
+    def _obey(self, now: float) -> None:
+        tray = self.tray
+        if self._is_stopping and not tray.is_closed:
+            tray.close()
+        if self._abort_at is not None and now >= self._abort_at and not tray.aborted.is_set():
+            tray.is_aborted = True
+            tray.aborted.set()
+            self._runner.interrupt()
+        with contextlib.suppress(IndexError):  # Nothing is waiting for a slot.
+            is_overdue = now - tray.jobs[0][0].received_at > HAND_BACK_SECONDS + 2 * self._pacer.round_trip
+            if is_overdue or tray.is_closed or self._channel is None:
+                self._recall()
+        if self._plan.min_rate and not tray.is_closed:
+            if self._holding < tray.slots:
+                self._progress_at = now
+            if tray.slots != (slots := self._pacer.slots(now - self._progress_at)):
+                tray.slots = slots
+                tray.notify()
+
+    def _recall(self) -> None:
+        self.tray.hand_back(self.tray.pop(len(self.tray.jobs)))
+        self._pacer.slow_down()
+
+    def _patience(self, now: float) -> float:
+        if self.tray.jobs or self.tray.has_results or self.tray.demand:
+            return REPORT_SECONDS
+        if self._plan.min_rate or self._abort_at or not self._channel:
+            return 0.1
+        return max(0.01, (self._pinged_at or min(self._sent_at, self._heard_at)) + self._heartbeat - now)
+
+    def _join(self, link: Link) -> None:
+        self._channel, self._announced, self._pinged_at = link.channel, (0, 0), None
+        self._heard_at = time.monotonic()
+        self._heartbeat = link.hello.lost_after / 3
+        self._pacer.round_trip = min(link.hello.seconds, 0.5)
+        if self._spool is None:
+            self._spool = Spool(link.hello.queue_id)
+            self._start_threads()
+        # Results come before the join, which hands back whatever it does not name.
+        owed = self._spool.load() + [
+            result for results in self._unacknowledged.values() for result in results
+        ]
+        self._unacknowledged.clear()
+        if owed:
+            self._send_report(owed, window=0)
+        holding = {
+            lease.id: list(itertools.compress(itertools.count(), lease.unreported))
+            for lease in self._leases.values()
+        }
+        fields = {
+            "client": self.id,
+            "host": os.uname().nodename,
+            "slots": self.tray.slots,
+            "holding": holding,
+        }
+        self._channel.queue(Message("join", fields))
+
+    def _start_threads(self) -> None:
+        queue, host = self._dialer.target
+        variables = {"TEAQUEUE_HOST": host} if host else {"TEAQUEUE_QUEUE": os.path.abspath(queue or "")}
+        for number, work in enumerate(self._runner.threads(self.tray, variables)):
+            thread = threading.Thread(
+                target=self._run_thread, args=(number, work), name="teaqueue slot", daemon=True
+            )
+            self._running_threads.add(number)
+            try:
+                thread.start()
+            except RuntimeError:
+                self._running_threads.discard(number)
+                raise Refused(f"cannot start {self._plan.most_slots} slots on this host. Lower -j.") from None
+
+    def _run_thread(self, number: int, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except BaseException as error:
+            self._failure = self._failure or error
+            self.stop(abort_after=0 if isinstance(error, BrokenPipeError) else None)
+        finally:
+            self._running_threads.discard(number)
+            self.tray.waker.wake()
+
+    def _report(self, now: float) -> None:
+        tray, results = self.tray, self.tray.collect()
+        for result in results:
+            lease, count = self._leases[result.lease], result.stop - result.start
+            lease.unreported[result.start : result.stop] = bytes(count)
+            self._holding -= count
+            if self._plan.logs_lines:
+                for text in lease.texts[result.start : result.stop]:
+                    self._say(
+                        "detail",
+                        f"{result.outcome.capitalize()} after {result.seconds:.2f}s: {printable(text, 200)}",
+                    )
+            if 1 not in lease.unreported:
+                del self._leases[lease.id]
+            self.tally.done += count * (result.outcome == "done")
+            self.tally.failed += count * (result.outcome in ("failed", "timeout"))
+        if results:
+            self._pacer.observe(results)
+            self._progress_at = now
+        wanted = self._holding - len(tray.jobs) + sum(tray.demand.copy().values()) if tray.demand else 0
+        window = max(tray.slots, wanted) + self._pacer.ahead(tray.slots) if tray.slots else 0
+        if results or (self._channel and (window, tray.slots) != self._announced):
+            self._send_report(results, window)
+
+    def _send_report(self, results: list[Result], window: int) -> None:
+        number = next(self._numbers)
+        if results:
+            self._unacknowledged[number] = results
+        if self._channel:
+            self._channel.queue(report(number, results, window, self.tray.slots))
+            self._announced, self._sent_at = (window, self.tray.slots), time.monotonic()
+        else:
+            self._keep_results()
+
+    def _keep_results(self) -> None:
+        owed = [result for results in self._unacknowledged.values() for result in results]
+        try:
+            if owed and self._spool:
+                self._spool.save(owed)
+        except OSError as error:
+            if not self._has_warned_of_spool:
+                self._has_warned_of_spool = True
+                self._say(
+                    "warning",
+                    f"Cannot keep results on disk ({explain(error)}). "
+                    "If this client exits before the server is back, those lines run again.",
+                )
+
+    def _exchange(self, seconds: float) -> None:
+        """Send, wait, and deal with what arrives."""
+        channel, poller = self._channel, select.poll()
+        poller.register(self.tray.waker, select.POLLIN)
+        try:
+            if channel:
+                self._keep_alive(channel)
+                channel.write()
+                poller.register(channel.socket, select.POLLIN | (select.POLLOUT if channel.has_output else 0))
+            for descriptor, events in poller.poll(0 if channel and channel.received else seconds * 1000):
+                if descriptor == self.tray.waker.fileno():
+                    self.tray.waker.clear()
+                elif channel:
+                    self._heard_at, self._pinged_at = time.monotonic(), None
+                    if events != select.POLLOUT:
+                        channel.read()
+        except OSError:
+            self._disconnect()
+        while channel and channel.received:
+            self._receive(channel.received.popleft())
+
+    def _keep_alive(self, channel: Channel) -> None:
+        """A dead connection is given up after two thirds of --lost-after, in time to claim our lines anew."""
+        now = time.monotonic()
+        if self._pinged_at is None:
+            if now - min(self._sent_at, self._heard_at) >= self._heartbeat:
+                channel.queue(Message("ping"))
+                self._pinged_at = self._sent_at = now
+        elif now - self._pinged_at >= self._heartbeat:
+            raise TimeoutError
+
+    def _receive(self, message: Message) -> None:
+        match message.kind:
+            case "lease":
+                lease = Lease(message)
+                self._leases[lease.id] = lease
+                self._holding += len(lease.texts)
+                self.tray.put(zip(itertools.repeat(lease), itertools.count(), lease.texts, strict=False))
+            case "ack":
+                number = message.need("number", int)
+                self._unacknowledged = {
+                    n: results for n, results in self._unacknowledged.items() if n > number
+                }
+                if self._spool and self._channel:
+                    self._spool.clear()
+            case "stop" if stopped := self._leases.get(message.need("lease", str)):
+                stopped.stopped.update(message.need("indexes", list))
+                self._recall()
+                self._runner.interrupt()
+            case "recall":
+                self._recall()
+            case "drained":
+                self.tally.failed_in_queue = message.need("failed", int)
+                self._is_stopping |= self._plan.exit_when_done
+            case "closing":
+                self._disconnect()
+            case "error":
+                self._expects_server_end = True
+                raise Unreachable(f"the server refused this client: {message.need('message', str)}")
+
+    def _disconnect(self) -> None:
+        if self._channel:
+            self._channel.close()
+            self._channel, self._heard_at = None, time.monotonic()
+            self._keep_results()
+
+    def _take_leave(self) -> None:
+        deadline = time.monotonic() + _LAST_REPORT_SECONDS
+        self._recall()
+        self._report(time.monotonic())
+        if self._channel:
+            self._channel.queue(Message("bye"))
+        while (
+            self._channel
+            and (self._unacknowledged or self._channel.has_output)
+            and time.monotonic() < deadline
+        ):
+            self._exchange(REPORT_SECONDS)
+        self._disconnect()
+        owed = (result for results in self._unacknowledged.values() for result in results)
+        if (
+            count := sum(r.stop - r.start for r in owed if r.outcome != "returned")
+        ) and not self._has_warned_of_spool:
+            self._say(
+                "info", f"{plural(count, 'result')} kept on disk, for the next client on this host to report."
+            )

@@ -1,0 +1,46 @@
+"""Finding the worker, and saying exactly why if it cannot run."""
+
+import os
+import shlex
+import shutil
+
+from teaqueue.core.lines import BOM, printable
+from teaqueue.errors import Refused
+
+
+def find_program(name: str) -> str:
+    """On PATH, then in the current folder."""
+    path = os.path.abspath(name if "/" in name else shutil.which(name) or name)
+    shown = printable(shlex.quote(name), 200)
+    if not name or not os.path.exists(path):
+        where = "" if "/" in name else " on PATH or in this folder"
+        hint = "Give the program and its arguments as separate words." if " " in name else "Check its name."
+        raise Refused(f"worker {shown} was not found{where}. {hint}")
+    if os.path.isdir(path):
+        raise Refused(f"worker {shown} is a folder. Name the program in it.")
+    if not os.access(path, os.X_OK):
+        raise Refused(f"worker {shown} is not executable. Run: chmod +x {shown}")
+    _check_script(first_line(path), shown)
+    return path
+
+
+def first_line(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.readline(512)
+    except OSError:  # A program can be executable without being readable.
+        return b""
+
+
+def _check_script(line: bytes, shown: str) -> None:
+    if line.startswith(BOM):
+        raise Refused(f"worker {shown} starts with a byte order mark. Save it as UTF-8 without one.")
+    if line.endswith(b"\r\n") and b"\0" not in line:
+        raise Refused(f"worker {shown} has CRLF line ends. Convert it: perl -pi -e 's/\\r$//' {shown}")
+    if line.startswith(b"#!") and (words := os.fsdecode(line[2:]).split()):
+        is_env = os.path.basename(words[0]) == "env" and len(words) == 2 and not words[1].startswith("-")
+        for interpreter in words[: 1 + is_env]:
+            if shutil.which(interpreter) is None:
+                raise Refused(
+                    f"worker {shown} needs {printable(interpreter)}, which is not installed. Check its #! line."
+                )

@@ -1,0 +1,44 @@
+"""How many lines to fetch ahead, and how many slots to use, from the time that lines take."""
+
+import math
+from collections.abc import Sequence
+
+from teaqueue.protocol.work import Result
+
+REPORT_SECONDS = 0.02
+HAND_BACK_SECONDS = 0.2
+_AHEAD_SECONDS = 0.05  # Enough to cover the wait for the next report and its answer.
+_MOST_AHEAD = 30_000
+_RATE_MARGIN = 1.1
+
+
+class Pacer:
+    def __init__(self, fewest_slots: int, most_slots: int, min_rate: float | None) -> None:
+        self.round_trip = 0.0
+        self._range = (fewest_slots, most_slots)
+        self._min_rate = min_rate
+        self._line_seconds: float | None = None
+        self._quick_streak = 0
+
+    def observe(self, results: Sequence[Result]) -> None:
+        ran = [
+            (result.stop - result.start, result.seconds) for result in results if result.outcome != "returned"
+        ]
+        if count := sum(lines for lines, _ in ran):
+            mean = sum(lines * seconds for lines, seconds in ran) / count
+            self._line_seconds = mean if self._line_seconds is None else (self._line_seconds + mean) / 2
+            is_quick = mean < REPORT_SECONDS + 2 * self.round_trip
+            self._quick_streak = self._quick_streak + count if is_quick else 0
+
+    def slow_down(self) -> None:
+        self._quick_streak = 0
+
+    def ahead(self, slots: int) -> int:
+        """It starts at nothing and at most doubles, so that a few quick lines do not fetch many slow ones."""
+        wanted = slots * (_AHEAD_SECONDS + 2 * self.round_trip) / max(self._line_seconds or 0, 1e-7)
+        return min(math.ceil(wanted), 2 * self._quick_streak, _MOST_AHEAD)
+
+    def slots(self, stalled_for: float) -> int:
+        """Slots needed are the rate times the time for a line, which is at least as long as all have been busy."""
+        needed = (self._min_rate or 0) * _RATE_MARGIN * max(self._line_seconds or 0, stalled_for)
+        return max(self._range[0], min(self._range[1], math.ceil(needed)))

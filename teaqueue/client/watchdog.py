@@ -1,0 +1,86 @@
+"""Ends a client's workers when the client is killed.
+
+The watchdog is a shell that waits on a pipe from the client. If that closes without a word, it runs this
+module, which finds the workers' sessions in a table that the client has kept in shared memory.
+"""
+
+import contextlib
+import mmap
+import os
+import sys
+import time
+
+from teaqueue.client import sessions
+
+MARKER = "TEAQUEUE_CLIENT"  # In each worker's environment, to tell its processes from a reused id.
+_PIDS = 1 << 22
+_BITMAP_BYTES = _PIDS // 8  # A bit for each session that a worker has ever led. Then a cell for each slot.
+_STARTING = -1
+# Named through the environment, so that `pkill -f teaqueue` does not take the watchdog too.
+_SCRIPT = 'read word || exec "$PYTHON" -P -m "$MODULE"'
+
+
+class Watchdog:
+    def __init__(self, slots: int) -> None:
+        import tempfile
+
+        self.marker = os.urandom(8).hex()
+        with tempfile.TemporaryFile() as file:
+            file.write(bytes(_BITMAP_BYTES + 4 * slots))  # Not sparse: a full disk would then mean SIGBUS.
+            file.flush()
+            self._table = mmap.mmap(file.fileno(), 0)
+            self._cells = memoryview(self._table)[_BITMAP_BYTES:].cast("i")
+            read_end, self._pipe = os.pipe()
+            variables = {"PYTHON": sys.executable, "MODULE": __name__, "WATCHED": self.marker}
+            actions = [
+                (os.POSIX_SPAWN_DUP2, read_end, 0),
+                *((os.POSIX_SPAWN_DUP2, file.fileno(), fd) for fd in (1, 2)),
+            ]
+            self._pid = os.posix_spawn(
+                "/bin/sh",
+                ["sh", "-c", _SCRIPT],
+                {**os.environ, **variables},
+                file_actions=actions,
+                setsid=True,
+            )
+            os.close(read_end)
+
+    def starting(self, slot: int) -> None:
+        self._cells[slot] = _STARTING
+
+    def started(self, slot: int, pid: int) -> None:
+        self._cells[slot] = pid
+        self._table[pid % _PIDS >> 3] |= 1 << (pid & 7)
+
+    def ended(self, slot: int) -> None:
+        self._cells[slot] = 0
+
+    def dismiss(self) -> None:
+        with contextlib.suppress(OSError):
+            if not any(self._cells):
+                os.write(self._pipe, b"bye\n")
+        os.close(self._pipe)
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(self._pid, 0)
+
+
+def _end_workers(table: bytes, marker: str) -> None:
+    import psutil
+
+    cells, died_at = set(memoryview(table)[_BITMAP_BYTES:].cast("i")) - {0}, time.time()
+
+    def is_worker(pid: int, session: int) -> bool:
+        if session in cells:
+            return True
+        was_led_by_worker = table[session % _PIDS >> 3] >> (session & 7) & 1
+        # The client may have died between starting a worker and noting its id.
+        is_unnoted = _STARTING in cells and pid == session and psutil.Process(pid).create_time() > died_at - 3
+        if (was_led_by_worker or is_unnoted) and psutil.Process(pid).environ().get(MARKER) == marker:
+            cells.add(session)
+        return session in cells
+
+    sessions.end(is_worker, grace=0)
+
+
+if __name__ == "__main__":
+    _end_workers(os.pread(1, os.fstat(1).st_size, 0), os.environ["WATCHED"])

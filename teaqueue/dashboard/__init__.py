@@ -1,0 +1,1 @@
+"""The browser dashboard, built on the Python API alone."""

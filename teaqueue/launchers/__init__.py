@@ -1,0 +1,1 @@
+"""Starting clients on other hosts."""

@@ -1,0 +1,1 @@
+"""The token, TLS, and finding the server."""

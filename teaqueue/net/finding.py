@@ -1,0 +1,167 @@
+"""Finding a queue's server and greeting it."""
+
+import contextlib
+import os
+import re
+import socket
+import ssl
+import time
+from typing import NamedTuple
+
+from teaqueue.errors import Refused, Unreachable, WrongToken, explain
+from teaqueue.net.channel import Channel, tune
+from teaqueue.net.tls import context_for
+from teaqueue.net.token import VARIABLE, load_token
+from teaqueue.protocol.frames import VERSION, Message, check_version
+from teaqueue.storage.address import Address, read_address
+from teaqueue.storage.disk import Disk
+from teaqueue.storage.paths import DEFAULT_QUEUE, Paths
+
+DEFAULT_PORT = 8327
+EVERY_ADDRESS = ("", "0.0.0.0", "::")
+_CONNECT_SECONDS = 1.0
+_HANDSHAKE_SECONDS = 10.0
+
+
+class Target(NamedTuple):
+    """Which queue. With both parts, the queue on that host must have that name."""
+
+    queue: str | None = None
+    host: str | None = None
+
+    @classmethod
+    def choose(cls, queue: str | os.PathLike[str] | None, host: str | None) -> "Target":
+        if queue is None and host is None:
+            queue, host = os.environ.get("TEAQUEUE_QUEUE") or None, os.environ.get("TEAQUEUE_HOST") or None
+        if host is not None:
+            split_host(host)
+        return cls(None if queue is None else os.fspath(queue), host)
+
+    def or_default(self) -> "Target":
+        """Where a client looks when it was told nothing."""
+        if self.queue is not None or self.host is not None:
+            return self
+        return Target(DEFAULT_QUEUE) if os.path.exists(DEFAULT_QUEUE) else Target(host="localhost")
+
+
+class Hello(NamedTuple):
+    queue_id: str
+    path: str
+    done: str
+    host: str
+    lost_after: float
+    seconds: float = 0.0  # How long the TCP connection took, which is one round trip.
+
+
+class Link(NamedTuple):
+    channel: Channel
+    hello: Hello
+
+
+def split_host(text: str) -> tuple[str, int]:
+    match = re.fullmatch(
+        r"\[([\w:.%]+)\](?::([0-9]+))?|([\w.-]+)(?::([0-9]+))?|([\w.%]*:[\w.%]*:[\w:.%]*)", text
+    )
+    port = int(match[2] or match[4] or DEFAULT_PORT) if match else 0
+    if not match or not 0 < port < 65536:
+        raise Refused(f"{text!r} is not a host. Write it like box, box:8327 or [::1]:8327.")
+    return match[1] or match[3] or match[5], port
+
+
+def join_host(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def is_loopback(host: str) -> bool:
+    return host in ("localhost", "::1") or host.startswith("127.")
+
+
+def connect(target: Target | Paths, token: str | None = None) -> Link:
+    if isinstance(target, Paths):
+        return _connect_by_folder(target, token)
+    if target.host is None:
+        return _connect_by_folder(Paths(target.queue or DEFAULT_QUEUE), token)
+    link = _dial(*split_host(target.host), token)
+    served = os.path.basename(link.hello.path)
+    if target.queue is not None and served != os.path.basename(target.queue):
+        raise OtherQueue(
+            f"{target.host} serves {served}, not {target.queue}. Check the port, or leave out -q."
+        )
+    return link
+
+
+class OtherQueue(Refused):
+    """The server that answered has a different queue."""
+
+
+def running_address(paths: Paths) -> Address | None:
+    """The address, unless its server is known to have stopped."""
+    address = read_address(Disk(), paths)
+    return address if address and address.pid > 0 else None
+
+
+def _connect_by_folder(paths: Paths, token: str | None) -> Link:
+    address = running_address(paths)
+    problem = f"no server is running for {paths.shown}. Start one: teaqueue-server {paths.shown}"
+    if address is None:
+        raise Unreachable(problem)
+    is_here = address.host == socket.gethostname()
+    # Loopback is tried in any case, since a laptop's name changes with its network.
+    hosts = (
+        ["127.0.0.1", address.host][: 1 if is_here else 2]
+        if address.listen in EVERY_ADDRESS
+        else [address.listen]
+    )
+    for host in hosts:
+        try:
+            link = _dial(host, address.port, token)
+            if link.hello.queue_id == address.queue_id:
+                return link
+        except WrongToken:
+            # After a crash, somebody else's server may have taken the port.
+            if _is_alive(address.pid) if is_here else not is_loopback(host):
+                raise
+        except Unreachable as error:
+            problem = problem if is_here else str(error)
+    if not is_here and is_loopback(address.listen):
+        problem = (
+            f"{paths.shown} is served on {address.host}, on loopback only. Restart that server with --public."
+        )
+    raise Unreachable(problem)
+
+
+def _is_alive(pid: int) -> bool:
+    with contextlib.suppress(ProcessLookupError, OverflowError):
+        with contextlib.suppress(PermissionError):
+            os.kill(pid, 0)
+        return True
+    return False
+
+
+def _dial(host: str, port: int, token: str | None) -> Link:
+    where, context = join_host(host, port), context_for(token or load_token(), is_server=False)
+    try:
+        started = time.monotonic()
+        with socket.create_connection((host, port), _CONNECT_SECONDS) as plain:
+            seconds = time.monotonic() - started
+            tune(plain)
+            plain.settimeout(_HANDSHAKE_SECONDS)
+            channel = Channel(context.wrap_socket(plain))
+        greeting = channel.next_message()
+    except ssl.SSLCertVerificationError:
+        raise WrongToken(
+            f"wrong token for {where}. Run `teaqueue token` where the server runs, and set {VARIABLE} to it here."
+        ) from None
+    except (ssl.SSLError, UnicodeError) as error:
+        raise Unreachable(f"no teaqueue server answers at {where} ({error}).") from None
+    except OSError as error:
+        hint = (
+            ""
+            if is_loopback(host)
+            else " A server listens only on loopback unless it is started with --public."
+        )
+        raise Unreachable(f"no server answers at {where} ({explain(error)}).{hint}") from None
+    check_version(greeting, f"server at {where}")
+    channel.queue(Message("hello", {"version": VERSION}))
+    queue_id, path, done, name = (greeting.need(field, str) for field in ("queue", "path", "done", "host"))
+    return Link(channel, Hello(queue_id, path, done, name, greeting.need("lost_after", float), seconds))

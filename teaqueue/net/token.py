@@ -1,0 +1,49 @@
+"""The secret that a server and its clients share."""
+
+import contextlib
+import os
+
+import platformdirs
+
+from teaqueue.errors import Refused, explain
+
+VARIABLE = "TEAQUEUE_TOKEN"
+
+
+def token_path() -> str:
+    return os.path.join(platformdirs.user_config_dir("teaqueue"), "token")
+
+
+def load_token() -> str:
+    """From the environment, or else from the token file, which is made on first use."""
+    if token := os.environ.get(VARIABLE, "").strip():
+        return token
+    path = token_path()
+    try:
+        if not os.path.exists(path):
+            write_secret(path, os.urandom(24).hex().encode() + b"\n")
+        with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+            if os.fstat(file.fileno()).st_mode & 0o077:  # As `echo TOKEN > token` leaves it.
+                with contextlib.suppress(OSError):
+                    os.fchmod(file.fileno(), 0o600)
+            token = file.read().strip()
+    except OSError as error:
+        raise Refused(
+            f"cannot keep the token ({explain(error)}). Make the folder writable, or set {VARIABLE}."
+        ) from None
+    if not token:
+        raise Refused(f"{path} is empty. Put the server's token in it, or delete it to get a new one.")
+    return token
+
+
+def write_secret(path: str, data: bytes) -> None:
+    """Create a private file, whole or not at all. If two processes race, the first one's stands."""
+    import tempfile
+
+    folder = os.path.dirname(path)
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=folder) as file, contextlib.suppress(FileExistsError):
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+        os.link(file.name, path)

@@ -1,0 +1,1 @@
+"""Connections, the watcher and timers around the engine."""

@@ -1,0 +1,219 @@
+"""The thread that owns the sockets. It never waits for the disk, so heartbeats are always answered."""
+
+import contextlib
+import selectors
+import socket
+import ssl
+import time
+from collections import deque
+from collections.abc import Callable
+
+from teaqueue.net.channel import Channel, tune
+from teaqueue.net.waker import Waker
+from teaqueue.protocol.frames import Message, ProtocolError, check_version
+
+HANDSHAKE_SECONDS = 10.0
+MAX_STRANGERS = 256  # Connections that have not yet shown the token. The oldest makes way for a new one.
+EVENT_BACKLOG_BYTES = 16 * 1024 * 1024
+_ACCEPTS_PER_TURN = 16
+_SWEEP_SECONDS = 0.25
+_FAREWELL_SECONDS = 0.25
+_PONG = Message("pong")
+
+
+class Connection:
+    """`send` and `close` are for the engine's thread."""
+
+    def __init__(self, channel: Channel, touch: Callable[["Connection"], None]) -> None:
+        self.channel = channel
+        self.heard_at = time.monotonic()
+        self.events = selectors.EVENT_READ
+        self.has_greeted = self.is_client = self.is_closing = self.is_closed = False
+        self._touch = touch
+
+    def send(self, message: Message) -> None:
+        if self.is_closing or self.is_closed:
+            return
+        if (
+            message.kind == "event"
+            and self.channel.queued_bytes - self.channel.sent_bytes > EVENT_BACKLOG_BYTES
+        ):
+            self.channel.queue(
+                Message("error", {"message": "the reader of the events fell 16 MiB behind. Read faster."})
+            )
+            self.is_closing = True
+        else:
+            self.channel.queue(message)
+        self._touch(self)
+
+    def close(self) -> None:
+        self.is_closing = True
+        self._touch(self)
+
+
+# What the engine is told: a message, or how the connection ended.
+Deliver = Callable[[Connection, Message | str], None]
+
+
+class Network:
+    def __init__(
+        self,
+        listener: socket.socket,
+        context: ssl.SSLContext,
+        hello: Message,
+        lost_after: float,
+        deliver: Deliver,
+    ) -> None:
+        self._listener = listener
+        self._context = context
+        self._hello = hello
+        self._lost_after = lost_after
+        self._deliver = deliver
+        self._selector = selectors.DefaultSelector()
+        self._waker = Waker()
+        self._strangers: dict[Connection, None] = {}  # Oldest first.
+        self._trusted: set[Connection] = set()
+        self._touched: deque[Connection] = deque()
+        self._is_closing = False
+        listener.setblocking(False)
+        self._selector.register(listener, selectors.EVENT_READ)
+        self._selector.register(self._waker, selectors.EVENT_READ)
+
+    def _touch(self, connection: Connection) -> None:
+        self._touched.append(connection)
+        self._waker.wake()
+
+    def close(self) -> None:
+        self._is_closing = True
+        self._waker.wake()
+
+    def run(self) -> None:
+        swept_at = time.monotonic()
+        try:
+            while not self._is_closing:
+                self._serve(_SWEEP_SECONDS)
+                if (gap := time.monotonic() - swept_at) >= _SWEEP_SECONDS:
+                    self._sweep(deaf_for=gap if gap > 4 * _SWEEP_SECONDS else 0)
+                    swept_at += gap
+            self._say_farewell()
+        finally:
+            for connection in [*self._strangers, *self._trusted]:
+                self._drop(connection)
+            self._listener.close()
+            self._selector.close()
+
+    def _say_farewell(self) -> None:
+        self._selector.unregister(self._listener)
+        self._listener.close()
+        for connection in list(self._trusted):
+            connection.send(Message("closing"))
+        deadline = time.monotonic() + _FAREWELL_SECONDS
+        # Closing first could reset the connection and discard what the peer has not read yet.
+        while self._trusted and (left := deadline - time.monotonic()) > 0:
+            self._serve(left)
+
+    def _serve(self, seconds: float) -> None:
+        for key, events in self._selector.select(seconds):
+            if key.fileobj is self._listener:
+                self._accept()
+            elif key.fileobj is self._waker:
+                self._waker.clear()
+            else:
+                self._attend(key.data, bool(events & selectors.EVENT_READ))
+        for connection in {self._touched.popleft() for _ in range(len(self._touched))}:
+            self._attend(connection, is_readable=False)
+
+    def _accept(self) -> None:
+        for _ in range(_ACCEPTS_PER_TURN):
+            try:
+                plain, _ = self._listener.accept()
+            except (BlockingIOError, ConnectionAbortedError):
+                return
+            except OSError:  # Out of descriptors.
+                if self._strangers:
+                    self._drop(next(iter(self._strangers)))
+                else:
+                    time.sleep(0.01)
+                return
+            with plain, contextlib.suppress(OSError):
+                tune(plain)
+                plain.setblocking(False)
+                secured = self._context.wrap_socket(plain, server_side=True, do_handshake_on_connect=False)
+                connection = Connection(Channel(secured), self._touch)
+                self._selector.register(secured, connection.events, connection)
+                self._strangers[connection] = None
+            if len(self._strangers) > MAX_STRANGERS:
+                self._drop(next(iter(self._strangers)))
+
+    def _attend(self, connection: Connection, is_readable: bool) -> None:
+        if connection.is_closed:
+            return
+        channel = connection.channel
+        try:
+            if connection in self._strangers:
+                channel.socket.do_handshake()
+                del self._strangers[connection]
+                self._trusted.add(connection)
+                channel.queue(self._hello)
+            if is_readable:
+                self._read(connection)
+            channel.write()
+            self._wait_for(connection, writable=channel.has_output)
+        except (ssl.SSLWantReadError, ssl.SSLWantWriteError) as wanted:
+            self._wait_for(connection, writable=isinstance(wanted, ssl.SSLWantWriteError))
+        except OSError:
+            self._drop(connection)
+        if connection.is_closing and not channel.has_output:
+            self._drop(connection)
+
+    def _read(self, connection: Connection) -> None:
+        connection.heard_at = time.monotonic()
+        try:
+            try:
+                connection.channel.read()
+            finally:  # What came before the end of the connection still counts.
+                while connection.channel.received and not connection.is_closing:
+                    self._receive(connection, connection.channel.received.popleft())
+                connection.channel.received.clear()
+        except ProtocolError as error:
+            connection.send(Message("error", {"message": str(error)}))
+            connection.close()
+
+    def _receive(self, connection: Connection, message: Message) -> None:
+        if not connection.has_greeted:
+            check_version(message, "client")
+            connection.has_greeted = True
+        elif message.kind == "ping":
+            if not connection.channel.has_output:
+                connection.channel.queue(_PONG)
+        else:
+            connection.is_client |= message.kind == "join"
+            self._deliver(connection, message)
+
+    def _wait_for(self, connection: Connection, writable: bool) -> None:
+        events = selectors.EVENT_READ | (selectors.EVENT_WRITE if writable else 0)
+        if events != connection.events:
+            connection.events = events
+            self._selector.modify(connection.channel.socket, events, connection)
+
+    def _sweep(self, deaf_for: float) -> None:
+        """Time in which we were stopped or asleep is not held against anybody."""
+        now = time.monotonic()
+        for connection in [*self._strangers, *self._trusted] if deaf_for else ():
+            connection.heard_at = min(now, connection.heard_at + deaf_for)
+        for connection in [c for c in self._strangers if now - c.heard_at > HANDSHAKE_SECONDS]:
+            self._drop(connection)
+        oldest = now - self._lost_after
+        for connection in [c for c in self._trusted if c.heard_at < oldest and c.is_client]:
+            self._drop(connection, "silent")
+
+    def _drop(self, connection: Connection, how: str = "closed") -> None:
+        if connection.is_closed:
+            return
+        connection.is_closed = True
+        self._selector.unregister(connection.channel.socket)
+        connection.channel.close()
+        self._strangers.pop(connection, None)
+        if connection in self._trusted:
+            self._trusted.remove(connection)
+            self._deliver(connection, how)

@@ -1,0 +1,230 @@
+"""A server: the engine on one thread, with the network and the watcher on two more."""
+
+import contextlib
+import os
+import queue
+import socket
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from teaqueue.engine.engine import Engine
+from teaqueue.engine.opening import prepare_folder, try_lock
+from teaqueue.engine.requests import Requests
+from teaqueue.engine.settings import Settings, World
+from teaqueue.engine.verbs.status import failure_fields, status
+from teaqueue.errors import Busy, Refused, explain
+from teaqueue.net.finding import running_address
+from teaqueue.net.tls import context_for
+from teaqueue.net.token import load_token
+from teaqueue.protocol.frames import VERSION, Message
+from teaqueue.server import watcher
+from teaqueue.server.listener import open_listener
+from teaqueue.server.network import Connection, Network
+from teaqueue.storage.address import Address, read_address, write_address
+from teaqueue.storage.paths import Paths
+
+WRITER_PATIENCE_SECONDS = 2.0
+_RETRY_SECONDS = 0.01
+
+
+class AlreadyServed(Refused):
+    pass
+
+
+class Summary(NamedTuple):
+    done: int
+    failed: int
+    left: int  # Failed lines are left in the file too, but are not counted twice.
+    first_failures: list[dict[str, Any]]
+    ran_to_the_end: bool  # It was drained or halted, rather than told to stop.
+
+
+class Server:
+    def __init__(
+        self,
+        paths: Paths,
+        settings: Settings,
+        world: World,
+        listen: str = "127.0.0.1",
+        port: int | None = None,
+    ) -> None:
+        """Takes the locks and the port, and reads the queue. Call `start` next."""
+        self.paths = paths
+        self.on_end: Callable[[], None] = lambda: None
+        self.ended = threading.Event()
+        self._world = world
+        self._inbox: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
+        self._outcome: Summary | BaseException | None = None
+        self._is_stopped = False
+        self._stop_watching = threading.Event()
+        prepare_folder(world, paths)
+        with contextlib.ExitStack() as cleanup:
+            try:
+                self._lock(cleanup)
+                self._open(settings, listen, port, cleanup)
+            except OSError as error:
+                raise Refused(
+                    f"cannot use {explain(error)}. Check its permissions, and that the disk has room."
+                ) from None
+            self._cleanup = cleanup.pop_all()
+
+    def _lock(self, cleanup: contextlib.ExitStack) -> None:
+        lock, is_free = try_lock(self.paths, "server.lock")
+        if not is_free:
+            first = running_address(self.paths)
+            who = (
+                f"process {first.pid} on {first.host}, port {first.port}"
+                if first
+                else "a server that is starting"
+            )
+            stale = f" If it has crashed, delete {lock.rival_claim}" if lock.rival_claim else ""
+            raise AlreadyServed(
+                f"{self.paths.shown} is already served by {who}. Join it with teaqueue-client, or stop it first.{stale}"
+            )
+        cleanup.callback(lock.release)
+        while not (held := try_lock(self.paths, "lock"))[1]:  # Only a verb can have it now, and not for long.
+            if held[0].rival_claim and socket.gethostname() not in held[0].rival_claim:
+                raise Refused(
+                    f"another host is using {self.paths.shown}. If it has crashed, delete {held[0].rival_claim}"
+                )
+            time.sleep(_RETRY_SECONDS)
+        cleanup.callback(held[0].release)
+
+    def _open(self, settings: Settings, listen: str, port: int | None, cleanup: contextlib.ExitStack) -> None:
+        disk, context = self._world.disk, context_for(load_token(), is_server=True)
+        if (last := read_address(disk, self.paths)) and last.pid:
+            write_address(disk, self.paths, last._replace(pid=0))
+        listener = cleanup.enter_context(open_listener(listen, port, last.port if last else None))
+        self.engine = Engine(self._world, self.paths, settings)
+        self._patiently(self.engine.start_run)
+        self._requests = Requests(self.engine)
+        bound, port = listener.getsockname()[:2]
+        self.address = Address(
+            socket.gethostname(), bound, port or 0, os.getpid(), self.engine.books.queue_id
+        )
+        write_address(disk, self.paths, self.address)
+        hello = {
+            "version": VERSION,
+            "queue": self.address.queue_id,
+            "path": self.paths.queue,
+            "host": self.address.host,
+        }
+        greeting = Message(
+            "hello", hello | {"done": self.engine.books.log.path, "lost_after": float(settings.lost_after)}
+        )
+        self._network = Network(listener, context, greeting, settings.lost_after, self._deliver)
+
+    def _patiently(self, action: Callable[[], object]) -> None:
+        deadline = time.monotonic() + WRITER_PATIENCE_SECONDS
+        while True:
+            try:
+                action()
+                return
+            except Busy:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(_RETRY_SECONDS)
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, name="teaqueue engine", daemon=True).start()
+
+    def stop(self) -> None:
+        """Rewrite and end, leaving running lines with their clients. Safe in a signal handler."""
+        self._is_stopped = True
+        self._inbox.put(lambda: None)
+
+    def wait(self) -> Summary:
+        while not self.ended.wait(0.25):  # Waking lets Python handle a signal that another thread took.
+            pass
+        if not isinstance(self._outcome, Summary):
+            raise self._outcome or AssertionError("ended without an outcome")
+        return self._outcome
+
+    def ask_status(self, receive: Callable[[dict[str, Any]], None]) -> None:
+        self._inbox.put(lambda: receive(status(self.engine, Message("status")).fields))
+
+    def _deliver(self, connection: Connection, item: Message | str) -> None:
+        if isinstance(item, str):
+            self._inbox.put(lambda: self._requests.disconnected(connection, item))
+        else:
+            self._inbox.put(lambda: self._requests.handle(connection, item))
+
+    def _run_network(self) -> None:
+        try:
+            self._network.run()
+        except BaseException as error:
+            self._outcome = error
+            self.stop()
+
+    def _run(self) -> None:
+        watching = (
+            self.paths.queue,
+            lambda: self._inbox.put(self.engine.follower.suspect),
+            self._stop_watching,
+        )
+        helpers = [
+            threading.Thread(target=self._run_network, name="teaqueue network", daemon=True),
+            threading.Thread(target=watcher.watch, args=watching, name="teaqueue watcher", daemon=True),
+        ]
+        try:
+            with self._cleanup:
+                try:
+                    for helper in helpers:
+                        helper.start()
+                    self._serve()
+                    self._network.close()
+                    summary = self._finish()
+                    self._outcome = self._outcome or summary
+                finally:
+                    self._network.close()
+                    self._stop_watching.set()
+                    for helper in helpers:
+                        helper.join()
+        except BaseException as error:
+            self._outcome = error
+        finally:
+            self.ended.set()
+            self.on_end()
+
+    def _serve(self) -> None:
+        while True:
+            seconds = self.engine.turn()
+            if self.engine.is_finished:
+                break
+            with contextlib.suppress(queue.Empty):
+                self._inbox.get(timeout=seconds)()
+                for _ in range(self._inbox.qsize()):
+                    self._inbox.get_nowait()()
+            if self._is_stopped:
+                break
+        with contextlib.suppress(OSError):  # Clients keep their results until a server acknowledges them.
+            self.engine.flush()
+            self.engine.commit()
+
+    def _finish(self) -> Summary:
+        engine, say = self.engine, self._world.say
+        with contextlib.suppress(OSError):
+            write_address(self._world.disk, self.paths, self.address._replace(pid=0))
+        try:
+            if not engine.rewriter.obstacle():
+                self._patiently(engine.tidy)
+        except (Refused, OSError) as error:
+            reason = f"Cannot write {explain(error)}." if isinstance(error, OSError) else str(error)
+            say("warning", f"Not rewritten: {reason} The next start skips the finished lines.")
+        try:
+            engine.close()
+        except OSError as error:
+            say(
+                "warning",
+                f"Cannot write {explain(error)}. Results that were not saved stay with their clients.",
+            )
+        failed = engine.failure_count()
+        left = sum(engine.counts().values()) - failed
+        failures = [
+            failure_fields(found)
+            for found in engine.outcomes.first_failures
+            if found["key"] in engine.ledger.failed
+        ]
+        return Summary(engine.outcomes.done, failed, left, failures, engine.is_drained or engine.is_halted)

@@ -11,12 +11,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from teaqueue.api.json_items import read_values
 from teaqueue.api.queue import Queue, described, list_request
+from teaqueue.api.values import STATES
 from teaqueue.core.lines import MARKER, compose, encode, join_lines, key_of, keys_of
 from teaqueue.errors import Refused, explain
 from teaqueue.protocol.frames import Message
 from teaqueue.storage.disk import Disk
 
-STATES = ("running", "waiting", "delayed", "held", "failed", "done", "cancelled")
 Rows = list[tuple[str, bytes]]  # State and line.
 
 

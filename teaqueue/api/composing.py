@@ -4,17 +4,31 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Any, TypedDict
+from typing import Any, Protocol, TypedDict, runtime_checkable
 
-from teaqueue.core.lines import BOM, MAX_LINE_BYTES, compose, has_options, join_lines, option_suffix
+from teaqueue.core.lines import BOM, MAX_LINE_BYTES, compose, has_options, join_lines, make_key, option_suffix
 from teaqueue.core.values import format_time, parse_duration, parse_time
 from teaqueue.errors import Refused
 from teaqueue.protocol.frames import Message
 
 Payload = str | bytes | os.PathLike[str] | Mapping[str, Any] | list[Any] | tuple[Any, ...]
 Duration = float | str | timedelta
+
+
+@runtime_checkable
+class Identified(Protocol):
+    """A Line, an Item or a PastAttempt. It stands for its text with its id, where text alone has any id."""
+
+    @property
+    def line(self) -> str: ...
+
+    @property
+    def id(self) -> str | None: ...
+
+
+Chosen = Payload | Identified
 
 
 class LineOptions(TypedDict, total=False):
@@ -113,10 +127,17 @@ def add_request(lines: list[bytes], front: bool, unique: bool) -> Message:
     )
 
 
-def choosing(verb: str, lines: Iterable[Payload], choice: Choice, **fields: Any) -> Message:
+def choosing(verb: str, lines: Sequence[Chosen], choice: Choice, **fields: Any) -> Message:
     if unknown := choice.keys() - Choice.__annotations__.keys():
         raise Refused(f"{min(unknown)!r} is no way to choose lines. Use id, match or all.")
-    ids, match, texts = choice.get("id"), choice.get("match"), list(map(bytes_of, lines))
+    ids, match = choice.get("id"), choice.get("match")
+    texts = [
+        make_key(os.fsencode(line.line), line.id) if isinstance(line, Identified) else bytes_of(line)
+        for line in lines
+    ]
+    fields["exact"] = (
+        bool(lines) and not (ids or match) and all(isinstance(line, Identified) for line in lines)
+    )
     if any(b"\n" in text for text in texts):
         raise Refused("a line cannot contain a newline. Give each line by itself.")
     if isinstance(match, re.Pattern):

@@ -5,12 +5,13 @@ from __future__ import annotations
 import builtins
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from teaqueue.api.caller import Caller
 from teaqueue.api.composing import (
     Choice,
+    Chosen,
     Duration,
     LineOptions,
     Payload,
@@ -109,22 +110,22 @@ class Queue:
         """Lines in the order that they will run. By default, all that are not done or cancelled."""
         return _lines_in(self.caller.pages(list_request(state, meta, search, offset, limit)))
 
-    def _count(self, verb: str, lines: Iterable[Payload], choice: Choice, **fields: Any) -> int:
+    def _count(self, verb: str, lines: Sequence[Chosen], choice: Choice, **fields: Any) -> int:
         return self.caller.call(choosing(verb, lines, choice, **fields)).need("count", int)
 
-    def cancel(self, *lines: Payload, running: bool = False, **choice: Unpack[Choice]) -> int:
+    def cancel(self, *lines: Chosen, running: bool = False, **choice: Unpack[Choice]) -> int:
         """Remove lines, and with `running` stop those that have started. Returns how many."""
         return self._count("cancel", lines, choice, running=running)
 
-    def retry(self, *lines: Payload, **choice: Unpack[Choice]) -> int:
+    def retry(self, *lines: Chosen, **choice: Unpack[Choice]) -> int:
         """Run failed lines again."""
         return self._count("retry", lines, choice)
 
-    def redo(self, *lines: Payload, **choice: Unpack[Choice]) -> int:
+    def redo(self, *lines: Chosen, **choice: Unpack[Choice]) -> int:
         """Run done lines again."""
         return self._count("redo", lines, choice, request=os.urandom(8).hex())
 
-    def front(self, *lines: Payload, **choice: Unpack[Choice]) -> int:
+    def front(self, *lines: Chosen, **choice: Unpack[Choice]) -> int:
         """Move lines to the top of the file."""
         return self._count("front", lines, choice)
 
@@ -157,7 +158,7 @@ class Queue:
 
     def history(
         self,
-        *lines: Payload,
+        *lines: Chosen,
         failed: bool = False,
         output: bool = False,
         last: int | None = None,

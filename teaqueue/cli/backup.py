@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import click
 
 from teaqueue.api import backups
+from teaqueue.api.values import STATES
 from teaqueue.cli.common import (
     FILE,
-    STATES,
     host_option,
     json_option,
     open_queue,

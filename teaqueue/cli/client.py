@@ -40,6 +40,7 @@ def _read_token() -> str:
 @click.option(
     "--tethered", is_flag=True, help="Read the token from stdin, and stop as on SIGTERM when stdin closes."
 )
+@click.option("--slurm-array", is_flag=True, hidden=True)  # From `launch slurm`.
 @loudness_options
 def command(
     worker: Sequence[str], path: str | None, host: str | None, quiet: bool, verbose: bool, **flags: Any
@@ -69,4 +70,8 @@ def command(
         "info",
         f"This client did {tally.done:,}" + (f", and {tally.failed:,} failed." if tally.failed else "."),
     )
+    if flags["slurm_array"] and not stopper.received:
+        from teaqueue.launchers.slurm import cancel_pending_jobs
+
+        cancel_pending_jobs()
     return int(flags["exit_when_done"] and not stopper.received and bool(tally.failed_in_queue))

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from teaqueue.api.queue import Queue
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-STATES = ("waiting", "delayed", "held", "running", "done", "failed", "cancelled")
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]
@@ -62,7 +61,7 @@ queue_option = click.option(
 host_option = click.option("--host", metavar="HOST[:PORT]", help="The server on that host.")
 loudness_options = together(
     click.option("--quiet", is_flag=True, help="Print only warnings and errors."),
-    click.option("--verbose", is_flag=True, help="Also print each line as it starts and ends."),
+    click.option("--verbose", is_flag=True, help="Also print each line as it ends."),
 )
 
 

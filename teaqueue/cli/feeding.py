@@ -25,8 +25,8 @@ WORKER_LAST = {"allow_interspersed_args": False}
 
 def _parse_slots(text: str) -> tuple[int, int]:
     if match := re.fullmatch(r"([0-9]{1,9})(?:\.\.([0-9]{1,9}))?", text):
-        fewest, most = (int(number) or system.usable_cores() for number in (match[1], match[2] or match[1]))
-        if fewest <= most <= MAX_SLOTS:
+        fewest, most = int(match[1]), int(match[2] or match[1])
+        if fewest <= (most or fewest) <= MAX_SLOTS:
             return fewest, most
     raise Refused(
         f"{text!r} is not a number of slots. Write it like 4 or 2..8, up to {MAX_SLOTS}, or 0 for one per core."
@@ -72,6 +72,7 @@ client_options = together(
         help="How long SIGTERM lets running lines finish.  [default: 0]",
     ),
 )
+CLIENT_FLAGS = ("jobs", "min_rate", "stream", "split", "literal", "group", "capture", "slot_var", "grace")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Print what would run, and record nothing.")
 worker_argument = click.argument("worker", nargs=-1, type=click.UNPROCESSED, metavar="WORKER [ARGS]...")
 
@@ -83,7 +84,7 @@ WORKER_HELP = """
 
 def check_flags(flags: dict[str, Any]) -> None:
     fewest, most = flags["jobs"]
-    if (fewest < most) != bool(flags["min_rate"]):
+    if (fewest != most) != bool(flags["min_rate"]):
         raise Refused("-j MIN..MAX and --min-rate go together, like -j 2..8 --min-rate 10/s.")
     if flags["stream"] and (flags["split"] or flags["group"]):
         raise Refused(
@@ -91,10 +92,10 @@ def check_flags(flags: dict[str, Any]) -> None:
         )
 
 
-def command_from(worker: Sequence[str], flags: dict[str, Any]) -> Command:
+def command_from(worker: Sequence[str], flags: dict[str, Any], looks_up: bool = True) -> Command:
     check_flags(flags)
     # The braces of `--stream awk '{}'` can only be awk's own.
-    return Command(worker, flags["split"], flags["literal"] or flags["stream"])
+    return Command(worker, flags["split"], flags["literal"] or flags["stream"], looks_up)
 
 
 def make_feeder(target: Target, command: Command, flags: dict[str, Any], say: Say, **plan: Any) -> Feeder:
@@ -104,7 +105,7 @@ def make_feeder(target: Target, command: Command, flags: dict[str, Any], say: Sa
 
         slot_type = StreamSlot
     options = WorkerOptions(command, say, flags["group"], flags["capture"], flags["slot_var"])
-    fewest, most = flags["jobs"]
+    fewest, most = sorted(number or system.usable_cores() for number in flags["jobs"])
     return Feeder(
         Plan(target, fewest, most, flags["min_rate"], **plan), ProcessRunner(slot_type, options), say
     )

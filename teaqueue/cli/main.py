@@ -1,10 +1,12 @@
 """The three entry points. Every refusal ends here as a message and exit code 2."""
 
 import contextlib
+import functools
 import importlib
 import os
 import sys
-from typing import NoReturn
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 import click
 
@@ -23,14 +25,25 @@ VERBS = {
     "history": "history",
     "events": "events",
     "top": "top",
+    "web": "web",
     "backup": "backup",
+    "launch": "launch",
     "token": "token",
 }
+
+
+def _ending_quietly(invoke: Callable[[click.Context], Any], context: click.Context) -> Any:
+    """click would turn a closed pipe into exit 1, but `teaqueue list | head` has not failed."""
+    try:
+        return invoke(context)
+    except BrokenPipeError:
+        return 0
 
 
 def load(module: str, verb: str) -> click.Command:
     found = importlib.import_module(f"teaqueue.cli.{module}")
     command: click.Command = getattr(found, "command", None) or getattr(found, verb)
+    command.invoke = functools.partial(_ending_quietly, command.invoke)  # type: ignore[method-assign]
     return (
         command
         if any(parameter.name == "version" for parameter in command.params)
@@ -75,11 +88,6 @@ def _exit_code(command: click.Command, name: str) -> int:
         tell(str(error))
     except (click.Abort, KeyboardInterrupt):
         return 130
-    except SystemExit as leaving:
-        # click turns a closed pipe into exit 1, but `teaqueue list | head` has not failed.
-        if not isinstance(leaving.__context__, BrokenPipeError):
-            raise
-        return 0
     except OSError as error:
         tell(explain(error))
     return 2

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import click
 
 from teaqueue.api.queue import Queue
-from teaqueue.api.values import Status
-from teaqueue.cli.common import STATES, json_option, with_queues
+from teaqueue.api.values import STATES, Status
+from teaqueue.cli.common import json_option, with_queues
 from teaqueue.cli.output import write_json, write_table, write_text
 from teaqueue.core.values import plural
 

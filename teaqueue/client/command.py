@@ -42,7 +42,7 @@ def _first_operand(words: Sequence[str]) -> list[str]:
 def _code_among(program: str, words: Sequence[str]) -> Sequence[str]:
     """Those of a program's arguments that it would run as code."""
     if re.fullmatch(_CODE_THROUGHOUT, program):
-        return words[1:] if program == "ssh" else words
+        return words
     code = []
     for programs, option in _CODE_OPTIONS.items():
         if re.fullmatch(programs, program):
@@ -86,7 +86,8 @@ def _split(line: bytes) -> list[bytes]:
 
 
 class Command:
-    def __init__(self, words: Sequence[str], split: bool = False, literal: bool = False) -> None:
+    def __init__(self, words: Sequence[str], split: bool, literal: bool, looks_up: bool) -> None:
+        """Without `looks_up` it is only checked, for a worker that will run on another host."""
         self._words = [os.fsencode(word) for word in words]
         self._splits = split
         self._substitutes = not literal and any(_PLACEHOLDER.search(word) for word in self._words[1:])
@@ -99,7 +100,7 @@ class Command:
             )
         if self._substitutes:
             _refuse_line_as_code(words)
-        self._program = find_program(words[0]) if words else None
+        self._program = find_program(words[0]) if words and looks_up else None
 
     @property
     def has_own_program(self) -> bool:

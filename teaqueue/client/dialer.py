@@ -40,7 +40,7 @@ class Dialer:
         self._cancelled.set()
 
     def _dial(self) -> None:
-        pause, has_said = 0.05, False
+        pause, said = 0.05, set[type]()
         while not self._cancelled.is_set():
             started = time.monotonic()
             try:
@@ -54,8 +54,8 @@ class Dialer:
                 ):
                     self._answer = error
                     break
-                if not has_said and not self._cancelled.is_set():
-                    has_said = True
+                if type(error) not in said and not self._cancelled.is_set():
+                    said.add(type(error))
                     self._say("info", f"Waiting for the server: {error}")
             self._cancelled.wait(started + pause - time.monotonic())
             pause = min(2 * pause, _LONGEST_PAUSE)

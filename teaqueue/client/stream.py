@@ -169,7 +169,9 @@ class _Life:
         elif not is_read:
             self._tray.demand.pop(self._slot.number, None)
             if now - self._sent_at > HAND_BACK_SECONDS and not self._has_withdrawn:
-                self._withdraw(keep_one=self._slot.reads_ahead or not self._is_offer_open)
+                self._withdraw(
+                    keep_one=self._slot.reads_ahead or not self._inlet.has_begun(len(self._unanswered))
+                )
         elif len(self._unanswered) < self._batch:
             self._top_up(self._batch, now)
         else:

@@ -26,9 +26,19 @@ class Inlet:
         self._jobs: Sequence[Job] = ()  # The last batch. None is sent until the one before has been read.
         self._own_reader = system.second_reader(self.read_end)
 
+    def _unread_bytes(self) -> int:
+        return len(self.unsent) + int.from_bytes(
+            fcntl.ioctl(self.read_end, termios.FIONREAD, bytes(4)), sys.byteorder
+        )
+
     def is_read(self) -> bool:
-        unread = fcntl.ioctl(self.read_end, termios.FIONREAD, bytes(4))
-        return not (self.unsent or int.from_bytes(unread, sys.byteorder))
+        return not self._unread_bytes()
+
+    def has_begun(self, unanswered: int) -> bool:
+        """Whether the worker has read any of the last so many lines."""
+        return unanswered > len(self._jobs) or self._unread_bytes() < sum(
+            len(job[2]) + 1 for job in self._jobs[-unanswered:]
+        )
 
     def send(self, jobs: Sequence[Job]) -> None:
         self._jobs = jobs

@@ -68,6 +68,9 @@ class Appender:
         for kind, fields in sequel:
             self._books.ledger.record(kind, **fields)
         self._books.ledger.record("note", name="append", value=None)
+        # Once the user may edit the file again, recovery could no longer tell that these lines went in.
+        with contextlib.suppress(OSError):
+            self._books.sync()
 
     def create(self) -> None:
         self._disk.append(self._paths.queue, b"", sync=True)
@@ -78,6 +81,7 @@ class Appender:
         note = self._books.ledger.notes.get("append")
         if note is None or (stamp := self._disk.stamp(self._paths.queue)) is None:
             return
+        self._books.sync()  # A killed server may not have, and the note must outlast what is done about it.
         data, start = join_lines(note.lines), note.fields["value"]["at"]
         found = self._read(start, max(0, stamp.size - start))
         written = found.rstrip(b"\0")  # A power cut can leave zeros in place of the data.

@@ -159,7 +159,7 @@ class Engine:
         self.flush()
         is_drained = self.has_nothing_to_do()
         if self.ledger.unlogged or self.dispatcher.owes_acknowledgement or self.books.is_unsynced:
-            if is_drained or not 0 <= now - self._committed_at < COMMIT_SECONDS:
+            if is_drained or not self._committed_at <= now < self._committed_at + COMMIT_SECONDS:
                 self.commit()
             else:
                 wakes.append(self._committed_at + COMMIT_SECONDS)

@@ -37,6 +37,8 @@ class Settings:
             raise Refused(
                 "--forget works by rewriting the queue, which --no-rewrite forbids. Use one or the other."
             )
+        if not isinstance(self.retries, int) or self.retries < 0:
+            raise Refused("retries must be a whole number, 0 or more.")
         if self.lost_after < 0.5:
             raise Refused("--lost-after must be at least 0.5s.")
 

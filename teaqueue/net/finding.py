@@ -49,6 +49,7 @@ class Hello(NamedTuple):
     path: str
     done: str
     host: str
+    listen: str
     lost_after: float
     seconds: float = 0.0  # How long the TCP connection took, which is one round trip.
 
@@ -163,5 +164,9 @@ def _dial(host: str, port: int, token: str | None) -> Link:
         raise Unreachable(f"no server answers at {where} ({explain(error)}).{hint}") from None
     check_version(greeting, f"server at {where}")
     channel.queue(Message("hello", {"version": VERSION}))
-    queue_id, path, done, name = (greeting.need(field, str) for field in ("queue", "path", "done", "host"))
-    return Link(channel, Hello(queue_id, path, done, name, greeting.need("lost_after", float), seconds))
+    queue_id, path, done, name, listen = (
+        greeting.need(field, str) for field in ("queue", "path", "done", "host", "listen")
+    )
+    return Link(
+        channel, Hello(queue_id, path, done, name, listen, greeting.need("lost_after", float), seconds)
+    )

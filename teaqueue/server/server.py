@@ -15,7 +15,7 @@ from teaqueue.engine.requests import Requests
 from teaqueue.engine.settings import Settings, World
 from teaqueue.engine.verbs.status import failure_fields, status
 from teaqueue.errors import Busy, Refused, explain
-from teaqueue.net.finding import running_address
+from teaqueue.net.finding import DEFAULT_PORT, running_address
 from teaqueue.net.tls import context_for
 from teaqueue.net.token import load_token
 from teaqueue.protocol.frames import VERSION, Message
@@ -96,7 +96,9 @@ class Server:
         disk, context = self._world.disk, context_for(load_token(), is_server=True)
         if (last := read_address(disk, self.paths)) and last.pid:
             write_address(disk, self.paths, last._replace(pid=0))
-        listener = cleanup.enter_context(open_listener(listen, port, last.port if last else None))
+        listener = cleanup.enter_context(
+            open_listener(listen, port, [last.port if last else DEFAULT_PORT, DEFAULT_PORT])
+        )
         self.engine = Engine(self._world, self.paths, settings)
         self._patiently(self.engine.start_run)
         self._requests = Requests(self.engine)
@@ -112,7 +114,9 @@ class Server:
             "host": self.address.host,
         }
         greeting = Message(
-            "hello", hello | {"done": self.engine.books.log.path, "lost_after": float(settings.lost_after)}
+            "hello",
+            hello
+            | {"listen": bound, "done": self.engine.books.log.path, "lost_after": float(settings.lost_after)},
         )
         self._network = Network(listener, context, greeting, settings.lost_after, self._deliver)
 
@@ -227,4 +231,6 @@ class Server:
             for found in engine.outcomes.first_failures
             if found["key"] in engine.ledger.failed
         ]
-        return Summary(engine.outcomes.done, failed, left, failures, engine.is_drained or engine.is_halted)
+        return Summary(
+            engine.outcomes.done, failed, left, failures, not (self._is_stopped or engine.is_stopping)
+        )

@@ -35,11 +35,12 @@ def load_ledger(data: bytes) -> Loaded:
     whole = data.rstrip(b"\0")  # A power cut can leave zeros where the last write was to go.
     while offset < len(whole):
         end = whole.find(b"\n", offset) + 1
-        if not end:
+        head = whole[offset + _DIGEST_LENGTH + 1 : end - 1]
+        is_sound = whole.startswith(xxh3_64_hexdigest(head).encode() + b" ", offset)
+        if not (end or is_sound):
             break
-        digest, head = whole[offset : offset + _DIGEST_LENGTH], whole[offset + _DIGEST_LENGTH + 1 : end - 1]
         try:
-            if digest != xxh3_64_hexdigest(head).encode():
+            if not (end and is_sound):  # Sound with no end: another byte stands in place of the newline.
                 raise ValueError("wrong digest")
             kind, fields, *about_body = json.loads(head)
             size, body_digest = about_body or (0, None)

@@ -57,7 +57,7 @@ class Selection:
         text, line_id, options = split_options(line)
         if any(options.meta.get(key) != value for key, value in self._meta.items()):
             return False
-        if not self._is_choosy or text in self._texts or line in self._texts or line_id in self._ids:
+        if not self._is_choosy or text in self._texts or key_of(line) in self._texts or line_id in self._ids:
             return True
         return bool(self._pattern and self._pattern.search(decode(text)))
 

@@ -5,14 +5,14 @@ from typing import Any
 
 from teaqueue.core.board import Board
 from teaqueue.core.ledger import HELD, Lease
-from teaqueue.core.lines import decode, key_of, keys_of, text_of
+from teaqueue.core.lines import decode, key_of, keys_of, split_options, text_of
 from teaqueue.core.sheet import MALFORMED, STATE_OF, UNFINISHED
 from teaqueue.core.values import plural
 from teaqueue.engine.engine import Engine
 from teaqueue.protocol.frames import Message
 
 _RUNNING_SHOWN = 200
-_TEXT_SHOWN = 500
+_TEXT_SHOWN = 4096
 
 
 def _board(engine: Engine) -> Board:
@@ -69,6 +69,7 @@ def status(engine: Engine, request: Message) -> Message:
 def failure_fields(failure: dict[str, Any]) -> dict[str, Any]:
     return {
         "line": _short(failure["key"]),
+        "id": split_options(failure["key"])[1],
         **{name: value for name, value in failure.items() if name != "key"},
     }
 

@@ -1,0 +1,186 @@
+"""teaqueue launch."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from teaqueue.cli import feeding
+from teaqueue.cli.common import FILE, host_option, queue_option, together
+from teaqueue.cli.output import messenger, write, write_text
+from teaqueue.cli.process_setup import on_stop_signals
+from teaqueue.client.lookup import find_program
+from teaqueue.errors import Refused
+from teaqueue.launchers import slurm as slurm_launcher
+from teaqueue.launchers.ssh import REMOTE_PORTS, Fleet, server_address
+from teaqueue.launchers.ssh_script import Remote
+from teaqueue.net.finding import Target
+from teaqueue.net.token import load_token
+
+_SENT_BYTES = 1024 * 1024
+_TAKEN = "teaqueue.launch"  # Where the words that click is not shown are kept.
+
+_shared_options = together(
+    queue_option,
+    host_option,
+    click.option("--client", metavar="PATH", help="Where teaqueue-client is over there."),
+    click.option("--dry-run", is_flag=True, help="Print what would be sent, and start nothing."),
+    feeding.client_options,
+)
+
+
+@click.group("launch")
+def command() -> None:
+    """Start clients on other hosts, over ssh or as Slurm jobs."""
+
+
+def _own_client() -> str:
+    beside = os.path.join(os.path.dirname(os.path.abspath(sys.argv[0])), "teaqueue-client")
+    return beside if os.path.exists(beside) else shutil.which("teaqueue-client") or "teaqueue-client"
+
+
+def _client_flags(context: click.Context, worker: Sequence[str]) -> list[str]:
+    """The client's flags that were given, as words again."""
+    feeding.command_from(worker, context.params, looks_up=False)
+    words = []
+    for name in (*feeding.CLIENT_FLAGS, "exit_when_done"):
+        if context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
+            flag, value = "--" + name.replace("_", "-"), context.params[name]
+            if name == "jobs":
+                value = f"{value[0]}..{value[1]}"
+            elif isinstance(value, float):
+                value = f"{value * 86400:f}/d" if name == "min_rate" else f"{value:f}"
+            words.append(flag if value is True else f"{flag}={value}")
+    return words
+
+
+class _WorkerAfterDashes(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        cut = args.index("--") if "--" in args else len(args)
+        ctx.meta[_TAKEN] = args[cut + 1 :]
+        return super().parse_args(ctx, args[:cut])
+
+
+def _read_worker(name: str) -> bytes:
+    with open(find_program(name), "rb") as file:
+        if len(content := file.read(_SENT_BYTES + 1)) > _SENT_BYTES:
+            raise Refused("--send is for a script of up to 1 MiB. Copy this worker to the hosts yourself.")
+    return content
+
+
+@command.command(cls=_WorkerAfterDashes)
+@click.argument("hosts", nargs=-1, required=True, metavar="HOST... -- WORKER [ARGS]...")
+@click.option("--send", is_flag=True, help="Send WORKER, a local script, along.")
+@click.option(
+    "--workdir",
+    metavar="FOLDER",
+    help="Where workers run.  [default: this folder if the host has it, else home]",
+)
+@click.option("-F", "--ssh-config", type=FILE, metavar="FILE", help="Passed to ssh.")
+@click.option("-o", "--ssh-option", metavar="OPTION", multiple=True, help="Passed to ssh.")
+@click.option("--exit-when-done", is_flag=True, help="Leave when the queue is drained.")
+@_shared_options
+@click.pass_context
+def ssh(context: click.Context, /, hosts: Sequence[str], **flags: Any) -> int:
+    """Run a client on each HOST, until Ctrl-C.
+
+    It reaches the server through an ssh tunnel, so the server can stay on loopback. Output is labelled by
+    host, and a host that drops is reconnected. Ctrl-C stops the workers and hands their lines back.
+    """
+    worker, target = context.meta[_TAKEN], Target.choose(flags["path"], flags["host"]).or_default()
+    if not (worker or flags["split"]):
+        raise Refused("name the worker after --, like: teaqueue launch ssh box1 box2 -- ./transcode.sh")
+    if bad := [
+        host for host in hosts if not host or host.startswith("-") or not host.isprintable() or " " in host
+    ]:
+        raise Refused(f"{bad[0]!r} is not a host. Write it as you would for ssh.")
+    remote = Remote(
+        client_flags=_client_flags(context, worker),
+        worker=worker,
+        clients=[flags["client"]] if flags["client"] else ["teaqueue-client", _own_client()],
+        folder=flags["workdir"] or os.getcwd(),
+        folder_is_required=bool(flags["workdir"]),
+        sent_worker=_read_worker(worker[0]) if flags["send"] and worker else None,
+        ssh_options=[
+            *(["-F", flags["ssh_config"]] if flags["ssh_config"] else []),
+            *(f"-o{option}" for option in flags["ssh_option"]),
+        ],
+    )
+    if flags["dry_run"]:
+        server, port = server_address(target), REMOTE_PORTS[0]
+        write_text(shlex.join(remote.ssh_command(host, port, server)) for host in hosts)
+        write_text(
+            ["# Each gets this script on stdin, and then the token:", *remote.script(port).split("\n")]
+        )
+        return 0
+    if not shutil.which("ssh"):
+        raise Refused("ssh is not on PATH. Install the OpenSSH client.")
+    fleet = Fleet(target, remote, load_token(), flags["grace"], messenger(), write)
+    on_stop_signals(lambda _: fleet.stop())
+    return fleet.run(hosts)
+
+
+class _WithSbatchOptions(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Before the worker, every option that is not ours is sbatch's."""
+        options = [option for option in self.get_params(ctx) if isinstance(option, click.Option)]
+        is_switch = {name: option.is_flag for option in options for name in option.opts}
+        ours: list[str] = []
+        theirs = ctx.meta[_TAKEN] = []
+        while args and args[0].startswith("-") and args[0] != "--":
+            name = args[0].partition("=")[0] if args[0].startswith("--") else args[0][:2]
+            if name in is_switch:
+                count = 1 if is_switch[name] or name != args[0] else 2
+                ours += args[:count]
+            else:
+                theirs += args[: (count := slurm_launcher.words_in_option(args[0]))]
+            args = args[count:]
+        return super().parse_args(ctx, ours + args)
+
+
+@command.command(cls=_WithSbatchOptions, context_settings=feeding.WORKER_LAST)
+@feeding.worker_argument
+@click.option(
+    "--jobs",
+    "array_size",
+    type=click.IntRange(1),
+    required=True,
+    metavar="N",
+    help="How many jobs to submit.",
+)
+@click.option("--advertise", metavar="HOST", help="The name or address at which the nodes reach the server.")
+@_shared_options
+@click.pass_context
+def slurm(context: click.Context, /, worker: Sequence[str], array_size: int, **flags: Any) -> None:
+    """Submit clients as a job array.
+
+    Any other option before WORKER, such as --time, --partition or --gres, goes to sbatch. Each job has a
+    slot for each of its CPUs unless -j says otherwise, and leaves when the queue is drained.
+    """
+    client_flags, sbatch = (
+        _client_flags(context, worker),
+        slurm_launcher.sbatch_command(array_size, context.meta[_TAKEN]),
+    )
+    if (
+        worker
+        and worker[0].startswith("./")
+        and not any(word.startswith(("-D", "--chdir")) for word in sbatch)
+    ):
+        find_program(worker[0])  # Jobs start in this folder, so better to fail now than after the wait.
+    address, name = slurm_launcher.address_for_nodes(
+        Target.choose(flags["path"], flags["host"]).or_default(), flags["advertise"]
+    )
+    script = slurm_launcher.job_script(flags["client"] or _own_client(), address, name, client_flags, worker)
+    if flags["dry_run"]:
+        write_text([f"# {shlex.join(sbatch)} gets this script on stdin:", *script.splitlines()])
+    else:
+        slurm_launcher.submit(sbatch, script)
+
+
+# Here --jobs counts Slurm jobs, and only -j is the client's slots.
+next(option for option in slurm.params if option.name == "jobs").opts.remove("--jobs")

@@ -1,0 +1,135 @@
+"""Keeping a client running on each of some hosts, through ssh."""
+
+import contextlib
+import random
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import IO
+
+from teaqueue.client.sessions import KILL_AFTER_SECONDS
+from teaqueue.errors import Say, TeaqueueError
+from teaqueue.launchers.ssh_script import NO_FOLDER, NOT_INSTALLED, READY, Remote
+from teaqueue.net.finding import Target, connect
+
+REMOTE_PORTS = range(20000, 32768)  # Below those that Linux hands out itself.
+_SSH_FAILED = 255
+_FIRST_TRIES = 3
+_LONGEST_PAUSE = 15.0
+_LINE_BYTES = 1024 * 1024
+
+Write = Callable[[bytes, int], None]
+
+
+def server_address(target: Target) -> tuple[str, int]:
+    link = connect(target)
+    with contextlib.closing(link.channel):
+        host, port = link.channel.socket.getpeername()[:2]
+    return host, port
+
+
+class Fleet:
+    def __init__(
+        self, target: Target, remote: Remote, token: str, grace: float, say: Say, write: Write
+    ) -> None:
+        self._target = target
+        self._remote = remote
+        self._token = token
+        self._patience = grace + 2 * KILL_AFTER_SECONDS
+        self._say = say
+        self._write = write
+        self._server = server_address(target)
+        self._stopping = threading.Event()
+        self._write_lock = threading.Lock()
+        self._codes: list[int] = []
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def run(self, hosts: Sequence[str]) -> int:
+        """Returns the highest exit code of any host."""
+        keepers = [
+            threading.Thread(target=lambda name: self._codes.append(self._keep(name)), args=[host])
+            for host in hosts
+        ]
+        for keeper in keepers:
+            keeper.start()
+        for keeper in keepers:
+            while keeper.is_alive():
+                keeper.join(0.25)  # Waking lets Python handle a signal that another thread took.
+        return max(self._codes) if len(self._codes) == len(hosts) else 2
+
+    def _keep(self, host: str) -> int:
+        failures, has_worked = 0, False
+        while not self._stopping.is_set():
+            with contextlib.suppress(TeaqueueError):  # After a restart it may have another port.
+                self._server = server_address(self._target) if failures else self._server
+            started, (code, was_ready) = time.monotonic(), self._connect(host)
+            has_worked |= was_ready
+            if self._stopping.is_set():
+                break
+            if was_ready and code in (0, 1) and "--exit-when-done" in self._remote.client_flags:
+                self._stopping.wait(1)  # Drained. A host that is cut off would never hear of it.
+                self.stop()
+                return code
+            failures = 1 if time.monotonic() - started > 60 else failures + 1
+            if reason := self._reason_to_give_up(host, code, has_worked or failures < _FIRST_TRIES):
+                self._say("warning", reason)
+                return 2
+            if has_worked and (was_ready or failures == 1):
+                self._say("warning", f"Lost {host}. Reconnecting.")
+            self._stopping.wait(min(_LONGEST_PAUSE, 0.25 * 2 ** min(failures, 10)))
+        return 0
+
+    def _reason_to_give_up(self, host: str, code: int, may_retry: bool) -> str | None:
+        if code == NOT_INSTALLED:
+            return (
+                f"{host} has no teaqueue-client. Install teaqueue there, for example with `pipx install` on a copy "
+                "of its source, or say where it is with --client PATH."
+            )
+        if code == NO_FOLDER:
+            return f"{host} has no folder {self._remote.folder}. Create it, or change --workdir."
+        if code == 2:
+            return f"The client on {host} was refused, for the reason above."
+        if not may_retry:
+            cause = "cannot be reached" if code == _SSH_FAILED else f"ended with status {code}"
+            return f"{host} {cause}. Check that `ssh {host} true` works without a prompt, and that it allows tunnels."
+        return None
+
+    def _connect(self, host: str) -> tuple[int, bool]:
+        """One connection. Returns its exit code, and whether it got as far as the client."""
+        port, ready, pipe = random.choice(REMOTE_PORTS), threading.Event(), subprocess.PIPE
+        command = self._remote.ssh_command(host, port, self._server)
+        # A session of its own keeps Ctrl-C from ending the tunnel before the client has handed its lines back.
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True) as ssh:
+            assert ssh.stdin and ssh.stdout and ssh.stderr
+            relays = [
+                threading.Thread(target=self._label, args=(host, stream, descriptor, ready), daemon=True)
+                for stream, descriptor in ((ssh.stdout, 1), (ssh.stderr, 2))
+            ]
+            for relay in relays:
+                relay.start()
+            with contextlib.suppress(OSError), ssh.stdin:  # Closing it is what stops the client.
+                ssh.stdin.write(self._remote.first_input(port, self._token))
+                ssh.stdin.flush()
+                while ssh.poll() is None and not self._stopping.wait(0.1):
+                    pass
+            try:
+                ssh.wait(self._patience if ready.is_set() else 0.5)
+            except subprocess.TimeoutExpired:
+                ssh.terminate()
+            for relay in relays:
+                relay.join()
+        return ssh.returncode, ready.is_set()
+
+    def _label(self, host: str, stream: IO[bytes], descriptor: int, ready: threading.Event) -> None:
+        while line := stream.readline(_LINE_BYTES):
+            if not ready.is_set() and line.strip() == READY.encode():
+                ready.set()
+                continue
+            try:
+                with self._write_lock:
+                    self._write(b"%s: %s\n" % (host.encode(), line.removesuffix(b"\n")), descriptor)
+            except OSError:
+                self.stop()

@@ -1,0 +1,159 @@
+import asyncio
+import os
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+import teaqueue
+from tests.support.folder import is_alive, wait_for
+
+
+def plain(job):
+    attempt = teaqueue.current()
+    if job["fails"] >= attempt.attempt:
+        raise ValueError(f"failure {attempt.attempt}")
+    return {"id": attempt.id, "attempt": attempt.attempt, **attempt.meta}
+
+
+async def asynchronous(job):
+    await asyncio.sleep(0)
+    return plain(job)
+
+
+KINDS = pytest.mark.parametrize(
+    ("handler", "options"),
+    [(plain, {}), (asynchronous, {}), (plain, {"processes": True})],
+    ids=["plain", "async", "process"],
+)
+
+
+@KINDS
+def test_results_retries_and_tracebacks(queue, here, handler, options):
+    good, bad = queue.add({"fails": 1}, id="x", meta={"team": "data"}), queue.add({"fails": 9})
+    queue.add("not json")
+    assert queue.work(handler, json=True, jobs=2, retries=1, backoff=0, exit_when_done=True, **options) == (
+        1,
+        2,
+    )
+    assert good.output == '{"id": "x", "attempt": 2, "team": "data"}'
+    assert "Traceback" in bad.error and "ValueError: failure 2" in bad.error
+    assert "ValueError: failure 1" in here.teaqueue("history", "--failed", "--output").out
+
+
+def test_a_plain_handler_past_its_timeout_gets_no_retry_beside_it(queue):
+    going, overlaps = [], []
+
+    def overrun(line):
+        overlaps.append(len(going))
+        going.append(line)
+        wait_for(teaqueue.current().should_stop)
+        time.sleep(0.3)  # It ignores the request, for long enough that a retry could start.
+        going.pop()
+
+    queue.add("a", timeout=0.05, retries=1)
+    assert queue.work(overrun, jobs=2, backoff=0, exit_when_done=True) == (0, 1)
+    assert overlaps == [0, 0] and [attempt.outcome for attempt in queue.history()] == ["timeout"] * 2
+
+
+async def hang_async(line):
+    Path("started").write_text(f"{os.getpid()}\n")
+    await asyncio.sleep(300 * (line == "hang"))
+
+
+def hang_in_process(line):
+    Path("started").write_text(f"{os.getpid()}\n")
+    if line == "crash":
+        os._exit(3)
+    time.sleep(300 * (line == "hang"))
+
+
+ENDABLE = pytest.mark.parametrize(
+    ("handler", "options"), [(hang_async, {}), (hang_in_process, {"processes": True})]
+)
+
+
+@ENDABLE
+def test_a_timeout_ends_the_handler(queue, here, handler, options):
+    queue.add("hang", timeout=0.2)
+    queue.add("fine")
+    assert queue.work(handler, exit_when_done=True, **options) == (1, 1)
+    assert [attempt.outcome for attempt in queue.history()] == ["timeout", "done"]
+
+
+@ENDABLE
+def test_a_stop_that_runs_out_of_time_hands_the_line_back(queue, here, handler, options):
+    queue.add("hang")
+    work = queue.start(handler, **options)
+    here.reaches("started", 1)
+    assert work.stop(timeout=0.05) is False and work.wait() == (0, 0)
+    assert [line.state for line in queue.list()] == ["waiting"]
+
+
+def test_a_plain_handler_that_outlasts_a_stop_keeps_its_line_until_it_returns(queue):
+    started, release = threading.Event(), threading.Event()
+    item = queue.add("a")
+    work = queue.start(lambda line: started.set() or release.wait())
+    started.wait()
+    assert work.stop(timeout=0) is False and item.state == "running"
+    release.set()
+    work.wait()
+    assert item.state == "waiting"
+
+
+def test_a_crash_of_a_handler_process_and_sys_exit_fail_one_line(queue):
+    queue.add_many(["crash", "fine"])
+    assert queue.work(hang_in_process, processes=True, exit_when_done=True) == (1, 1)
+    assert queue.work(sys.exit, exit_when_done=True) == (0, 1)
+    assert queue.work(lambda line: hang_async(line), exit_when_done=True) == (0, 1)
+
+
+def test_named_handlers_each_have_a_queue(queue, here):
+    here.fill("a", "b", name="emails.txt")
+    here.fill("c", name="reports.txt")
+    sent, built = [], []
+    assert teaqueue.work({"emails.txt": sent.append, "reports.txt": built.append}, exit_when_done=True) == (
+        3,
+        0,
+    )
+    assert (sent, built) == (["a", "b"], ["c"])
+
+
+def test_work_joins_a_server_and_takes_over_when_it_goes(queue, here):
+    here.fill()
+    server = here.server()
+    with queue.start(str.upper):
+        assert queue.add("a").wait() == "done"
+        server.interrupt()
+        item = queue.add("b")
+        assert (item.wait(), item.output) == ("done", "B")
+
+
+def test_ctrl_c_lets_a_handler_finish_and_then_reaches_the_caller(here):
+    here.fill("a", "b")
+    here.hold("a")
+    run = here.python(
+        "import signal, subprocess, teaqueue\nsignal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "try: teaqueue.Queue().work(lambda line: subprocess.run('./worker', input=line, text=True) and None)\n"
+        "except KeyboardInterrupt: print('interrupted')"
+    )
+    here.reaches("started", 1)
+    run.send_signal(signal.SIGINT)
+    wait_for(lambda: here.status()["clients"])
+    here.release("a")
+    assert run.ends().out == "interrupted\n" and here.lines() == ["b"]
+
+
+def test_handler_processes_die_with_a_killed_program(here):
+    here.fill("a")
+    run = here.python(
+        "import os, time, teaqueue\ndef hang(line):\n"
+        "    print(os.getpid(), file=open('pid', 'w'), flush=True)\n    time.sleep(300)\n"
+        "if __name__ == '__main__': teaqueue.Queue().work(hang, processes=True)"
+    )
+    (pid,) = here.reaches("pid", 1)
+    run.crash()
+    wait_for(lambda: not is_alive(pid))

@@ -1,0 +1,161 @@
+import asyncio
+import inspect
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+import teaqueue
+from teaqueue import AsyncQueue, Queue, Refused, TimedOut, Unreachable
+from tests.support.folder import free_port, wait_for
+
+
+def test_what_can_be_added_and_how_it_comes_back(queue):
+    for line in (Path("a/b"), b"caf\xe9", "x #tq: hold", {"to": "é\n"}):
+        queue.add(line)
+    queue.add(
+        "late", at=datetime(2999, 1, 1, tzinfo=UTC), timeout=timedelta(minutes=1), meta={"n": 1}, id="l"
+    )
+    assert [line.line for line in queue.list("waiting")] == [
+        "a/b",
+        "caf\udce9",
+        "x #tq: hold",
+        '{"to": "é\\n"}',
+    ]
+    (late,) = queue.list(meta={"n": "1"})
+    assert (late.state, late.id, late.timeout, datetime.fromisoformat(late.due).timestamp()) == (
+        "delayed",
+        "l",
+        60,
+        32472144000,
+    )
+    assert [line.line for line in queue.list(search="CAF")] == [
+        line.line for line in queue.list(offset=1, limit=1)
+    ]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda queue: queue.add("a\nb"),
+        lambda queue: queue.add(None),
+        lambda queue: queue.add({"set": {1}}),
+        lambda queue: queue.add("a", priority=0),
+        lambda queue: queue.add("a", priorty=1),
+        lambda queue: queue.add("a", id="x #tq: y"),
+        lambda queue: queue.add("a", delay=-1),
+        lambda queue: queue.add_many("abc"),
+        lambda queue: queue.add_many(["a", ""]),
+        lambda queue: queue.cancel(),
+        lambda queue: queue.list("finished"),
+        lambda queue: queue.work(lambda line: (yield), exit_when_done=True),
+        lambda queue: queue.work(lambda line: None, processes=True),
+        lambda queue: queue.work(print, job=2),
+        lambda queue: queue.work(print, retries=-1),
+        lambda queue: teaqueue.current(),
+    ],
+)
+def test_bad_input_raises_refused_and_changes_nothing(queue, here, call):
+    here.fill("kept")
+    with pytest.raises(Refused):
+        call(queue)
+    assert here.lines() == ["kept"]
+
+
+def test_no_server_on_a_host_and_a_wait_that_runs_out(queue):
+    with pytest.raises(Unreachable):
+        Queue(host=f"localhost:{free_port()}").status()
+    for waited_for in (queue.add("a"), queue):
+        with pytest.raises(TimedOut):
+            waited_for.wait(0.05)
+    assert not queue.healthy()
+
+
+def test_an_item_follows_its_line_through_edits_and_restarts(queue, here):
+    kept, gone, bad = queue.add("kept"), queue.add("gone"), queue.add("bad")
+    assert (kept.state, kept.output) == ("waiting", None)
+    queue.cancel("gone")
+    server = here.server()
+    live = queue.add("live")
+    here.client("--capture", "sh", "-c", "./worker && echo fine")
+    assert [item.wait() for item in (kept, gone, bad, live)] == ["done", "cancelled", "failed", "done"]
+    server.interrupt()
+    assert (live.state, live.output, bad.state) == ("done", "fine\n", "failed")
+    assert queue.add("live").state == "waiting" and queue.add("kept", unique=True).state == "done"
+
+
+def test_adds_from_many_threads_are_each_made_once_across_server_kills(queue, here):
+    here.fill()
+    server = here.server()
+    with ThreadPoolExecutor(4) as pool:
+        adds = [pool.submit(queue.add, str(number)) for number in range(600)]
+        for count in (50, 200, 350):
+            here.reaches("queue.txt", count)
+            server.crash()
+            server = here.server()
+        assert all(add.result().is_new for add in adds)
+    assert sorted(map(int, here.lines())) == list(range(600))
+
+
+def test_it_prints_nothing_and_leaves_signals_alone(here):
+    program = """
+import logging, signal, threading, teaqueue
+logging.basicConfig(level=logging.INFO)
+before = [signal.getsignal(number) for number in signal.valid_signals()]
+queue = teaqueue.Queue()
+queue.add_many([" padded", "1", "0"])
+thread = threading.Thread(target=lambda: print(queue.work(lambda line: 1 / int(line), exit_when_done=True)))
+thread.start()
+thread.join()
+assert before == [signal.getsignal(number) for number in signal.valid_signals()]
+"""
+    run = here.python(program).ends()
+    assert (run.out, run.err) == ("Counts(done=1, failed=2)\n", "")
+
+
+def test_events_as_an_iterator_and_as_callbacks(queue):
+    failures = []
+    with queue.start(lambda line: 1 / int(line)), queue.events() as events, queue.on("fail", failures.append):
+        queue.add_many(["1", "0"])
+        seen = [
+            (event["event"], event["line"])
+            for event, _ in zip((e for e in events if "line" in e), range(4), strict=False)
+        ]
+        wait_for(lambda: failures)
+    assert seen == [("start", "1"), ("done", "1"), ("start", "0"), ("fail", "0")]
+    assert [(event["line"], event["will_retry"]) for event in failures] == [("0", False)]
+
+
+def test_async_queue_has_every_verb():
+    def verbs(kind):
+        return {name for name, _ in inspect.getmembers(kind, callable) if not name.startswith("_")}
+
+    assert verbs(Queue) - verbs(AsyncQueue) == {"add_composed", "close"}
+
+
+def test_async_handlers_run_on_the_callers_loop_and_cancelling_hands_back(queue, here):
+    async def main():
+        loop, started, seen = asyncio.get_running_loop(), asyncio.Event(), []
+
+        async def handle(line):
+            assert asyncio.get_running_loop() is loop
+            if line == "endless":
+                started.set()
+                await asyncio.Event().wait()
+            return line.upper()
+
+        async with AsyncQueue() as later:
+            item = await later.add("a")
+            working = asyncio.create_task(later.work(handle, jobs=2))
+            assert (await item.wait(), await item.output) == ("done", "A")
+            with await later.on("start", seen.append):
+                await later.add("endless")
+                await started.wait()
+                await asyncio.to_thread(wait_for, lambda: seen)
+            working.cancel()
+            with pytest.raises(asyncio.CancelledError):
+                await working
+            return [(line.line, line.state) async for line in later.list()]
+
+    assert asyncio.run(main()) == [("endless", "waiting")]

@@ -1,0 +1,118 @@
+"""teaqueue launch slurm, against a real one-node Slurm in a network namespace."""
+
+import os
+import socket
+
+import pytest
+
+from tests.support.folder import needs, wait_for
+from tests.support.hosts import needs_hosts
+
+pytestmark = [needs_hosts, needs("slurmctld", "slurmd", "sbatch", "munged", root=True)]
+
+CONFIG = """ClusterName=test
+SlurmctldHost={node}({address})
+SlurmUser=root
+AuthInfo=socket={folder}/munge.socket
+StateSaveLocation={folder}/state
+SlurmdSpoolDir={folder}/spool
+SlurmctldPidFile={folder}/slurmctld.pid
+SlurmdPidFile={folder}/slurmd.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+MailProg=/bin/true
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SlurmdParameters=config_overrides
+SchedulerParameters=sched_interval=1,batch_sched_delay=0
+ReturnToService=2
+NodeName={node} NodeAddr={address} CPUs=4
+PartitionName=main Nodes=ALL Default=YES State=UP
+"""
+
+
+@pytest.fixture
+def cluster(here, hosts, tmp_path_factory):
+    """Runs a command on the node, and waits for it."""
+    folder = tmp_path_factory.mktemp("slurm")
+    (folder / "slurm.conf").write_text(
+        CONFIG.format(node=socket.gethostname().split(".")[0], address=hosts.addresses[0], folder=folder)
+    )
+    (folder / "munge.key").write_bytes(os.urandom(128))
+    (folder / "munge.key").chmod(0o600)
+    here.env["SLURM_CONF"] = str(folder / "slurm.conf")
+    files = [
+        f"--{name}={folder}/munge.{name.partition('-')[0]}"
+        for name in ("socket", "key-file", "pid-file", "seed-file")
+    ]
+    here.start("munged", "--foreground", "--force", *files)
+    wait_for((folder / "munge.socket").exists)
+    for daemon in ("slurmctld", "slurmd"):
+        here.start(*hosts.on(0), daemon, "-D")
+
+    def run(*words, code=0):
+        return here.start(*hosts.on(0), *words).ends(code)
+
+    wait_for(lambda: run("sh", "-c", "sinfo -h -o %t || true").out.strip() == "idle")
+    yield run
+    run("scancel", "--partition=main")
+    wait_for(lambda: not run("squeue", "-h").out)
+
+
+def launch(cluster, hosts, *words, code=0):
+    return cluster("teaqueue", "launch", "slurm", "--advertise", hosts.addresses[0], *words, code=code)
+
+
+def test_four_jobs_drain_a_queue_while_one_is_cancelled_and_the_server_restarts(here, hosts, cluster):
+    lines = [f"line {number}" for number in range(40)]
+    here.fill(*lines)
+    here.hold("all")
+    serve = [*hosts.on(0), "teaqueue-server", "--public", "--exit-when-done"]
+    server = here.start(*serve).says("Serving")
+    array = launch(
+        cluster, hosts, "--jobs", "4", "--time", "10", "--parsable", "-p", "main", "./worker"
+    ).out.strip()
+    here.reaches("started", 4)
+    assert os.environ["TEAQUEUE_TOKEN"] not in cluster("scontrol", "write", "batch_script", array, "-").out
+    cluster("scancel", f"{array}_2")
+    server.says("left")
+    assert "will run again" not in server.interrupt().err
+    here.release("all")
+    assert "0 failed" in here.start(*serve).ends().err
+    assert sorted(here.lines("done.txt")) == sorted(here.lines("finished")) == sorted(lines)
+    wait_for(lambda: not cluster("squeue", "-h").out)
+
+
+def test_slots_follow_the_allocation_and_pending_jobs_are_cancelled(here, hosts, cluster):
+    here.fill(*range(6))
+    here.hold("all")
+    server = here.start(*hosts.on(0), "teaqueue-server", "--public", "--exit-when-done").says("Serving")
+    worker = ["sh", "-c", 'printf "%s\\n" "$1" > argument; ./worker', "sh", "it's $(text)"]
+    launch(cluster, hosts, "--cpus-per-task=3", "--jobs=5", "--requeue", "--capture", *worker)
+    here.reaches("started", 3)
+    server.says("joined with 3 slots")
+    here.release("all")
+    assert server.ends().err.count("joined") == 1 and here.lines("argument") == ["it's $(text)"]
+    wait_for(lambda: not cluster("squeue", "-h").out)
+
+
+def test_a_server_that_nodes_cannot_reach_is_caught_before_submitting(here, hosts, cluster):
+    here.fill("a")
+    assert "no server" in launch(cluster, hosts, "--jobs", "1", "cat", code=2).err
+    server = here.start(*hosts.on(0), "teaqueue-server").says("Serving")
+    assert "--public" in launch(cluster, hosts, "--jobs", "1", "cat", code=2).err
+    server.interrupt()
+    here.start(*hosts.on(0), "teaqueue-server", "--public").says("Serving")
+    assert (
+        "--advertise"
+        in launch(cluster, hosts, "--jobs", "1", "--advertise", hosts.addresses[1], "cat", code=2).err
+    )
+    assert (
+        "sbatch has failed" in launch(cluster, hosts, "--jobs", "1", "--partition", "none", "cat", code=2).err
+    )
+    shown = launch(
+        cluster, hosts, "--dry-run", "--jobs", "2", "--gres", "gpu:1", "--exclusive", "-j1", "cat", "-n"
+    ).out
+    assert "--array=1-2 --gres gpu:1 --exclusive gets" in shown and shown.endswith("--jobs=1..1 -- cat -n\n")
+    assert cluster("squeue", "-h").out == ""

@@ -1,0 +1,135 @@
+"""teaqueue launch ssh, against a real sshd on each of three hosts."""
+
+import os
+import shutil
+
+import psutil
+import pytest
+
+from tests.support.folder import ROOT, is_alive, needs, wait_for
+from tests.support.hosts import needs_hosts
+
+pytestmark = [needs_hosts, needs("ssh", "sshd", "ssh-keygen", root=True)]
+BOXES = ["box1", "box2", "box3"]
+
+
+@pytest.fixture
+def launch(here, hosts, tmp_path):
+    """The hosts have homes of their own, with no token."""
+    here.shell("ssh-keygen -q -t ed25519 -N '' -f host_key; ssh-keygen -q -t ed25519 -N '' -f user_key")
+    os.makedirs("/run/sshd", exist_ok=True)
+    config = ""
+    for number, name in enumerate(BOXES, 1):
+        (home := tmp_path / name).mkdir()
+        settings = {
+            "HostKey": here / "host_key",
+            "AuthorizedKeysFile": here / "user_key.pub",
+            "StrictModes": "no",
+            "PidFile": "none",
+            "UsePAM": "yes",
+            "PermitUserRC": "no",
+            "SetEnv": f"HOME={home} BOX={name}",
+        }
+        options = [f"-o{key}={value}" for key, value in settings.items()]
+        here.start(*hosts.on(number), shutil.which("sshd"), "-De", "-f", os.devnull, *options).says(
+            "listening"
+        )
+        config += f"Host {name}\nHostName {hosts.addresses[number]}\n"
+    config += (
+        f"Host *\nIdentityFile {here / 'user_key'}\nIdentitiesOnly yes\nUserKnownHostsFile {here / 'known'}\n"
+    )
+    (here / "ssh_config").write_text(config + "StrictHostKeyChecking accept-new\nLogLevel ERROR\n")
+
+    def start(*words):
+        return here.start(*hosts.on(0), "teaqueue", "launch", "ssh", "-F", "ssh_config", *words)
+
+    return start
+
+
+def serve(here, hosts, *flags):
+    return here.start(*hosts.on(0), "teaqueue-server", *flags).says("on 127.0.0.1")
+
+
+def clients_in(here):
+    found = psutil.process_iter(["cwd", "cmdline", "status"])
+    return [p for p in found if p.info["cwd"] == str(here.path) and "--tethered" in (p.info["cmdline"] or ())]
+
+
+def test_three_hosts_drain_a_queue_while_one_is_cut_off_and_comes_back(here, hosts, launch):
+    first, second = [f"first {n}" for n in range(30)], [f"second {n}" for n in range(30)]
+    here.fill(*first, *second)
+    here.hold("all", *second)
+    server = serve(here, hosts, "--lost-after", "3", "--exit-when-done")
+    quick_to_notice = ["-oServerAliveInterval=1", "-oServerAliveCountMax=2", "-oConnectTimeout=2"]
+    launcher = launch(
+        *BOXES, *quick_to_notice, "-j2", "--exit-when-done", "--", "sh", "-c", "echo began on $BOX; ./worker"
+    )
+    here.reaches("started", 6)
+    hosts.cut_off(2)
+    launcher.says("Lost box2")
+    server.says("will run again")
+    here.release("all")
+    here.reaches("done.txt", 28)
+    hosts.mend(2)
+    wait_for(lambda: launcher.out.count("box2: began on box2") >= 4)
+    here.release(*second)
+    server.ends(), launcher.ends()
+    assert sorted(here.lines("done.txt")) == sorted(first + second) and here.lines() == []
+    assert set(launcher.out.splitlines()) == {f"{box}: began on {box}" for box in BOXES}
+    wait_for(lambda: not clients_in(here))
+
+
+def test_a_sent_worker_gets_its_arguments_as_text_and_ctrl_c_leaves_nothing(here, hosts, launch, tmp_path):
+    here.fill("a", "b")
+    serve(here, hosts)
+    (tmp_path / "work").mkdir()
+    worker = here.script(
+        "my job's",
+        f"printf '[%s]' \"$@\" \"$PWD\" '%\\\\n'; echo; "
+        f"env > {here.path}/env; echo $$ >> {here.path}/pids; exec sleep 300",
+    )
+    odd = ["$(touch oops)", "it's", "two\nrows", "back\\n\\c", "-j", "é"]
+    launcher = launch("box1", "--send", "--workdir", tmp_path / "work", "--", worker, *odd)
+    (pid,) = here.reaches("pids", 1)
+    everything = " ".join(" ".join(found.info["cmdline"] or ()) for found in psutil.process_iter(["cmdline"]))
+    assert os.environ["TEAQUEUE_TOKEN"] not in everything + (here / "env").read_text()
+    launcher.interrupt()
+    expected = "".join(f"[{word}]" for word in [*odd, tmp_path / "work", "%\\\\n"])
+    assert launcher.out == "".join(f"box1: {row}\n" for row in expected.split("\n"))
+    assert not is_alive(pid) and not list((tmp_path / "box1").glob(".teaqueue-worker*"))
+    assert here.start(*hosts.on(0), "teaqueue", "list", "--state", "waiting").ends().out == "a\nb\n"
+
+
+def test_a_host_without_teaqueue_and_one_that_is_down_are_named(here, hosts, launch):
+    here.fill("a")
+    serve(here, hosts)
+    hosts.filter(2, incoming="tcp dport 22 reject with tcp reset")
+    said = launch("box1", "box2", "--client", "/no/such/client", "--", "cat").ends(2).err
+    assert "box1 has no teaqueue-client. Install" in said and "box2 cannot be reached" in said
+
+
+def test_a_dry_run_shows_the_commands_without_the_token(here):
+    here.fill("a")
+    here.server()
+    shown = here.teaqueue(
+        "launch", "ssh", "--dry-run", "-j0", "--grace", "1m", "one", "two", "--", "job", "a b"
+    ).out
+    assert (
+        shown.count(f":127.0.0.1:{here.port()} -- ") == 2
+        and "--jobs=0..0 --grace=60.000000 -- job 'a b'" in shown
+    )
+    assert os.environ["TEAQUEUE_TOKEN"] not in shown
+    assert "after --" in here.teaqueue("launch", "ssh", "one", "job", code=2).err
+
+
+def test_the_remote_file_example(here, launch, hosts):
+    (here / "bin").mkdir()
+    here.script("bin/ssh", f'exec {shutil.which("ssh")} -F {here / "ssh_config"} "$@"')
+    source = here / "it's $(a) file"
+    source.write_text("content")
+    here.fill(source, here / "missing")
+    example = [ROOT / "worker_examples/remote_file.sh", "box1", ".upper", "tr", "a-z", "A-Z"]
+    here.start(
+        *hosts.on(0), "teaqueue", "run", *example, env={"PATH": f"{here / 'bin'}:{os.environ['PATH']}"}
+    ).ends(1)
+    assert [path.read_text() for path in here.path.glob("*.upper*")] == ["CONTENT"] and len(here.lines()) == 1

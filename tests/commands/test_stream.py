@@ -1,0 +1,101 @@
+"""Long-lived workers, however they read and write."""
+
+import signal
+import sys
+
+import pytest
+
+from tests.support.folder import wait_for
+
+LINES = [f"line {number}" for number in range(3000)]
+
+
+def python(program):
+    return [sys.executable, "-c", f"import os, sys, time\n{program}"]
+
+
+WORKERS = {
+    "cat": ["cat"],
+    "awk": ["awk", "{ print }"],
+    "while read": ["sh", "-c", 'while read -r line; do echo "$line"; done'],
+    "python without flush": python("for line in sys.stdin: print(line, end='')"),
+    "answers only at the end, backwards": ["sort", "-r"],
+    "exits after each line": [
+        "sh",
+        "-c",
+        'for _ in 1 2 3 4 5 6 7 8 9; do read -r line || exit; echo "$line"; done',
+    ],
+    "no final newline": python("sys.stdout.write(sys.stdin.read().rstrip())"),
+}
+
+
+@pytest.mark.parametrize("name", WORKERS)
+@pytest.mark.parametrize("count", [1, 3000])
+def test_every_line_is_done_once(anywhere, name, count):
+    lines = LINES[: min(count, 300 if name.startswith("exits") else count)]
+    anywhere.fill(*lines)
+    assert anywhere.teaqueue("run", "--stream", "-j2", *WORKERS[name]).out == ""
+    assert sorted(anywhere.lines("done.txt")) == sorted(lines) and anywhere.lines() == []
+
+
+def test_results_and_other_output_go_to_stdout(here):
+    here.fill("a", "a\tb", "c #tq: id=1", "c #tq: id=2")
+    run = here.teaqueue(
+        "run", "--stream", "--capture", "awk", 'BEGIN { print "hello" } { print $0 "\tsaw " length }'
+    )
+    assert run.out == "hello\nsaw 1\nsaw 3\nsaw 1\nsaw 1\n"
+    assert [row["stdout"] for row in here.objects("history", "--output", "a\tb")] == ["saw 3\n"]
+
+
+@pytest.mark.parametrize("flush", [True, False])
+def test_a_worker_that_dies_on_one_line_in_ten_fails_just_those(anywhere, flush):
+    anywhere.fill(*LINES[:100])
+    program = (
+        f"for line in sys.stdin:\n if line.endswith('7\\n'): os._exit(9)\n print(line, end='', flush={flush})"
+    )
+    anywhere.teaqueue("run", "--stream", "-j2", *python(program), code=1)
+    assert anywhere.lines() == LINES[7:100:10]
+    assert sorted(anywhere.lines("done.txt")) == sorted(set(LINES[:100]) - set(LINES[7:100:10]))
+
+
+def test_a_skipped_line_is_never_done(here):
+    here.fill(*LINES[:500])
+    assert "no answer: line 42" in here.teaqueue("run", "--stream", "sed", "/^line 42$/d", code=1).err
+    assert here.lines() == ["line 42"]
+
+
+def test_a_worker_that_reads_nothing_fails_each_line_and_ends(here):
+    here.fill(*"abc")
+    here.teaqueue("run", "--stream", "true", code=1)
+    assert here.lines() == list("abc")
+
+
+def test_a_hang_times_out_from_the_last_answer_and_fails_only_its_line(anywhere):
+    anywhere.fill(*range(10), "hang", *range(10, 15))
+    worker = 'while read -r l; do if [ "$l" = hang ]; then sleep 300; else sleep 0.2; fi; echo "$l"; done'
+    assert (
+        "timed out: hang"
+        in anywhere.teaqueue("run", "--stream", "--timeout", "1.5", "sh", "-c", worker, code=1).err
+    )
+    assert anywhere.lines() == ["hang"]
+
+
+def test_a_prompt_worker_lives_through_idle_times(here):
+    here.fill()
+    run = here.start("teaqueue", "run", "--wait", "--stream", "sh", "-c", "echo $$ >> pids; exec cat")
+    for count in range(1, 4):
+        here.teaqueue("add", count)
+        here.reaches("done.txt", count)
+        here.teaqueue("wait")
+    run.interrupt()
+    assert len(here.lines("pids")) == 1
+
+
+def test_an_answer_given_while_being_ended_does_not_count(here):
+    here.fill("a")
+    worker = "read -r l; trap 'echo $l; exit 0' TERM; touch ready; sleep 300 & wait"
+    run = here.start("teaqueue", "run", "--stream", "sh", "-c", worker)
+    wait_for((here / "ready").exists)
+    run.send_signal(signal.SIGTERM)
+    run.ends(143)
+    assert here.lines() == ["a"]

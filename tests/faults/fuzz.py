@@ -1,0 +1,96 @@
+"""Coverage-guided fuzzing of our own parsers: python -m tests.faults.fuzz TARGET -runs=100000"""
+
+import contextlib
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["teaqueue"]):
+    from teaqueue.core.lines import describe, key_of, split_lines
+    from teaqueue.errors import Refused
+    from teaqueue.protocol.frames import Decoder, ProtocolError
+    from teaqueue.storage.address import read_address
+    from teaqueue.storage.history import parse_row
+    from teaqueue.storage.journal import encode_records
+    from tests.simulation.rig import QUEUE, Inbox, Rig
+
+STATE = "/work/.teaqueue/queue.txt/"
+
+
+def options(data):
+    for line in split_lines(b"text #tq: " + data.replace(b"\0", b"")):
+        json.dumps(describe(line))
+        assert key_of(key_of(line)) == key_of(line) or len(line) > 20_000
+
+
+def protocol(data):
+    rig, inbox = Rig(b"a\nb #tq: id=x\nc #tq: retries=1\n").start(), Inbox()
+    with contextlib.suppress(ProtocolError):
+        for message in Decoder().feed(data):
+            rig.requests.handle(inbox, message)
+            rig.turn(0.05)
+    rig.requests.disconnected(inbox, "silent")
+    rig.turn(0.05)
+
+
+def state(data):
+    """As every state file, and as records whose digests are right, which no accident would produce."""
+    rig = Rig(b"a\nb\n").start()
+    rig.client()
+    rig.kill()
+    parse_row(data)
+    records = []
+    for row in data.split(b"\n"):
+        with contextlib.suppress(ValueError, TypeError, AttributeError, RecursionError):
+            kind, fields, *lines = json.loads(row)
+            records.append((kind, fields, [line.encode() for line in lines]))
+    tail = b"".join(encode_records(records)) if records else data
+    rig.disk.user_saves(STATE + "journal", rig.disk.content(STATE + "journal") + tail, in_place=True)
+    for name in ("address", "history.tsv", "cancelled.txt", "output-1.txt"):
+        rig.disk.user_saves(STATE + name, data, in_place=True)
+    read_address(rig.disk, rig.paths)
+    with contextlib.suppress(Refused):
+        rig.restart()
+        for verb in ("status", "history", "list"):
+            rig.ask(verb, output=True)
+    assert rig.lines(QUEUE)[:2] == [b"a", b"b"]
+
+
+def _lease_id():
+    rig = Rig(b"a\n").start()
+    return next(iter(rig.client().running))[0].encode()
+
+
+SEEDS = {
+    "options": [
+        b"priority=9 timeout=1h30m id='a b' at=2027-03-01T09:00+01:00 retries=3 hold meta.k=v",
+        b'cron="*/5 9 L * 1#2"',
+    ],
+    "protocol": [
+        b'{"type":"join","client":"c/1","host":"h","slots":2,"holding":{"x":[0]}}\n'
+        b'{"type":"report","number":1,"window":3,"slots":2,"results":[]}\n'
+        b'{"type":"report","number":2,"window":0,"results":[["%s",0,2,"failed","1",1.5,0.1,1,0]],"size":1}\nx{"type":"bye"}\n'
+        % _lease_id(),
+        b'{"type":"add","front":true,"unique":false,"request":"r","size":12}\nd #tq: id=x\n'
+        b'{"type":"cancel","ids":["x"],"match":"a"}\n',
+        b'{"type":"list","states":["waiting"],"offset":1,"limit":1,"meta":{},"search":"a"}\n{"type":"more"}\n{"type":"history","last":1,"output":true}\n',
+        b'{"type":"state","hint":["g",1],"log_offset":0,"size":2}\na\n{"type":"restore","state":"done","size":2}\nz\n{"type":"wait"}\n{"type":"redo","all":true}\n',
+    ],
+    "state": [
+        b'["lease",{"id":"l","client":"c/1","host":"h","at":1,"states":"12"},"x","y"]\n["state",{"lease":"l","span":[0,1],"state":0}]\n'
+        b'["tries",{"values":[[1,2.5]]},"b"]\n["fail",{},"b"]\n["log_end",{"mark":[0,"",0]}]\n["note",{"name":"paused","value":true}]',
+        b"2027-01-01T00:00:00.000Z\t0.1\tdone\t0\thost\t1\ta\n",
+        b'{"host":"h","listen":"::","port":1,"pid":1,"queue_id":"q","home":{"path":"/work/.teaqueue/queue.txt"}}',
+    ],
+}
+
+if __name__ == "__main__":
+    name = sys.argv.pop(1)
+    with tempfile.TemporaryDirectory() as corpus:
+        for number, seed in enumerate(SEEDS[name]):
+            Path(corpus, str(number)).write_bytes(seed)
+        atheris.Setup([*sys.argv, corpus], {"options": options, "protocol": protocol, "state": state}[name])
+        atheris.Fuzz()

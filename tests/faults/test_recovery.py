@@ -1,0 +1,194 @@
+"""Crashes, and what users do to the files around them."""
+
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+
+def crashed_after(here, *finished, left=("last #tq: hold",)):
+    here.fill(*finished, *left)
+    server = here.server()
+    here.client("--exit-when-done", "./worker").ends()
+    return server
+
+
+def test_results_that_a_client_could_not_report_are_delivered_by_the_next(here):
+    here.fill("a", "b")
+    here.hold("a")
+    server, client = here.server(), here.client()
+    here.reaches("started", 1)
+    server.crash()
+    client.send_signal(signal.SIGINT)
+    client.says("Letting")
+    here.release("a")
+    assert "1 result kept on disk" in client.ends().err
+    here.server()
+    here.client("--exit-when-done", "./worker").ends()
+    assert here.lines("started") == here.lines("done.txt") == ["a", "b"]
+    assert not list((here / "../home").rglob("unreported/*"))
+
+
+def test_the_lines_of_a_killed_client_on_this_host_run_again_without_the_wait(here):
+    here.fill("a")
+    here.hold("a")
+    server, client = here.server("--lost-after", "1h"), here.client()
+    events = here.start("teaqueue", "events").says("Listening")
+    here.reaches("started", 1)
+    client.kill()
+    server.says("1 line will run again")
+    here.release("a")
+    here.client("--exit-when-done", "./worker").ends()
+    assert here.lines("done.txt") == ["a"] and '"recovered"' in events.out
+
+
+def test_a_server_that_was_stopped_for_a_while_blames_no_client(here):
+    here.fill("a")
+    here.hold("a")
+    server, first = here.server("--lost-after", "2"), here.client()
+    here.reaches("started", 1)
+    here.client().says("Joined")
+    server.send_signal(signal.SIGSTOP)
+    here.teaqueue("status", "--host", "localhost", code=2)  # Gives up well after --lost-after.
+    server.send_signal(signal.SIGCONT)
+    first.says("The server is back")
+    here.release("a")
+    assert here.reaches("done.txt", 1) == here.lines("started") == ["a"]
+
+
+def test_a_client_stays_with_its_own_queue(here, make_folder):
+    other = make_folder("other")
+    here.fill("a")
+    other.fill("a", "b")
+    here.hold("a")
+    server, client = here.server(), here.client("--host", "localhost", "./worker")
+    here.reaches("started", 1)
+    server.interrupt()
+    impostor = other.server()
+    assert other.port() == here.port()
+    here.release("a")
+    client.says("another queue")
+    impostor.interrupt()
+    here.server()
+    assert here.reaches("done.txt", 1) == here.lines("started") == ["a"] and other.lines() == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "rotate", ["rm done.txt", "mv done.txt done.1", ": > done.txt", "sed -i.old 1d done.txt"]
+)
+def test_a_running_server_keeps_its_counts_when_done_txt_is_rotated(here, rotate):
+    server = crashed_after(here, "a", "b")
+    here.shell(rotate)
+    here.append("c")
+    here.client("--exit-when-done", "./worker").ends()
+    server.crash()
+    here.teaqueue("run", "./worker")
+    assert here.lines("started") == ["a", "b", "c"] and here.lines("done.txt")[-1] == "c"
+
+
+def test_a_done_txt_that_was_replaced_while_stopped_is_only_a_log(here):
+    crashed_after(here, "a").interrupt()
+    here.fill("b", "c", name="done.txt")
+    here.fill("b")
+    assert here.teaqueue("run", "cat").out == "b\n"
+
+
+def test_a_spent_entry_cancels_no_later_copy_across_a_crash(here):
+    server = crashed_after(here, "a", "b")
+    here.fill("b")
+    server.says("removed")
+    here.status()
+    server.crash()
+    here.append("a")
+    assert here.teaqueue("run", "cat").out == "a\n"
+
+
+def test_a_torn_entry_never_counts_for_a_shorter_line(here):
+    crashed_after(here, "file10", left=["file1 #tq: hold"]).crash()
+    journal = here / ".teaqueue/queue.txt/journal"
+    records = journal.read_bytes()
+    journal.write_bytes(records[: records.rindex(b"\n", 0, records.rindex(b'["log_end"')) + 1])
+    (here / "done.txt").write_bytes(b"file1")
+    here.fill("file10", "file1")
+    assert here.teaqueue("run", "cat").out == "file1\n"
+    assert here.lines("done.txt") == ["file10", "file1"]
+
+
+def test_a_moved_folder_is_the_same_queue_and_a_copy_is_another(here, tmp_path):
+    here.fill("done", "a")
+    here.hold("a")
+    server, client = here.server("--done", "log.txt"), here.client("--host", "localhost", "./worker")
+    here.reaches("started", 2)
+    here.reaches("log.txt", 1)
+    server.crash()
+    shutil.copytree(here.path, tmp_path / "copy")
+    assert here.teaqueue("run", "--port", "0", "cat", cwd=tmp_path / "copy").out == "a\n"
+    here.path = here.path.rename(tmp_path / "moved")
+    here.server()
+    client.says("The server is back")
+    here.release("a")
+    assert here.reaches("log.txt", 2) == here.lines("started") == ["done", "a"]
+
+
+def test_a_copy_of_a_served_folder_does_not_reach_the_original(here, tmp_path):
+    here.fill("a")
+    here.server()
+    shutil.copytree(here.path, tmp_path / "copy")
+    here.teaqueue("cancel", "a", cwd=tmp_path / "copy")
+    assert here.lines() == ["a"]
+
+
+def test_a_damaged_journal_means_a_message_and_repeats_not_losses(here):
+    crashed_after(here, "a").crash()
+    for name in ("journal", "address", "history.tsv", "format"):
+        (here / ".teaqueue/queue.txt" / name).write_bytes(b"\xff\0 rubbish\n")
+    run = here.teaqueue("run", "cat")
+    assert run.out == "a\n" and "damaged" in run.err
+    assert len(here.objects("history")) == 1
+
+
+def test_a_newer_format_is_refused_untouched(here):
+    crashed_after(here, "a").crash()
+    (here / ".teaqueue/queue.txt/format").write_text("2\n")
+
+    def contents():
+        return {path: path.read_bytes() for path in here.path.rglob("*") if path.is_file()}
+
+    before = contents()
+    for words in (["run", "cat"], ["status"], ["add", "b"]):
+        assert "Upgrade teaqueue" in here.teaqueue(*words, code=2).err
+    assert contents() == before
+
+
+def test_a_folder_of_format_1_opens_whole(here):
+    """The fixture was left by a killed server. Never regenerate it: later formats get fixtures of their own."""
+    fixture = Path(__file__).parent / "format_1"
+    shutil.copytree(fixture, here.path, dirs_exist_ok=True)
+    (here / ".teaqueue").mkdir()
+    (here / "state").rename(here / ".teaqueue/queue.txt")
+    states = {(row["line"], row["state"]) for row in here.objects("list") if not row.get("cron")}
+    assert states == {
+        ("was running", "waiting"),
+        ("old", "waiting"),
+        ("spent", "waiting"),
+        ("caf\udce9", "held"),
+        ("bad with retries", "waiting"),
+        ("bad", "failed"),
+    }
+    status = here.status()
+    assert (status["done"], status["cancelled"], status["paused"]) == (3, 1, True)
+    assert [row["stdout"] for row in here.objects("history", "--output", "finished")] == [
+        "output of finished\n"
+    ]
+    assert here.objects("backup", "restore", "backup.jsonl", "-q", "restored.txt")[0]["count"] == 11
+    here.teaqueue("cancel", "yearly")
+    here.teaqueue("resume")
+    run = here.teaqueue("run", "sh", "-c", 'echo "$(cat) $TEAQUEUE_ATTEMPT"')
+    assert sorted(run.out.splitlines()) == [
+        "bad 1",
+        "bad with retries 2",
+        "old 1",
+        "spent 1",
+        "was running 1",
+    ]

@@ -1,0 +1,215 @@
+"""The real engine on a fake disk and clock, with clients that speak the protocol and run nothing."""
+
+import itertools
+import json
+import random
+from collections import Counter
+
+from teaqueue.core.lines import make_key
+from teaqueue.engine.engine import Engine
+from teaqueue.engine.requests import Requests
+from teaqueue.engine.settings import Settings, World
+from teaqueue.protocol.frames import Decoder, Message, encode_message
+from teaqueue.protocol.work import Result, report
+from teaqueue.storage import state_folder
+from teaqueue.storage.paths import Paths
+from tests.simulation.disk import FakeDisk
+
+QUEUE, DONE = "/work/queue.txt", "/work/done.txt"
+START = 1_800_000_000.0
+
+
+def over_the_wire(message):
+    (decoded,) = Decoder().feed(encode_message(message))
+    return decoded
+
+
+class Inbox(list):
+    def send(self, message):
+        self.append(over_the_wire(message))
+
+    def close(self):
+        pass
+
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
+
+
+class FakeClient:
+    def __init__(self, rig, name, window):
+        self.rig, self.id, self.window = rig, f"{name}/1", window
+        self.inbox = None
+        self.running = {}  # Lease and index, to key.
+        self.details = {}
+        self.unacknowledged = []  # Report number or None, result, key.
+        self.numbers = itertools.count(1)
+
+    def connect(self):
+        self.inbox = Inbox()
+        self.report(everything=True)
+        holding = {}
+        for lease, index in self.running:
+            holding.setdefault(lease, []).append(index)
+        self.rig.deliver(
+            self.inbox,
+            Message(
+                "join", {"client": self.id, "host": self.id[:-2], "slots": self.window, "holding": holding}
+            ),
+        )
+        self.report()
+
+    def report(self, everything=False):
+        number = next(self.numbers)
+        due = [entry for entry in self.unacknowledged if everything or entry[0] is None]
+        for entry in due:
+            entry[0] = number
+        self.rig.deliver(self.inbox, report(number, [entry[1] for entry in due], self.window))
+
+    def read(self):
+        while self.inbox:
+            message = self.inbox.pop(0)
+            if message.kind == "lease":
+                for index, text in enumerate(message.lines()):
+                    detail = message.fields["details"].get(str(index), {})
+                    key = self.running[message.fields["lease"], index] = make_key(text, detail.get("id"))
+                    self.details[key] = detail
+                    self.rig.starts.append((self.rig.now, key))
+            elif message.kind == "ack":
+                number = message.fields["number"]
+                self.unacknowledged = [e for e in self.unacknowledged if e[0] is None or e[0] > number]
+            elif message.kind == "stop":
+                for index in message.fields["indexes"]:
+                    if (message.fields["lease"], index) in self.running:
+                        self.end((message.fields["lease"], index), "interrupted")
+            else:
+                assert message.kind in ("recall", "drained"), message
+
+    def end(self, place, outcome):
+        key = self.running.pop(place)
+        self.rig.successes[key] += outcome == "done"
+        status = "0" if outcome == "done" else "1"
+        self.unacknowledged.append(
+            [None, Result(place[0], place[1], place[1] + 1, outcome, status, self.rig.now), key]
+        )
+
+    def finish(self, outcome="done", only=None):
+        """End what runs, and tell the server if there is one."""
+        for place, key in list(self.running.items()):
+            if only in (None, key):
+                self.end(place, outcome)
+        if self.inbox is not None:
+            self.report()
+            self.rig.turn()
+
+    def holds(self):
+        return [*self.running.values(), *(entry[2] for entry in self.unacknowledged)]
+
+    def disconnect(self, how="closed"):
+        inbox, self.inbox = self.inbox, None
+        if inbox is not None and self.rig.engine:
+            self.rig.requests.disconnected(inbox, how)
+
+
+class Rig:
+    def __init__(self, lines=b"", seed=0, is_linux=True, now=START, **settings):
+        self.now = now
+        self.chance = random.Random(seed)
+        self.disk = FakeDisk(self.chance, lambda: self.now, is_linux)
+        self.messages, self.gone = [], set()
+        self.world = World(
+            lambda _, text: self.messages.append(text),
+            self.disk,
+            lambda: self.now,
+            self.chance,
+            self.gone.__contains__,
+        )
+        self.settings, self.paths = Settings(**settings), Paths(QUEUE)
+        assert self.paths.queue == QUEUE
+        self.engine = self.requests = None
+        self.clients, self.starts, self.successes = [], [], Counter()
+        self._names = itertools.count(1)
+        self.disk.user_saves(QUEUE, lines, in_place=False)
+        state_folder.prepare(self.disk, self.paths.state)
+
+    def start(self):
+        engine = Engine(self.world, self.paths, self.settings)
+        engine.start_run()
+        self.engine, self.requests = engine, Requests(engine)
+        return self
+
+    def stop(self):
+        self.engine.commit()
+        self.read()
+        self.engine.tidy()
+        self.engine.close()
+        self.kill()
+
+    def kill(self):
+        self.engine = self.requests = None
+        for client in self.clients:
+            client.inbox = None
+
+    def restart(self):
+        self.kill()
+        self.start()
+        for client in self.clients:
+            client.connect()
+        self.turn()
+
+    def client(self, window=1):
+        self.clients.append(client := FakeClient(self, f"host{next(self._names)}", window))
+        if self.engine:
+            client.connect()
+            self.turn()
+        return client
+
+    def deliver(self, inbox, message):
+        self.requests.handle(inbox, over_the_wire(message))
+
+    def read(self):
+        for client in self.clients:
+            client.read()
+
+    def turn(self, seconds=0.0):
+        self.now += seconds
+        for _ in range(1000):
+            patience = self.engine.turn()
+            self.read()
+            if patience:
+                return patience
+        raise AssertionError("the engine never rests")
+
+    def wait(self, seconds):
+        """Let time pass as a server sees it, turn by turn."""
+        until = self.now + seconds
+        patience = self.turn()
+        while self.now < until:
+            patience = self.turn(min(max(patience, 1e-4), until - self.now + 1e-6))
+
+    def ask(self, verb, *lines, **fields):
+        """With no server, the engine is opened for this one verb."""
+        inbox, engine = Inbox(), self.engine or Engine(self.world, self.paths, None)
+        requests = self.requests or Requests(engine)
+        requests.handle(
+            inbox, Message(verb, json.loads(json.dumps(fields)), b"".join(line + b"\n" for line in lines))
+        )
+        if not self.engine:
+            engine.close()
+        return inbox[0]
+
+    def save(self, *lines, in_place=False):
+        self.disk.user_saves(QUEUE, b"".join(line + b"\n" for line in lines), in_place)
+
+    def append(self, *lines):
+        self.save(*self.lines(QUEUE), *lines, in_place=True)
+
+    def lines(self, path):
+        return self.disk.content(path).rstrip(b"\0").split(b"\n")[:-1]
+
+    def drain(self, client):
+        while client.running:
+            client.finish()
+        self.turn(0.05)
+
+    def started(self):
+        return [key for _, key in self.starts]

@@ -1,0 +1,208 @@
+"""Things that can happen to a queue, and the user's own account of what is owed, to check the engine by."""
+
+import contextlib
+import itertools
+from collections import Counter
+
+from teaqueue.core.lines import key_of
+from teaqueue.errors import Busy, Refused
+from tests.simulation.disk import Crash
+from tests.simulation.rig import DONE, QUEUE, Rig
+
+CRON = b'tick #tq: cron="* * * * *"'
+_JOURNAL = "/work/.teaqueue/queue.txt/journal"
+
+
+class Story:
+    def __init__(self, lines, seed, is_linux, retries=0):
+        self.rig = Rig(
+            b"".join(line + b"\n" for line in lines), seed, is_linux, retries=retries, lost_after=2
+        )
+        self.disk = self.rig.disk
+        self.owed = Counter(key_of(line) for line in lines if line != CRON)
+        self.logged, self.rotated = Counter(), Counter()
+        self.may_log_extra = Counter()  # Deleted while it ran.
+        self.may_repeat = Counter()  # A run that was cut short, or whose lease a power cut took.
+        self.in_doubt = set()  # Deleted, and the server may not have taken that in yet.
+        self.unfinished_request = None
+        self.cuts_power = False
+        self._synced_starts = 0
+        self._requests = itertools.count()
+        for window in (1, 3):
+            self.rig.client(window)
+
+    @contextlib.contextmanager
+    def step(self):
+        try:
+            yield
+        except Crash:
+            self.crash(self.cuts_power)
+        except (OSError, Refused) as error:  # A server that cannot start or cannot rewrite says so.
+            assert self.disk.is_full or isinstance(error, Busy), error
+        self._take_stock()
+
+    def crash(self, cuts_power):
+        self.disk.fuse = None
+        self.rig.read()
+        self.rig.kill()
+        if cuts_power:
+            self.may_repeat.update(key for _, key in self.rig.starts[self._synced_starts :])
+            self.disk.cut_power()
+
+    def _take_stock(self):
+        rig, journal = self.rig, self.disk.files.get(_JOURNAL)
+        if rig.engine and not rig.engine.trouble and journal.data == journal.synced:
+            self._synced_starts = len(rig.starts)
+            ledger, follower = rig.engine.ledger, rig.engine.follower
+            if follower.is_settled and not (follower.has_changed() or ledger.unwritten or ledger.unlogged):
+                leased = {key for lease in ledger.leases.values() for key in lease.keys}
+                self.in_doubt &= leased.union(*(client.holds() for client in rig.clients))
+        done = self.disk.files.get(DONE)
+        logged = self.rotated + Counter(done.synced.rstrip(b"\0").split(b"\n")[:-1] if done else [])
+        assert logged <= rig.successes, "a line was logged that had not succeeded"
+        for key in (logged - self.logged).elements():
+            if key.startswith(b"tick"):
+                assert logged[key] == 1, "a firing was logged twice"
+            elif self.owed[key] > 0:
+                self.owed[key] -= 1
+            else:
+                assert self.may_log_extra[key] > 0, f"{key} was repeated"
+                self.may_log_extra[key] -= 1
+        self.logged |= logged
+
+    @property
+    def is_editable(self):
+        """Not while a crash has left a line half added or the file moved aside, which a user would notice."""
+        return (
+            QUEUE in self.disk.files
+            and not self.unfinished_request
+            and self.disk.content(QUEUE)[-1:] in b"\n"
+        )
+
+    def start(self):
+        with self.step():
+            if not self.rig.engine:
+                self.rig.start()
+            for client in self.rig.clients:
+                if client.inbox is None:
+                    client.connect()
+            self.rig.turn()
+        if self.unfinished_request:
+            self.ask(*self.unfinished_request)
+
+    def wait(self, seconds):
+        with self.step():
+            if seconds >= 1:
+                self._excuse([client for client in self.rig.clients if client.inbox is None])
+            if self.rig.engine:
+                self.rig.wait(seconds)
+            else:
+                self.rig.now += seconds
+
+    def _excuse(self, clients):
+        for client in clients:
+            self.may_repeat.update(client.holds())
+
+    def stop(self):
+        has_stopped = False
+        with self.step():
+            if self.rig.engine and not self.rig.engine.trouble:
+                self.rig.stop()
+                has_stopped = True
+        if has_stopped and not self.unfinished_request:
+            left = Counter(key_of(line) for line in self.rig.lines(QUEUE) if line != CRON)
+            assert left == +self.owed, "after a stop, the queue must hold exactly what is left"
+
+    def finish(self, client, choice, outcome):
+        with self.step():
+            if client.running:
+                client.end(list(client.running)[choice % len(client.running)], outcome)
+            if client.inbox is not None:
+                client.report()
+                self.rig.turn(0.01)
+
+    def disconnect(self, client, how):
+        with self.step():
+            if how != "closed":
+                self._excuse([client])
+            client.disconnect("silent" if how == "silent" else "closed")
+            if how == "killed":
+                self.rig.gone.add(client.id[:-2])
+                self.rig.clients.remove(client)
+                self.rig.client(client.window)
+
+    def append(self, line):
+        if self.is_editable and key_of(line) not in self.in_doubt:
+            self.rig.append(line)
+            self.owed[key_of(line)] += 1
+
+    def save(self, change, in_place):
+        if self.is_editable:
+            self.rig.save(*change(self.rig.lines(QUEUE)), in_place=in_place)
+
+    def delete(self, key, in_place):
+        if self.is_editable:
+            self.save(lambda lines: [line for line in lines if key_of(line) != key], in_place)
+            self._forget(key)
+
+    def _forget(self, key):
+        self.may_log_extra[key] += self.owed.pop(key, 0)
+        self.may_repeat.update(
+            other for client in self.rig.clients for other in client.holds() if other == key
+        )
+        self.in_doubt.add(key)
+
+    def rotate(self):
+        fuse, self.disk.fuse = self.disk.fuse, None
+        self.wait(0.05)
+        if self.rig.engine and not (self.disk.is_full or self.rig.engine.trouble) and DONE in self.disk.files:
+            self.rotated += Counter(self.rig.lines(DONE))
+            self.disk.user_removes(DONE)
+            self.wait(0.05)
+        self.disk.fuse = fuse
+
+    def verb(self, verb, line=None, **fields):
+        if self.unfinished_request or (verb in ("add", "redo") and key_of(line) in self.in_doubt):
+            return
+        self.ask(verb, line, {"request": str(next(self._requests)), **fields})
+
+    def ask(self, verb, line, fields):
+        """Like the API, repeat a request whose answer was lost."""
+        was_asked, self.unfinished_request = bool(self.unfinished_request), (verb, line, fields)
+        if verb == "cancel":
+            self.may_repeat.update(
+                key for client in self.rig.clients for key in client.holds() if key == line
+            )
+        with self.step():
+            reply = self.rig.ask(verb, *filter(None, [line]), **fields)
+            if reply.kind == "error":
+                assert self.disk.is_full or reply.fields["busy"], reply
+                if not (was_asked or self.disk.is_full):
+                    self.unfinished_request = None
+                return
+            self.unfinished_request = None
+            if verb == "add" or (verb == "redo" and reply.fields["count"]):
+                self.owed[key_of(line)] += 1
+            elif verb == "cancel":
+                self._forget(key_of(line))
+
+    def conclude(self):
+        """With the faults over, everything that is owed must get done, and nothing else."""
+        self.disk.fuse, self.disk.is_full, self.disk.intrusion = None, False, None
+        for _ in range(2):
+            self.start()
+            self.wait(6)
+        self.verb("resume")
+        self.save(lambda lines: [key_of(line) for line in lines if line != CRON], in_place=False)
+        for _ in range(200):
+            self.verb("retry", all=True)
+            self.wait(0.3)
+            for client in self.rig.clients:
+                with self.step():
+                    self.rig.drain(client)
+            if self.rig.engine.is_drained and not self.rig.engine.failure_count():
+                break
+        self.stop()
+        assert not +self.owed, "lines were lost"
+        assert self.rig.engine is None and self.rig.lines(QUEUE) == []
+        assert self.rig.successes - self.logged <= self.may_repeat, "a finished line was run again"

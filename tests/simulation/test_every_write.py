@@ -1,0 +1,97 @@
+"""One eventful day, cut off at each of its writes in turn."""
+
+import pytest
+
+from teaqueue.core.lines import key_of
+from tests.simulation.rig import QUEUE
+from tests.simulation.story import Story
+from tests.support.folder import LONG
+
+SEEDS = range(20 if LONG else 4)
+
+
+def live_a_day(story):
+    def work(times):
+        for _ in range(times):
+            story.start()
+            for client in story.rig.clients:
+                story.finish(client, 0, "done")
+            story.wait(0.6)
+
+    work(2)
+    story.verb("add", b"added")
+    story.start()
+    story.delete(b"one", in_place=True)
+    work(1)
+    story.verb("tidy")
+    story.start()
+    story.append(b"one")
+    story.append(b"two")
+    work(1)
+    story.verb("add", b"first", front=True)
+    work(1)
+    story.stop()
+    story.start()
+    story.append(b"three")
+
+
+def new_story(seed, is_linux):
+    return Story(
+        [b"one", b"two", b"two", b"three", *(b"line %d" % number for number in range(8))], seed, is_linux
+    )
+
+
+def writes_in_a_day(is_linux):
+    live_a_day(story := new_story(0, is_linux))
+    assert story.disk.writes > 80
+    return story.disk.writes
+
+
+@pytest.mark.parametrize("is_linux", [True, False])
+@pytest.mark.parametrize("fault", ["kill", "power cut", "kill, then power cut"])
+def test_a_crash_at_any_write_loses_and_repeats_nothing(fault, is_linux):
+    for write in range(writes_in_a_day(is_linux)):
+        for seed in SEEDS if fault != "kill" else [0]:
+            story = new_story(seed, is_linux)
+            story.disk.fuse, story.cuts_power = write, fault == "power cut"
+            if fault == "kill, then power cut":
+                cut_again_during_recovery(story, seed)
+            live_a_day(story)
+            story.conclude()
+
+
+def cut_again_during_recovery(story, seed):
+    crash = story.crash
+
+    def crash_twice(cuts_power):
+        crash(cuts_power)
+        story.crash, story.cuts_power, story.disk.fuse = crash, True, 2 + seed * 3 % 13
+
+    story.crash = crash_twice
+
+
+@pytest.mark.parametrize("is_linux", [True, False])
+@pytest.mark.parametrize("writer", ["append", "save", "save in place", "append to the file as it was"])
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_line_that_arrives_at_any_step_of_a_rewrite_survives(writer, is_linux, is_killed):
+    for step in range(25):
+        for later in range(12) if is_killed else [None]:
+            story = new_story(step, is_linux)
+            story.start()
+            story.finish(story.rig.clients[1], 0, "done")
+            story.wait(1)
+            disk, opened = story.disk, story.disk.files[QUEUE]
+
+            def intrude(story=story, disk=disk, opened=opened, later=later):
+                if writer == "append to the file as it was":
+                    disk.user_writes(opened, opened.data + b"late\n")
+                elif writer == "append" or QUEUE in disk.files:
+                    disk.user_saves(QUEUE, disk.content(QUEUE) + b"late\n", in_place=writer != "save")
+                else:
+                    return
+                story.owed[key_of(b"late")] += 1
+                disk.fuse = later
+
+            disk.intrusion = (step, intrude)
+            story.verb("tidy")
+            story.conclude()

@@ -1,0 +1,42 @@
+"""Loaded by every Python process that a test starts, to change what the system seems to offer."""
+
+import errno
+import os
+
+WITHOUT = os.environ.get("TEST_WITHOUT", "").split(",")
+
+
+def _move_default_port(port):
+    """So that no test ever takes or calls the port of a real queue."""
+    import socket
+
+    def moved(address):
+        return (address[0], port, *address[2:]) if address[1] == 8327 else address
+
+    bind, connect = socket.socket.bind, socket.socket.connect
+    socket.socket.bind = lambda self, address: bind(self, moved(address))
+    socket.socket.connect = lambda self, address: connect(self, moved(address))
+
+
+def _failing(code):
+    def fail(*_):
+        raise OSError(code, os.strerror(code))
+
+    return fail
+
+
+if os.environ.get("TEST_DEFAULT_PORT"):
+    _move_default_port(int(os.environ["TEST_DEFAULT_PORT"]))
+if "linux" in WITHOUT:
+    from teaqueue import system
+
+    system.has_writer = system.exit_descriptor = system.second_reader = lambda _: None
+    system.exchange = lambda *_: False
+if "locks" in WITHOUT:
+    import fcntl
+
+    fcntl.flock = _failing(errno.ENOLCK)
+if "links" in WITHOUT:
+    from teaqueue.storage.disk import Disk
+
+    Disk.link = _failing(errno.EPERM)

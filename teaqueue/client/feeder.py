@@ -67,7 +67,7 @@ class Feeder:
         self._abort_at: float | None = None
         self._heartbeat = 10.0
         self._pinged_at: float | None = None
-        self._heard_at = self._sent_at = self._progress_at = time.monotonic()
+        self._heard_at = self._sent_at = self._progress_at = self._last_ping_at = time.monotonic()
 
     @property
     def is_working(self) -> bool:
@@ -149,7 +149,7 @@ class Feeder:
         self._channel, self._announced, self._pinged_at = link.channel, (0, 0), None
         self._heard_at = time.monotonic()
         self._heartbeat = link.hello.lost_after / 3
-        self._pacer.round_trip = min(link.hello.seconds, 0.5)
+        self._ping(link.channel)  # Its answer gives the round trip, also through a tunnel.
         if self._spool is None:
             self._spool = Spool(link.hello.queue_id)
             self._start_threads()
@@ -270,10 +270,13 @@ class Feeder:
         now = time.monotonic()
         if self._pinged_at is None:
             if now - min(self._sent_at, self._heard_at) >= self._heartbeat:
-                channel.queue(Message("ping"))
-                self._pinged_at = self._sent_at = now
+                self._ping(channel)
         elif now - self._pinged_at >= self._heartbeat:
             raise TimeoutError
+
+    def _ping(self, channel: Channel) -> None:
+        channel.queue(Message("ping"))
+        self._pinged_at = self._sent_at = self._last_ping_at = time.monotonic()
 
     def _receive(self, message: Message) -> None:
         match message.kind:
@@ -293,6 +296,8 @@ class Feeder:
                 stopped.stopped.update(message.need("indexes", list))
                 self._recall()
                 self._runner.interrupt()
+            case "pong":
+                self._pacer.note_round_trip(time.monotonic() - self._last_ping_at)
             case "recall":
                 self._recall()
             case "drained":

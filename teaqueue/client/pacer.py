@@ -9,6 +9,7 @@ REPORT_SECONDS = 0.02
 HAND_BACK_SECONDS = 0.2
 _AHEAD_SECONDS = 0.05  # Enough to cover the wait for the next report and its answer.
 _MOST_AHEAD = 30_000
+_LONGEST_ROUND_TRIP = 0.5
 _RATE_MARGIN = 1.1
 
 
@@ -19,6 +20,10 @@ class Pacer:
         self._min_rate = min_rate
         self._line_seconds: float | None = None
         self._quick_streak = 0
+
+    def note_round_trip(self, seconds: float) -> None:
+        """The shortest counts, since anything more was a busy host and not the network."""
+        self.round_trip = min(self.round_trip or _LONGEST_ROUND_TRIP, seconds)
 
     def observe(self, results: Sequence[Result]) -> None:
         ran = [

@@ -41,6 +41,11 @@ def join_lines(lines: Iterable[bytes]) -> bytes:
     return b"\n".join([*lines, b""])
 
 
+def unjoin_lines(data: bytes) -> list[bytes]:
+    """The inverse of `join_lines`, for what teaqueue wrote itself. An unterminated rest is dropped."""
+    return data.split(b"\n")[:-1]
+
+
 def split_lines(data: bytes, trim: bool = False) -> list[bytes]:
     """One item for each physical line, blank ones too, without line ends or byte order marks."""
     lines = data.split(b"\n")

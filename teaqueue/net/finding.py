@@ -5,7 +5,6 @@ import os
 import re
 import socket
 import ssl
-import time
 from typing import NamedTuple
 
 from teaqueue.errors import Refused, Unreachable, WrongToken, explain
@@ -51,7 +50,6 @@ class Hello(NamedTuple):
     host: str
     listen: str
     lost_after: float
-    seconds: float = 0.0  # How long the TCP connection took, which is one round trip.
 
 
 class Link(NamedTuple):
@@ -142,9 +140,7 @@ def _is_alive(pid: int) -> bool:
 def _dial(host: str, port: int, token: str | None) -> Link:
     where, context = join_host(host, port), context_for(token or load_token(), is_server=False)
     try:
-        started = time.monotonic()
         with socket.create_connection((host, port), _CONNECT_SECONDS) as plain:
-            seconds = time.monotonic() - started
             tune(plain)
             plain.settimeout(_HANDSHAKE_SECONDS)
             channel = Channel(context.wrap_socket(plain))
@@ -167,6 +163,4 @@ def _dial(host: str, port: int, token: str | None) -> Link:
     queue_id, path, done, name, listen = (
         greeting.need(field, str) for field in ("queue", "path", "done", "host", "listen")
     )
-    return Link(
-        channel, Hello(queue_id, path, done, name, listen, greeting.need("lost_after", float), seconds)
-    )
+    return Link(channel, Hello(queue_id, path, done, name, listen, greeting.need("lost_after", float)))

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeVar
 
+from teaqueue.core.lines import unjoin_lines
 from teaqueue.errors import Refused
 
 VERSION = 1
@@ -36,7 +37,7 @@ class Message(NamedTuple):
         return value
 
     def lines(self) -> list[bytes]:
-        return self.body.split(b"\n")[:-1]
+        return unjoin_lines(self.body)
 
 
 def encode_message(message: Message) -> bytes:

@@ -184,8 +184,7 @@ class Network:
             check_version(message, "client")
             connection.has_greeted = True
         elif message.kind == "ping":
-            if not connection.channel.has_output:
-                connection.channel.queue(_PONG)
+            connection.channel.queue(_PONG)
         else:
             connection.is_client |= message.kind == "join"
             self._deliver(connection, message)

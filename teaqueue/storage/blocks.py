@@ -44,20 +44,18 @@ def key_batches(reader: Reader, start: int, stop: int, trim: bool) -> Iterator[l
             yield keys_of(list(filter(bytes.strip, split_lines(data, trim))))
 
 
-def lines_backwards(reader: Reader) -> Iterator[bytes]:
-    """The terminated lines, last first."""
-    stop, parts, is_tail = reader.stamp().size, list[bytes](), True
+def blocks_backwards(reader: Reader) -> Iterator[bytes]:
+    """Runs of terminated lines, the last run first."""
+    stop, size = reader.stamp().size, BLOCK_BYTES
     while stop:
-        start = max(0, stop - BLOCK_BYTES)
-        first, *others = reader.read(start, stop - start).split(b"\n")
-        for line in reversed(others):
-            if not is_tail:
-                yield b"".join([line, *reversed(parts)])
-            parts, is_tail = [], False
-        parts.append(first)
-        stop = start
-    if not is_tail:
-        yield b"".join(reversed(parts))
+        start = max(0, stop - size)
+        data = reader.read(start, stop - start)
+        if start and not 0 < data.find(b"\n") + 1 < len(data):  # A line that is longer than what was read.
+            size *= 2
+            continue
+        cut = data.find(b"\n") + 1 if start else 0
+        yield data[cut : data.rfind(b"\n") + 1]
+        stop, size = start + cut, BLOCK_BYTES
 
 
 def is_terminated(reader: Reader, size: int) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from xxhash import xxh3_64_hexdigest
 
 from teaqueue.core.ledger import Ledger, Record
-from teaqueue.core.lines import join_lines
+from teaqueue.core.lines import join_lines, unjoin_lines
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.paths import Paths
 
@@ -51,7 +51,7 @@ def load_ledger(data: bytes) -> Loaded:
             body = whole[end : end + size]
             if size and body_digest != xxh3_64_hexdigest(body):
                 raise ValueError("wrong digest")
-            ledger.apply(Record(kind, fields, body.split(b"\n")[:-1]))
+            ledger.apply(Record(kind, fields, unjoin_lines(body)))
         except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
             return Loaded(ledger, damaged=True)
         offset = end + size

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from xxhash import xxh3_64_hexdigest
 
-from teaqueue.core.lines import decode
+from teaqueue.core.lines import decode, unjoin_lines
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.paths import Paths
 from teaqueue.storage.text_log import TextLog
@@ -53,17 +53,17 @@ class Outputs:
                 fitting.append(rows.pop())
             self._segment(numbers[-1]).append(b"".join(fitting))
 
-    def finder(self) -> Callable[[bytes, str], dict[str, str]]:
-        """A look-up by key and start time. It reads back from the newest file only as far as it must."""
-        unread = self._numbers()
+    def finder(self, only: bytes | None = None) -> Callable[[bytes, str], dict[str, str]]:
+        """A look-up by key and start time. It reads back only as far as it must, and is quicker for `only` one key."""
+        unread, sign = self._numbers(), _label(only, "") if only else b""
         places: dict[bytes, tuple[str, int, int]] = {}
 
         def find(key: bytes, start: str) -> dict[str, str]:
             label = _label(key, start)
             while label not in places and unread:
                 segment = self._segment(unread.pop())
-                for offset, rows in segment.batches():
-                    for row in rows:
+                for offset, run in segment.runs():
+                    for row in unjoin_lines(run) if sign in run else ():
                         places[row[: len(label)]] = (segment.path, offset, len(row))
                         offset += len(row) + 1
             try:

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from teaqueue.storage.blocks import blocks, is_terminated, lines_backwards, pieces
+from teaqueue.storage.blocks import blocks, blocks_backwards, is_terminated, pieces
 from teaqueue.storage.disk import Disk
 
 
@@ -39,16 +39,16 @@ class TextLog:
             self._disk.append(self.path, rows, sync=False, like=self._like)
             self._clean_size = size + len(rows)
 
-    def batches(self) -> Iterator[tuple[int, list[bytes]]]:
-        """The terminated rows, in runs, each after its offset."""
+    def runs(self) -> Iterator[tuple[int, bytes]]:
+        """Runs of rows, each after its offset."""
         with contextlib.suppress(FileNotFoundError):
             reader = self._disk.open(self.path)
             for offset, _, data in blocks(reader, 0, reader.stamp().size, spare=1024):
-                yield offset, (data or b"").split(b"\n")[:-1]
+                yield offset, data or b""
 
-    def newest_first(self) -> Iterator[bytes]:
+    def runs_backwards(self) -> Iterator[bytes]:
         with contextlib.suppress(FileNotFoundError):
-            yield from lines_backwards(self._disk.open(self.path))
+            yield from blocks_backwards(self._disk.open(self.path))
 
     def remove(self) -> None:
         self._disk.remove(self.path)

@@ -1,5 +1,6 @@
 import asyncio
 import inspect
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -118,10 +119,8 @@ def test_events_as_an_iterator_and_as_callbacks(queue):
     failures = []
     with queue.start(lambda line: 1 / int(line)), queue.events() as events, queue.on("fail", failures.append):
         queue.add_many(["1", "0"])
-        seen = [
-            (event["event"], event["line"])
-            for event, _ in zip((e for e in events if "line" in e), range(4), strict=False)
-        ]
+        about_lines = ((event["event"], event["line"]) for event in events if "line" in event)
+        seen = list(itertools.islice(about_lines, 4))
         wait_for(lambda: failures)
     assert seen == [("start", "1"), ("done", "1"), ("start", "0"), ("fail", "0")]
     assert [(event["line"], event["will_retry"]) for event in failures] == [("0", False)]

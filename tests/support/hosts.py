@@ -5,7 +5,7 @@ import subprocess
 
 from tests.support.folder import needs
 
-needs_hosts = needs("ip", "nft", root=True)
+needs_hosts = needs("ip", "nft", "nsenter", root=True)
 
 
 def _ip(*words):
@@ -45,7 +45,7 @@ class Hosts:
             _ip("-n", name, "link", "set", "eth0", "up")
 
     def on(self, number):
-        return ["ip", "netns", "exec", self.names[number]]
+        return ["nsenter", f"--net=/run/netns/{self.names[number]}"]
 
     def _rules(self, number, text):
         subprocess.run([*self.on(number), "nft", "-f", "-"], input=text, text=True, check=True)

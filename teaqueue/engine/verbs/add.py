@@ -196,7 +196,7 @@ def _ensure_own_run(engine: Engine, board: Board, lines: list[bytes]) -> None:
                 engine.scheduler.close(lease, [index])
 
 
-def _hint(engine: Engine, key: bytes) -> tuple[str, int] | None:
+def _hint(engine: Engine, key: bytes) -> list[str | int] | None:
     """Where the line that was just appended is, so that asking about it needs no search."""
     if not engine.is_server:
         return None
@@ -204,4 +204,4 @@ def _hint(engine: Engine, key: bytes) -> tuple[str, int] | None:
     sheet = engine.scheduler.board.sheet
     last = len(sheet.marks) - 1
     is_last = engine.follower.is_current and last >= 0 and key_of(sheet.line(last)) == key
-    return (engine.follower.generation, last) if is_last else None
+    return [engine.follower.generation, last] if is_last else None

@@ -1,11 +1,12 @@
 """list and history. They reply in pages, each little work, so that a long one stalls nothing."""
 
-import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from stringzilla import contains
+
 from teaqueue.core.board import Board
-from teaqueue.core.lines import join_lines, key_of, split_options
+from teaqueue.core.lines import join_lines, key_of, split_options, unjoin_lines
 from teaqueue.core.sheet import STATES, Sheet
 from teaqueue.core.values import format_time
 from teaqueue.engine.engine import Engine
@@ -17,6 +18,7 @@ ALL_STATES = (*STATES, "cancelled")
 _FAILURES = (b"failed", b"timeout", b"lost")
 _PAGE_BYTES = 1024 * 1024
 _PAGE_ROWS = 10_000
+_RUNS_PER_EMPTY_PAGE = 16  # A search that finds nothing must still let other work in.
 
 Run = tuple[list[bytes], Callable[[int], dict[str, Any]] | None]  # Lines, and what more is known of each.
 
@@ -38,7 +40,7 @@ def _runs(engine: Engine, board: Board, sheet: Sheet, state: str) -> Iterator[Ru
     if state == "done":
         return ((batch, None) for batch in engine.books.whole_log())
     if state == "cancelled":
-        return ((batch, None) for _, batch in engine.cancelled.batches())
+        return ((unjoin_lines(run), None) for _, run in engine.cancelled.runs())
     if state == "delayed":
         return _delayed(board, sheet)
     problems = board.sheet.problems if state in ("held", "failed") else {}
@@ -79,7 +81,7 @@ def _pages(
             chosen = range(len(lines)) if selection.is_everything else selection.indexes(lines)
             shown = chosen[offset : None if limit is None else offset + limit]
             offset = max(0, offset - len(chosen))
-            if shown or not number % 8:
+            if shown or not number % _RUNS_PER_EMPTY_PAGE:
                 extra = (
                     {str(row): note for row, index in enumerate(shown) if (note := notes(index))}
                     if notes
@@ -99,18 +101,24 @@ def history(engine: Engine, request: Message) -> Iterator[Message]:
     return _history_pages(engine, request, Selection(request))
 
 
+def _chosen_rows(run: bytes, selection: Selection, only_failed: bool) -> list[list[bytes]]:
+    if not selection.may_be_in(run) or (only_failed and not any(contains(run, word) for word in _FAILURES)):
+        return []
+    rows = [
+        fields for row in unjoin_lines(run) if len(fields := row.split(b"\t", 6)) == 7 and row[:1].isdigit()
+    ]
+    if only_failed:
+        rows = [fields for fields in rows if fields[2] in _FAILURES]
+    return [rows[index] for index in selection.indexes([fields[6] for fields in rows])]
+
+
 def _history_pages(engine: Engine, request: Message, selection: Selection) -> Iterator[Message]:
     log, last = engine.history.log, request.maybe("last", int)
-    find_output = engine.outputs.finder() if request.maybe("output", bool) else None
-    batches: Iterator[list[bytes]] = (rows for _, rows in log.batches())
-    if last is not None:
-        newest = log.newest_first()
-        batches = iter(lambda: list(itertools.islice(newest, 1000)), [])
-    for batch in batches:
-        rows = [fields for row in batch if len(fields := row.split(b"\t", 6)) == 7 and row[:1].isdigit()]
-        if request.maybe("failed", bool):
-            rows = [fields for fields in rows if fields[2] in _FAILURES]
-        rows = [rows[index] for index in selection.indexes([fields[6] for fields in rows])][:last]
+    find_output = engine.outputs.finder(selection.only_key) if request.maybe("output", bool) else None
+    runs = (run for _, run in log.runs()) if last is None else log.runs_backwards()
+    for number, run in enumerate(runs, 1):
+        rows = _chosen_rows(run, selection, bool(request.maybe("failed", bool)))
+        rows = rows if last is None else rows[::-1][:last]
         outputs, start, size = [], 0, 0
         for stop, fields in enumerate(rows if find_output else (), 1):
             assert find_output
@@ -118,6 +126,7 @@ def _history_pages(engine: Engine, request: Message, selection: Selection) -> It
             if (size := size + sum(map(len, output.values()))) > _PAGE_BYTES:
                 yield Message("page", {"outputs": outputs}, join_lines(map(b"\t".join, rows[start:stop])))
                 outputs, start, size = [], stop, 0
-        yield Message("page", {"outputs": outputs}, join_lines(map(b"\t".join, rows[start:])))
+        if rows or not number % _RUNS_PER_EMPTY_PAGE:
+            yield Message("page", {"outputs": outputs}, join_lines(map(b"\t".join, rows[start:])))
         if last is not None and not (last := last - len(rows)):
             return

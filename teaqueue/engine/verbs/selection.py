@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from stringzilla import contains
+
 from teaqueue.core.lines import decode, key_of, split_options, text_of
 from teaqueue.core.sheet import Sheet
 from teaqueue.errors import Refused
@@ -25,10 +27,11 @@ class Selection:
             raise Refused(f"--match is not a regular expression: {error}.") from None
         self.is_given = bool(self._texts or self._ids or self._pattern or request.maybe("all", bool))
         self._is_choosy = bool(self._texts or self._ids or self._pattern)
+        self.only_key = next(iter(self._texts)) if self._is_exact and len(self._texts) == 1 else None
         # Bytes of which a chosen line must contain one, so that most chunks need no closer look.
         signs = [*map(text_of, self._texts), *(line_id.encode(errors="replace") for line_id in self._ids)]
         is_simple = all(re.fullmatch(r"[\w@%+=:,./-]+", line_id, re.ASCII) for line_id in self._ids)
-        self._signs = signs if is_simple and not self._pattern and len(signs) <= 8 else []
+        self._signs = signs if is_simple and not self._pattern and len(signs) <= 8 and all(signs) else []
 
     @property
     def is_everything(self) -> bool:
@@ -39,13 +42,15 @@ class Selection:
             raise Refused("say which lines: LINE, --id, --match or --all.")
         return self
 
+    def may_be_in(self, data: bytes) -> bool:
+        if self._signs and not any(contains(data, sign) for sign in self._signs):
+            return False
+        return not self._search or self._search in decode(data).casefold()
+
     def indexes(self, lines: list[bytes]) -> list[int]:
         if self.is_everything:
             return list(range(len(lines)))
-        joined = b"\n".join(lines)
-        if self._signs and not any(sign in joined for sign in self._signs):
-            return []
-        if self._search and self._search not in decode(joined).casefold():
+        if not self.may_be_in(b"\n".join(lines)):
             return []
         return [index for index, line in enumerate(lines) if self._has(line)]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from teaqueue.core.board import Board
 from teaqueue.core.ledger import HELD, Lease
-from teaqueue.core.lines import decode, key_of, keys_of, split_options, text_of
+from teaqueue.core.lines import decode, keys_of, split_options, text_of, unjoin_lines
 from teaqueue.core.sheet import MALFORMED, STATE_OF, UNFINISHED
 from teaqueue.core.values import plural
 from teaqueue.engine.engine import Engine
@@ -138,7 +138,7 @@ def state(engine: Engine, request: Message) -> Message:
             position = positions[keys.index(key)]
             return Message(
                 "ok",
-                {"state": STATE_OF[sheet.marks[position]], "hint": (engine.follower.generation, position)},
+                {"state": STATE_OF[sheet.marks[position]], "hint": [engine.follower.generation, position]},
             )
     return Message("ok", {"state": _state_when_absent(engine, key, request.maybe("log_offset", int) or 0)})
 
@@ -152,7 +152,7 @@ def _state_when_absent(engine: Engine, key: bytes, log_offset: int) -> str:
     )
     if key in ledger.unlogged or key in ledger.carried or any(key in batch for batch in entries):
         return "done"
-    if any(key_of(line) == key for line in engine.cancelled.newest_first()):
+    if any(key in keys_of(unjoin_lines(run)) for run in engine.cancelled.runs_backwards()):
         return "cancelled"
     return (
         "done" if engine.settings.forget else "cancelled"

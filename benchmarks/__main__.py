@@ -1,0 +1,49 @@
+import os
+import sys
+import tempfile
+
+import click
+
+from benchmarks import targets, verbs, watching, wide
+from teaqueue.cli.process_setup import raise_descriptor_limit
+
+SUITES = ("rates", "delays", "clients", "wide", "verbs", "watching")
+
+
+@click.command()
+@click.argument("suites", nargs=-1, type=click.Choice(SUITES))
+@click.option("--rounds", default=5, show_default=True, help="How often to repeat each measurement.")
+@click.option("--only", default="", help="Only the wide cases with this in their name.")
+@click.option("--full", is_flag=True, help="Take the two slowest wide cases up to a million as well.")
+@click.option("--chart", type=click.Path(resolve_path=True), help="Draw the rates into this PNG file.")
+def main(suites: tuple[str, ...], rounds: int, only: str, full: bool, chart: str | None) -> None:
+    """Print tables of figures, for the named SUITES or for all."""
+    raise_descriptor_limit()
+    with tempfile.TemporaryDirectory() as home:
+        os.environ |= {f"XDG_{kind}_HOME": home for kind in ("CONFIG", "CACHE", "STATE")}
+        os.environ |= {
+            "PARALLEL_HOME": home,
+            "PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}",
+        }
+        for name in ("TEAQUEUE_QUEUE", "TEAQUEUE_HOST", "TEAQUEUE_TOKEN"):
+            os.environ.pop(name, None)
+        others = {
+            "delays": targets.delays,
+            "clients": targets.many_clients,
+            "verbs": verbs.verbs,
+            "watching": watching.watching,
+        }
+        for suite in suites or SUITES:
+            if suite == "rates":
+                rates = targets.rates(rounds)
+                if chart:
+                    from benchmarks.chart import draw
+
+                    draw(rates, chart)
+            elif suite == "wide":
+                wide.wide(only, full)
+            else:
+                others[suite](rounds)
+
+
+main()

@@ -1,0 +1,96 @@
+"""The simulation must notice when an fsync is taken out, or two writes change places."""
+
+import sys
+
+import pytest
+
+from teaqueue.core.lines import join_lines
+from teaqueue.engine.books import Books
+from teaqueue.engine.dispatcher import Dispatcher
+from teaqueue.engine.engine import Engine
+from teaqueue.engine.rewriter import Rewriter
+from tests.simulation.disk import FakeDisk
+from tests.simulation.test_every_write import live_a_day, new_story, writes_in_a_day
+
+# What is not synced, and the functions that are running when it should be.
+FSYNCS = {
+    "the journal, before done.txt": ("_sync", "Books.commit", "Journal.write"),
+    "done.txt": ("_sync", "DoneLog.append"),
+    "the folder of a new done.txt": ("sync_folder", "DoneLog.append"),
+    "a snapshot of the journal": ("_sync", "Journal._replace"),
+    "the folder of that snapshot": ("sync_folder", "Journal._replace"),
+    "the rewritten queue": ("_sync", "Rewriter._swap", "FakeDisk.create"),
+    "its folder, before the intent": ("sync_folder", "Rewriter._swap"),
+    "the intent": ("_sync", "Rewriter._swap", "Journal.write"),
+    "the folders, after the swap": ("sync_folder", "Rewriter._conclude"),
+    "the record of an append": ("_sync", "Appender.append", "Journal.write"),
+    "an append to the queue": ("_sync", "Appender._write"),
+}
+
+
+def running_functions():
+    frame, names = sys._getframe(), set()
+    while frame := frame.f_back:
+        names.add(frame.f_code.co_qualname)
+    return names
+
+
+def is_noticed(writes):
+    for seed in range(20):
+        for write in range(writes):
+            story = new_story(seed, is_linux=True)
+            story.disk.fuse, story.cuts_power = write, bool(seed)
+            try:
+                live_a_day(story)
+                story.conclude()
+            except AssertionError:
+                return True
+    return False
+
+
+@pytest.mark.parametrize("name", FSYNCS)
+def test_without_an_fsync(name, monkeypatch):
+    writes, (method, *callers) = writes_in_a_day(is_linux=True), FSYNCS[name]
+    real = getattr(FakeDisk, method)
+    monkeypatch.setattr(FakeDisk, method, lambda *given: running_functions().issuperset(callers) or real(*given))
+    assert is_noticed(writes)
+
+
+def log_before_the_journal(monkeypatch):
+    flush = Books.flush
+
+    def early(books):
+        if data := join_lines(books.ledger.unlogged):
+            books.log.append(books.ledger.log_end, data, books._present(data) or 0, 0)
+        flush(books)
+
+    monkeypatch.setattr(Books, "flush", early)
+
+
+def acknowledge_before_the_commit(monkeypatch):
+    commit = Engine.commit
+    monkeypatch.setattr(Engine, "commit", lambda engine, **how: (engine.dispatcher.acknowledge(), commit(engine, **how)))
+
+
+def send_before_the_lease_is_written(monkeypatch):
+    flush = Books.flush
+    monkeypatch.setattr(Books, "flush", lambda books: Dispatcher.hand_out.__qualname__ in running_functions() or flush(books))
+
+
+def checkpoint_before_the_swap(monkeypatch):
+    swap = Rewriter._swap
+
+    def early(rewriter, *given):
+        rewriter._books.ledger.record("checkpoint", mark=rewriter._books.ledger.log_end)
+        return swap(rewriter, *given)
+
+    monkeypatch.setattr(Rewriter, "_swap", early)
+
+
+@pytest.mark.parametrize(
+    "swap", [log_before_the_journal, acknowledge_before_the_commit, send_before_the_lease_is_written, checkpoint_before_the_swap]
+)
+def test_with_two_writes_swapped(swap, monkeypatch):
+    writes = writes_in_a_day(is_linux=True)
+    swap(monkeypatch)
+    assert is_noticed(writes)

@@ -44,7 +44,9 @@ def browse(browser: Any, link: str, name: str, path: str, width: int = 1000, sch
 
 
 def make_videos() -> None:
-    subprocess.run("ffmpeg -loglevel error -f lavfi -i testsrc=duration=8:size=640x360 -deadline realtime -f webm model", shell=True,
+    subprocess.run(
+        "ffmpeg -loglevel error -f lavfi -i testsrc=duration=8:size=640x360 -deadline realtime -f webm model",
+        shell=True,
         check=True,
     )
     for number in range(120):

@@ -36,7 +36,9 @@ class TimedOut(TeaqueueError, TimeoutError):
     """A wait ended before the thing waited for."""
 
 
-def explain(error: OSError) -> str:
-    """An operating system error without Python's errno prefix."""
+def explain(error: Exception) -> str:
+    """An error in words, without Python's errno prefix."""
+    if not isinstance(error, OSError):
+        return str(error)
     reason = error.strerror or str(error) or type(error).__name__
     return f"{error.filename}: {reason}" if error.filename else reason

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from teaqueue.api.json_items import read_values
 from teaqueue.api.queue import Queue, described, list_request
-from teaqueue.api.values import STATES
 from teaqueue.core.lines import MARKER, compose, encode, join_lines, key_of, keys_of
+from teaqueue.core.values import STATES, check_states
 from teaqueue.errors import Refused, explain
 from teaqueue.protocol.frames import Message
 from teaqueue.storage.disk import Disk
@@ -113,8 +113,7 @@ def _group(state: str) -> str:
 
 def restore(queue: Queue, rows: Rows, states: str | Iterable[str]) -> int:
     wanted = [states] if isinstance(states, str) else list(states) or STATES
-    if unknown := [state for state in wanted if state not in STATES]:
-        raise Refused(f"{unknown[0]!r} is not a state. Use one of: {', '.join(STATES)}.")
+    check_states(wanted)
     queue.caller.call(Message("restore", {"state": "waiting"}))  # Creates the file.
     present: dict[str, Counter[bytes]] = {"left": Counter(), "done": Counter(), "cancelled": Counter()}
     for page in queue.caller.pages(list_request(STATES)):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from teaqueue.errors import Busy, Refused, Say, TimedOut, Unreachable, explain
 from teaqueue.net.channel import Channel
 from teaqueue.net.finding import Target, connect, running_address
-from teaqueue.protocol.frames import MAX_BODY_BYTES, Message
+from teaqueue.protocol.frames import Message, check_size
 from teaqueue.storage.paths import DEFAULT_QUEUE, Paths
 
 if TYPE_CHECKING:
@@ -62,10 +62,7 @@ class Caller:
             channel.close()
 
     def _begin(self, request: Message, deadline: float | None) -> tuple["Channel | LocalCall", Message]:
-        if len(request.body) > MAX_BODY_BYTES:
-            raise Refused(
-                "that is over 1 GiB in one go. Split it up, or append it to the queue file with >>."
-            )
+        check_size(request.body)
         first = time.monotonic()
         reached_at = None
         while True:

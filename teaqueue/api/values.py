@@ -8,8 +8,6 @@ from teaqueue.core.lines import describe, text_of
 from teaqueue.core.options import DEFAULT_PRIORITY
 from teaqueue.core.values import format_duration, format_rate
 
-STATES = ("waiting", "delayed", "held", "running", "done", "failed", "cancelled")
-
 
 class Status(NamedTuple):
     queue: str

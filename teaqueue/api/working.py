@@ -161,6 +161,10 @@ class Work:
             raise Refused(
                 f"{min(unknown)!r} is not an option of work. Use {', '.join(WorkOptions.__annotations__)}."
             )
+        if len(handlers) > 1 and (options.get("done") or options.get("port")):
+            raise Refused(
+                "each queue needs its own done file and port. Call start once for each, to name them."
+            )
         queues = [name if isinstance(name, Queue) else Queue(name) for name in handlers]
         stations = [
             _Station(queue, handler, options, loop)

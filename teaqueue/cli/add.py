@@ -13,7 +13,7 @@ from teaqueue.cli.output import tell, write_json
 from teaqueue.core.lines import check_encoding, split_lines
 from teaqueue.core.values import plural
 from teaqueue.errors import Refused, explain
-from teaqueue.protocol.frames import MAX_BODY_BYTES
+from teaqueue.protocol.frames import MAX_BODY_BYTES, check_size
 
 
 def _read(name: str) -> bytes:
@@ -22,8 +22,7 @@ def _read(name: str) -> bytes:
             data = file.read(MAX_BODY_BYTES + 1)
     except OSError as error:
         raise Refused(f"cannot read {explain(error)}. Check the name.") from None
-    if len(data) > MAX_BODY_BYTES:
-        raise Refused("that is over 1 GiB in one go. Split it up, or append it to the queue file with >>.")
+    check_size(data)
     return data
 
 

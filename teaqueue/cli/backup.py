@@ -9,7 +9,6 @@ from collections.abc import Sequence
 import click
 
 from teaqueue.api import backups
-from teaqueue.api.values import STATES
 from teaqueue.cli.common import (
     FILE,
     host_option,
@@ -19,7 +18,7 @@ from teaqueue.cli.common import (
     several_queues_options,
 )
 from teaqueue.cli.output import tell, write_json, write_table, write_text
-from teaqueue.core.values import format_time, plural
+from teaqueue.core.values import STATES, format_time, plural
 from teaqueue.errors import Refused
 
 _FOLDER = "backups"

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import click
 
 from teaqueue.api.queue import Queue, described, list_request
-from teaqueue.api.values import STATES
 from teaqueue.cli.common import PAIR, json_option, with_queue
 from teaqueue.cli.output import write, write_json, write_text
 from teaqueue.core.lines import decode, has_options, text_of
+from teaqueue.core.values import STATES
 
 
 @click.command("list")

@@ -3,23 +3,18 @@
 import contextlib
 import json
 import os
-import select
 import time
 from collections.abc import Iterable, Sequence
 
 from teaqueue.core.lines import encode, printable
 from teaqueue.errors import Level, Say
+from teaqueue.storage.disk import write_all
 
 _LEVELS: tuple[Level, ...] = ("detail", "info", "warning", "alert")
 
 
 def write(data: bytes, descriptor: int = 1) -> None:
-    rest = memoryview(data)
-    while rest:
-        try:
-            rest = rest[os.write(descriptor, rest) :]
-        except BlockingIOError:
-            select.select([], [descriptor], [])
+    write_all(descriptor, data)
 
 
 def write_text(rows: Iterable[str]) -> None:

@@ -60,10 +60,12 @@ def command(
         server.start()
         try:
             feeder.run()
+        except BrokenPipeError:
+            stopper.received = signal.SIGPIPE
         finally:
             server.stop()
             summary = server.wait()
     serving.sum_up(summary, say, shlex.join(["teaqueue", *sys.argv[1:]]))
     if stopper.received and summary.left:
-        return 128 + (signal.SIGINT if stopper.received == signal.SIGINT else signal.SIGTERM)
+        return 128 + (signal.SIGTERM if stopper.received == signal.SIGHUP else stopper.received)
     return int(summary.failed > 0)

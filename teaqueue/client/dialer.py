@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from teaqueue.core.lines import printable
-from teaqueue.errors import Refused, Say, TeaqueueError, Unreachable, WrongToken
+from teaqueue.errors import Refused, Say, Unreachable, WrongToken
 from teaqueue.net.finding import Hello, Link, OtherQueue, Target, connect
 from teaqueue.storage.paths import Paths
 
@@ -20,19 +20,18 @@ class Dialer:
         self._token = token
         self._say = say
         self._wake = wake
-        self._answer: Link | TeaqueueError | None = None
+        self._answer: Link | Exception | None = None
         self._is_dialing = False
         self._cancelled = threading.Event()
 
     def poll(self) -> Link | None:
         """A new connection if there is one. Raises what trying again cannot mend."""
-        answer, self._answer = self._answer, None
-        if answer is not None:
-            self._is_dialing = False
+        if (answer := self._answer) is not None:
+            self._answer, self._is_dialing = None, False
         elif not self._is_dialing:
             self._is_dialing = True
             threading.Thread(target=self._dial, name="teaqueue dialer", daemon=True).start()
-        if isinstance(answer, TeaqueueError):
+        if isinstance(answer, Exception):
             raise answer
         return answer
 
@@ -46,7 +45,7 @@ class Dialer:
             try:
                 self._answer = self._attempt()
                 break
-            except TeaqueueError as error:
+            except Exception as error:
                 # Once joined, another token or queue on the port is somebody else's server, and ours may return.
                 if not (
                     isinstance(error, Unreachable)

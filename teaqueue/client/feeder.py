@@ -23,6 +23,7 @@ from teaqueue.protocol.frames import Message
 from teaqueue.protocol.work import Result, report
 
 NO_SERVER_SECONDS = 300.0
+_LONGEST_HEARTBEAT = 60.0  # Routers forget a connection that is idle for long.
 _LAST_REPORT_SECONDS = 5.0
 
 
@@ -148,7 +149,7 @@ class Feeder:
     def _join(self, link: Link) -> None:
         self._channel, self._announced, self._pinged_at = link.channel, (0, 0), None
         self._heard_at = time.monotonic()
-        self._heartbeat = link.hello.lost_after / 3
+        self._heartbeat = min(link.hello.lost_after / 3, _LONGEST_HEARTBEAT)
         self._ping(link.channel)  # Its answer gives the round trip, also through a tunnel.
         if self._spool is None:
             self._spool = Spool(link.hello.queue_id)

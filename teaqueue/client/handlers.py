@@ -4,6 +4,7 @@ import contextvars
 import functools
 import json
 import os
+import reprlib
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
@@ -58,7 +59,10 @@ def output_of(value: object) -> bytes:
     """A handler's return value, as the line's output."""
     if value is None or isinstance(value, bytes):
         return (value or b"")[-MAX_OUTPUT_BYTES:]
-    text = value if isinstance(value, str) else json.dumps(value, default=str)
+    try:
+        text = value if isinstance(value, str) else json.dumps(value, default=str)
+    except (TypeError, ValueError):  # The work is done, whatever it returns.
+        text = reprlib.repr(value)
     return text.encode(errors="backslashreplace")[-MAX_OUTPUT_BYTES:]
 
 

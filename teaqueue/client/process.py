@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import select
 import signal
 import threading
 import time
@@ -39,6 +40,11 @@ class Process:
     def _wait(self, closed_at_exit: int) -> None:
         self._status = os.waitpid(self.pid, 0)[1]
         os.close(closed_at_exit)
+
+    def has_exited(self) -> bool:
+        poller = select.poll()
+        poller.register(self.exit_descriptor, select.POLLIN)
+        return bool(poller.poll(0))
 
     def end(self) -> None:
         """From any thread, and without waiting."""

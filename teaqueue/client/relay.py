@@ -8,21 +8,18 @@ from typing import IO
 
 from teaqueue.errors import Refused, explain
 from teaqueue.protocol.work import MAX_OUTPUT_BYTES
+from teaqueue.storage.disk import write_all
 
 READ_BYTES = 65536
-_HELD_BYTES = 256 * 1024  # A longer line keeps the output to itself until it ends.
+_HELD_IN_MEMORY = 256 * 1024
+_LONGEST_HELD_LINE = 64 * 1024 * 1024  # A longer one keeps the output to itself until it ends.
 _output_lock = threading.RLock()  # One for stdout and stderr, which are often the same file.
 
 
-def write_all(descriptor: int, data: bytes) -> None:
-    rest = memoryview(data)
+def _pass_on(descriptor: int, data: bytes) -> None:
     try:
         with _output_lock:
-            while rest:
-                try:
-                    rest = rest[os.write(descriptor, rest) :]
-                except BlockingIOError:  # Whoever shares the descriptor has made it non-blocking.
-                    select.select([], [descriptor], [])
+            write_all(descriptor, data)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -42,9 +39,8 @@ class Relay:
         self._groups = groups
         self._captures = captures
         self._ends = (b"\n", b"\r") if os.isatty(target) else (b"\n",)  # Progress lines end in CR.
-        self._held = b""
-        self._has_lock = False
-        self._group: IO[bytes] | None = None
+        self._held: IO[bytes] | None = None  # An unfinished line, or under --group all of a run's output.
+        self._has_lock = self._is_mid_line = False
         self._captured = bytearray()
 
     def pump(self) -> bool:
@@ -60,36 +56,40 @@ class Relay:
         if self._captures:
             self._captured += data
             del self._captured[:-MAX_OUTPUT_BYTES]
-        if self._groups:
-            self._gather(data)
-        elif self._is_shared:
-            self._pass_lines(data)
-        else:
-            write_all(self._target, data)
+        if not (self._groups or self._is_shared):
+            return _pass_on(self._target, data)
+        end = 0 if self._groups else max(map(data.rfind, self._ends)) + 1
+        self._is_mid_line = not data.endswith(self._ends) if data else self._is_mid_line
+        if end:
+            self._flush(data[:end])
+            self._release()
+        if rest := data[end:]:
+            self._hold(rest)
 
-    def _gather(self, data: bytes) -> None:
+    def _hold(self, data: bytes) -> None:
         import tempfile
 
+        if self._has_lock or (self._held and not self._groups and self._held.tell() > _LONGEST_HELD_LINE):
+            self._has_lock = self._has_lock or _output_lock.acquire()
+            return self._flush(data)
         try:
-            self._group = self._group or tempfile.SpooledTemporaryFile(_HELD_BYTES)  # noqa: SIM115
-            self._group.write(data)
+            self._held = self._held or tempfile.SpooledTemporaryFile(_HELD_IN_MEMORY)  # noqa: SIM115
+            self._held.write(data)
         except OSError as error:
             raise Refused(
-                f"--group cannot hold the output ({explain(error)}). Point TMPDIR at more room."
+                f"cannot hold a worker's output ({explain(error)}). Point TMPDIR at more room."
             ) from None
 
-    def _pass_lines(self, data: bytes) -> None:
-        end = max(map(data.rfind, self._ends)) + 1
-        if end:
-            whole, self._held = self._held + data[:end], data[end:]
-            write_all(self._target, whole)
-            self._release()
-        else:
-            self._held += data
-        if self._held and (self._has_lock or len(self._held) > _HELD_BYTES):
-            self._has_lock = self._has_lock or _output_lock.acquire()
-            start, self._held = self._held, b""
-            write_all(self._target, start)
+    def _flush(self, ending: bytes) -> None:
+        """What is held and then `ending`, with nobody else's output in between."""
+        with _output_lock:
+            if held := self._held:
+                self._held = None
+                with held:
+                    held.seek(0)
+                    while data := held.read(READ_BYTES):
+                        _pass_on(self._target, data)
+            _pass_on(self._target, ending)
 
     def _release(self) -> None:
         if self._has_lock:
@@ -98,20 +98,12 @@ class Relay:
 
     @property
     def is_pending(self) -> bool:
-        return bool(self._held or self._has_lock or self._group or self._captured)
+        return bool(self._held or self._has_lock or self._captured)
 
     def finish(self) -> bytes:
         """The run is over. Returns the end of what it wrote, if that is captured."""
-        if group := self._group:
-            self._group = None
-            with group:
-                group.seek(0)
-                while data := group.read(READ_BYTES):
-                    self._pass_lines(data)
         if self._held or self._has_lock:
-            self._pass_lines(b"\n" if self._is_shared else b"")
-            rest, self._held = self._held, b""
-            write_all(self._target, rest)
+            self._flush(b"\n" if self._is_shared and self._is_mid_line else b"")
             self._release()
         captured, self._captured = bytes(self._captured), bytearray()
         return captured

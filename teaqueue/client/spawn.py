@@ -87,7 +87,8 @@ class SpawnSlot(ProcessSlot):
                         poller.unregister(feed)
                         os.close(feed)
                         feed = None
-                if is_running and deadline and time.monotonic() >= deadline:
+                # We may have been blocked on our own output while it exited in time.
+                if is_running and deadline and time.monotonic() >= deadline and not process.has_exited():
                     timed_out, deadline = True, None
                     process.end()
         finally:

@@ -41,7 +41,9 @@ class Bench:
         if client in self._excused:
             return []
         streak = self._streaks.setdefault(client, [])
-        streak[:] = [*streak[1 - STREAK :], copy]
+        streak[:] = [*(other for other in streak if other[0] != copy[0]), copy][
+            -STREAK:
+        ]  # Retries count once.
         if not others or (len(streak) < STREAK and client not in self._suspects):
             return []
         self.benched.setdefault(client, now + BENCH_SECONDS)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from teaqueue.core.counting import pay
 from teaqueue.core.cron import next_firing
 from teaqueue.core.ledger import Ledger
-from teaqueue.core.lines import encode, keys_of, make_key, split_options
-from teaqueue.core.sheet import BACKOFF, BLOCKED, CRON, DONE, FAILED, RUNNING, WAITING, Sheet
+from teaqueue.core.lines import encode, given_id, keys_of, make_key, split_options
+from teaqueue.core.sheet import BACKOFF, BLOCKED, CRON, DONE, FAILED, MARKS_OF, RUNNING, WAITING, Sheet
 from teaqueue.core.unique import Catalog, DigestSet, skip_repeats
 from teaqueue.core.values import format_time
 
@@ -30,8 +30,8 @@ class Firing(NamedTuple):
 def name_of(line: bytes) -> bytes:
     """What a new line must share with this one to replace it: the id, or the text and schedule."""
     text, line_id, options = split_options(line)
-    if line_id is not None:
-        return b"id " + encode(line_id)
+    if name := given_id(line_id):
+        return b"id " + encode(name)
     return b"cron " + encode(options.cron) + b" " + text if options.cron else b""
 
 
@@ -71,7 +71,10 @@ class Board:
         self._absent_tries = set(pay(sheet, [list(self._absent_tries)], BACKOFF, start))
         for positions, lines in sheet.chunks([BACKOFF], start):
             for position, key in zip(positions, keys_of(lines), strict=True):
-                self.back_off(key, position)
+                if sheet.listed[position] in MARKS_OF["held"]:
+                    self.put_back([position])
+                else:
+                    self.back_off(key, position)
         if self._unique:
             skip_repeats(sheet, *self._unique, start)
         for positions, lines in sheet.chunks([CRON], start):
@@ -81,6 +84,8 @@ class Board:
     def place(self, keys: set[bytes], start: int = 0) -> None:
         """Find a copy for each of these lines, which a client is running."""
         if keys:
+            # A cron line that is due looks like a waiting copy of its text, but is none.
+            self.put_back([p for p in self.firings if self.sheet.marks[p] in (BLOCKED, *WAITING)])
             missing = set(pay(self.sheet, [list(keys)], RUNNING, start))
             self.busy.update(dict.fromkeys(missing, NOWHERE))
             for positions, lines in self.sheet.chunks([RUNNING], start):
@@ -165,15 +170,18 @@ class Board:
         self.sheet.move([position], BACKOFF)
         heapq.heappush(self._alarms, (self.ledger.tries[key][1], position))
 
+    def run_keys(self, positions: Sequence[int], keys: Sequence[bytes]) -> list[bytes]:
+        """A cron line runs under the key of its firing."""
+        if not self.firings:
+            return list(keys)
+        return [
+            self.firings[p].key if p in self.firings else key for p, key in zip(positions, keys, strict=True)
+        ]
+
     def candidates(self, span: int) -> Iterator[tuple[Sequence[int], list[bytes], list[bytes]]]:
         """Waiting positions, lines and keys, in order. A line whose key is busy comes alone."""
         for positions, lines in self.sheet.chunks(WAITING, span=span):
-            keys = keys_of(lines)
-            if self.firings:
-                keys = [
-                    self.firings[p].key if p in self.firings else k
-                    for p, k in zip(positions, keys, strict=True)
-                ]
+            keys = self.run_keys(positions, keys_of(lines))
             if len(set(keys)) == len(keys) and self.busy.keys().isdisjoint(keys):
                 yield positions, lines, keys
             else:

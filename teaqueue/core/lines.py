@@ -91,6 +91,18 @@ def split_options(line: bytes) -> tuple[bytes, str | None, Options]:
     return text, options.id, options
 
 
+def fresh_id(line_id: str | None, token: str) -> str:
+    """An id that tells one more run of a line from those before it."""
+    return "+".join(filter(None, [given_id(line_id), f"again-{token}"]))
+
+
+def given_id(line_id: str | None) -> str | None:
+    """The part of an id that the user chose."""
+    if line_id is None or "again-" not in line_id:
+        return line_id
+    return re.sub(r"(?:\A|\+)again-[0-9a-f]{12}\Z", "", line_id) or None
+
+
 def make_key(text: bytes, line_id: str | None = None) -> bytes:
     if line_id is not None:
         return text + MARKER + b" id=" + encode(shlex.quote(line_id))

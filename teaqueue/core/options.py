@@ -90,6 +90,11 @@ def parse_options(words: bytes) -> Options:
             _read_word(word, values)
         except Refused as error:
             values.setdefault("problem", str(error))
+    if "cron" in values and "at" in values:
+        try:
+            next_firing(values["cron"], values["at"])
+        except Refused as error:
+            values.setdefault("problem", str(error))
     return Options(**values)
 
 

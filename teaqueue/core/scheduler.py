@@ -1,7 +1,7 @@
 """The moves of a line: handed out, done, failed, handed back, lost and claimed again."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -150,6 +150,12 @@ class Scheduler:
         """These lines come back unharmed, whether held or lost."""
         self._move(lease, [index for index in indexes if lease.states[index] != CLOSED], CLOSED)
 
+    def close_lost(self, keys: Iterable[bytes]) -> None:
+        """No late result for these lines will count, and a client that comes back stops running them."""
+        for key in keys:
+            for lease, index in self.ledger.lost.get(key, ()):
+                self.close(lease, [index])
+
     def _move(self, lease: Lease, indexes: Sequence[int], state: int) -> None:
         held = [lease.keys[index] for index in indexes if lease.states[index] == HELD]
         self._record_state(lease, indexes, state)
@@ -189,7 +195,8 @@ class Scheduler:
             }
         if not lost:
             return []
-        rivals = [(other, index) for other, index in ledger.held() if other.keys[index] in lost]
+        held = () if board.busy.keys().isdisjoint(lost) else ledger.held()
+        rivals = [(other, index) for other, index in held if other.keys[index] in lost]
         for other, index in rivals:
             self._record_state(other, [index], CLOSED)
         if failed := [key for key in lost if key in ledger.failed and key not in board.busy]:
@@ -219,6 +226,7 @@ class Scheduler:
         """Failed lines, and lines waiting out a backoff, may run at once."""
         board = self.board
         marks = [board.sheet.marks[position] for position in positions]
+        keys = board.run_keys(positions, keys)
         if failed := [key for key, mark in zip(keys, marks, strict=True) if mark == FAILED]:
             self.ledger.record("unfail", failed)
             board.put_back(

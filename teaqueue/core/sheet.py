@@ -15,7 +15,7 @@ DELAYED, CRON, HELD, MALFORMED, TOO_LONG = range(11, 16)  # What the file alone 
 BLOCKED, RUNNING, BACKOFF, FAILED, DONE, SKIPPED = range(16, 22)  # What has happened to the line.
 
 # Each state that users see, with its marks, in the order that lines run.
-STATES: dict[str, tuple[int, ...]] = {
+MARKS_OF: dict[str, tuple[int, ...]] = {
     "running": (RUNNING,),
     "waiting": (BLOCKED, *WAITING),
     "delayed": (BACKOFF, DELAYED, CRON),
@@ -23,7 +23,7 @@ STATES: dict[str, tuple[int, ...]] = {
     "failed": (FAILED, TOO_LONG),
     "done": (DONE, SKIPPED),
 }
-STATE_OF = {mark: state for state, marks in STATES.items() for mark in marks}
+STATE_OF = {mark: state for state, marks in MARKS_OF.items() for mark in marks}
 UNFINISHED = tuple(mark for mark, state in STATE_OF.items() if state != "done")
 
 Chunk = tuple[Sequence[int], list[bytes]]

@@ -1,10 +1,12 @@
-"""Durations, rates and times, read as people type them and written as people read them."""
+"""Durations, rates, times and states, read as people type them and written as people read them."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from teaqueue.errors import Refused
 
+STATES = ("waiting", "delayed", "held", "running", "done", "failed", "cancelled")
 _UNITS = {
     **dict.fromkeys(["ms"], 0.001),
     **dict.fromkeys(["", "s", "sec", "secs", "second", "seconds"], 1.0),
@@ -93,3 +95,9 @@ def explain_exit(outcome: str, status: object) -> str:
     if outcome in ("timeout", "lost"):
         return "timed out" if outcome == "timeout" else "client died"
     return f"exit {status}" if str(status).isdigit() else str(status)
+
+
+def check_states(states: Iterable[object]) -> None:
+    for state in states:
+        if state not in STATES:
+            raise Refused(f"{state!r} is not a state. Use one of: {', '.join(STATES)}.")

@@ -16,9 +16,9 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from teaqueue.api.queue import Queue
-from teaqueue.api.values import STATES, Line
+from teaqueue.api.values import Line
 from teaqueue.core.lines import printable
-from teaqueue.core.values import plural
+from teaqueue.core.values import STATES, plural
 from teaqueue.dashboard import metrics
 from teaqueue.dashboard.guard import Guard
 from teaqueue.dashboard.rendering import page

@@ -6,8 +6,8 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from teaqueue.api.values import STATES
 from teaqueue.core.lines import printable
+from teaqueue.core.values import STATES
 from teaqueue.dashboard.statuses import Watched
 
 _GAUGES = {

@@ -22,6 +22,8 @@ from teaqueue.storage.done_log import DoneLog
 from teaqueue.storage.journal import Journal, Loaded
 from teaqueue.storage.paths import Paths
 
+_RECORDS_REPLAYED = 64  # Each verb without a server reads them all.
+
 
 class Books:
     def __init__(self, world: World, paths: Paths, settings: Settings | None) -> None:
@@ -38,6 +40,7 @@ class Books:
         self._used_before = state_folder.check_format(world.disk, paths)
         loaded = self._journal.load() or Loaded(Ledger(), damaged=self._used_before)
         self.ledger = loaded.ledger
+        self.is_slow_to_open = loaded.records > _RECORDS_REPLAYED + 2 * len(self.ledger.leases)
         remembered = self.ledger.note("settings") or {}
         flags: dict[str, Any] = {name: bool(remembered.get(name)) for name in REMEMBERED}
         self.settings = settings or Settings(**flags)

@@ -88,9 +88,7 @@ class Dispatcher:
             message.need("window", int),
             message.need("number", int),
         )
-        now = self._world.clock()
-        for result in results:
-            self._outcomes.take_in(result, now)
+        self._outcomes.take_in(results, self._world.clock())
         if results:
             self._unacknowledged[peer] = number
         if client := self._by_peer.get(peer):

@@ -4,7 +4,7 @@ import contextlib
 from collections import deque
 
 from teaqueue.core.scheduler import Scheduler
-from teaqueue.core.sheet import DONE, MALFORMED, STATES
+from teaqueue.core.sheet import DONE, MALFORMED, MARKS_OF
 from teaqueue.core.values import plural
 from teaqueue.engine.appender import Appender
 from teaqueue.engine.books import Books
@@ -54,7 +54,7 @@ class Engine:
         self.waiters: set[Peer] = set()
         self.backlog: deque[int] = deque(maxlen=7)  # The waiting lines, every ten seconds.
         self.trouble: str | None = None
-        self.is_stopping = self.is_halted = self.is_drained = False
+        self.is_stopping = self.is_halted = self.is_drained = self._cannot_forget = False
         self.started_at = self._turned_at = self._forgot_at = world.clock()
         self._committed_at = self._sampled_at = self._drained_retired_at = 0.0
         self.appender.recover()
@@ -84,19 +84,19 @@ class Engine:
     def counts(self) -> dict[str, int]:
         """Lines by state. A running line counts even if it has been deleted from the file."""
         sheet = self.scheduler.board.sheet
-        counts = {state: sheet.count(marks) for state, marks in STATES.items() if state != "done"}
+        counts = {state: sheet.count(marks) for state, marks in MARKS_OF.items() if state != "done"}
         return counts | {"running": sum(map(self.ledger.held_by, self.ledger.by_client))}
 
     def failure_count(self) -> int:
         """The lines that make a finished run exit 1."""
         sheet = self.scheduler.board.sheet
-        return sheet.count((*STATES["failed"], MALFORMED))
+        return sheet.count((*MARKS_OF["failed"], MALFORMED))
 
     def has_nothing_to_do(self) -> bool:
         board = self.scheduler.board
         if (
             board.busy
-            or board.sheet.count(STATES["waiting"] + STATES["delayed"])
+            or board.sheet.count(MARKS_OF["waiting"] + MARKS_OF["delayed"])
             or not self.follower.is_settled
         ):
             return False
@@ -180,7 +180,7 @@ class Engine:
             self.outcomes.events.emit("error", now, message=self.follower.problem)
         if not 0 <= now - self._sampled_at < 10:
             self._sampled_at = now
-            self.backlog.append(self.scheduler.board.sheet.count(STATES["waiting"]))
+            self.backlog.append(self.scheduler.board.sheet.count(MARKS_OF["waiting"]))
 
     def _check_halt(self) -> None:
         limit = self.settings.halt_after
@@ -209,9 +209,17 @@ class Engine:
         sheet = self.scheduler.board.sheet
         # A rewrite costs as much as the file is long, so that many lines must have finished to pay for it.
         is_worth_it = sheet.totals[DONE] >= max(_FORGET_LINES, len(sheet.marks) // 2)
-        if is_worth_it or (self.books.log.size() and not 0 <= now - self._forgot_at < _FORGET_SECONDS):
-            with contextlib.suppress(Refused):
+        is_time = not 0 <= now - self._forgot_at < _FORGET_SECONDS
+        if (is_worth_it and not self._cannot_forget) or (is_time and self.books.log.size()):
+            try:
                 self.tidy()
+                self._cannot_forget = False
+            except Busy:
+                pass
+            except (Refused, OSError) as error:
+                if not self._cannot_forget:
+                    self.world.say("warning", f"--forget will try again each minute: {explain(error)}")
+                self._cannot_forget, self._forgot_at = True, now
 
     def flush(self) -> None:
         self.books.flush()
@@ -240,5 +248,5 @@ class Engine:
 
     def close(self) -> None:
         self.flush()
-        self.commit(compact=self.is_server)
+        self.commit(compact=self.is_server or self.books.is_slow_to_open)
         self.books.sync()

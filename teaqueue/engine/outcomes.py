@@ -48,17 +48,28 @@ class Outcomes:
         self._outputs = outputs
         self._failures_said = (0, 0)  # A second, and how many in it.
 
-    def take_in(self, result: Result, now: float) -> None:
+    def take_in(self, results: list[Result], now: float) -> None:
         """A result for lines that are closed already changes nothing, however often it comes."""
+        leases, late = self._books.ledger.leases, dict[str, list[int]]()
+        for result in results if self._books.ledger.lost else ():
+            if (
+                result.outcome == "done"
+                and result.lease in leases
+                and result.stop <= len(leases[result.lease].keys)
+            ):
+                late.setdefault(result.lease, []).extend(range(result.start, result.stop))
+        for lease_id in late:  # Together, since each search for copies costs a pass.
+            if lease_id in leases:
+                self.reclaim(leases[lease_id], late[lease_id], finished=True)
+        for result in results:
+            self._take_one(result, now)
+
+    def _take_one(self, result: Result, now: float) -> None:
         lease = self._books.ledger.leases.get(result.lease)
         if lease is None or result.stop > len(lease.keys):
             return
         if LOST in lease.states:
-            late = lease.indexes(LOST, result.start, result.stop)
-            if result.outcome == "done":
-                self.reclaim(lease, late, finished=True)
-            else:
-                self._scheduler.close(lease, late)
+            self._scheduler.close(lease, lease.indexes(LOST, result.start, result.stop))
         spans = [(result.start, result.stop)]
         if lease.states.count(HELD, result.start, result.stop) < result.stop - result.start:
             spans = spans_of(lease.indexes(HELD, result.start, result.stop))

@@ -35,7 +35,8 @@ class Writers:
         if not disk.is_writable(os.path.dirname(os.path.dirname(folder))):
             return None
         state_folder.prepare(disk, folder)
-        return None if disk.open(os.path.join(folder, ".gitignore")).has_writer() else True
+        control = os.path.join(folder, ".gitignore")
+        return None if disk.stamp(control) is None or disk.open(control).has_writer() else True
 
     def is_writing(self, reader: Reader) -> bool:
         before, is_open = reader.stamp(), self.is_open(reader)

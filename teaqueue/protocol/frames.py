@@ -47,6 +47,11 @@ def encode_message(message: Message) -> bytes:
     return b"%s\n%s" % (_dump(head).encode(), message.body)
 
 
+def check_size(body: bytes) -> None:
+    if len(body) > MAX_BODY_BYTES:
+        raise Refused("that is over 1 GiB in one go. Split it up, or append it to the queue file with >>.")
+
+
 def check_version(message: Message, peer: str) -> None:
     if (version := message.fields.get("version")) != VERSION:
         raise ProtocolError(

@@ -147,7 +147,11 @@ class Server:
         return self._outcome
 
     def ask_status(self, receive: Callable[[dict[str, Any]], None]) -> None:
-        self._inbox.put(lambda: receive(status(self.engine, Message("status")).fields))
+        def answer() -> None:
+            with contextlib.suppress(OSError):  # The next turn meets the same trouble, and reports it.
+                receive(status(self.engine, Message("status")).fields)
+
+        self._inbox.put(answer)
 
     def _deliver(self, connection: Connection, item: Message | str) -> None:
         if isinstance(item, str):

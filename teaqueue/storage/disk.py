@@ -4,6 +4,7 @@ import contextlib
 import errno
 import fcntl
 import os
+import select
 import stat
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -75,7 +76,7 @@ class Disk:
     def append(self, path: str, data: bytes, *, sync: bool, like: str | None = None) -> None:
         """If this creates the file, it lets in nobody whom the file `like` keeps out."""
         with _opened(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, like) as descriptor:
-            _write(descriptor, data)
+            write_all(descriptor, data)
             if sync:
                 _sync(descriptor)
 
@@ -92,7 +93,7 @@ class Disk:
                     os.fchmod(descriptor, stat.S_IMODE(model.st_mode))
                 system.copy_attributes(like, descriptor)
             for piece in pieces:
-                _write(descriptor, piece)
+                write_all(descriptor, piece)
             _sync(descriptor)
 
     def truncate(self, path: str, size: int) -> None:
@@ -151,10 +152,13 @@ def _opened(path: str, flags: int, like: str | None = None) -> Iterator[int]:
         os.close(descriptor)
 
 
-def _write(descriptor: int, data: bytes) -> None:
+def write_all(descriptor: int, data: bytes) -> None:
     rest = memoryview(data)
     while rest:
-        rest = rest[os.write(descriptor, rest) :]
+        try:
+            rest = rest[os.write(descriptor, rest) :]
+        except BlockingIOError:  # Whoever shares a pipe or a terminal with us has made it non-blocking.
+            select.select([], [descriptor], [])
 
 
 def _sync(descriptor: int) -> None:

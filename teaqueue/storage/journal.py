@@ -20,6 +20,7 @@ class Loaded(NamedTuple):
     ledger: Ledger
     torn: bool = False  # The last record is unfinished, as a crash leaves it.
     damaged: bool = False  # Something is wrong that a crash does not explain.
+    records: int = 0
 
 
 def encode_records(records: Iterable[Record]) -> Iterator[bytes]:
@@ -31,7 +32,7 @@ def encode_records(records: Iterable[Record]) -> Iterator[bytes]:
 
 def load_ledger(data: bytes) -> Loaded:
     """Replay as much as is sound."""
-    ledger, offset = Ledger(), 0
+    ledger, offset, records = Ledger(), 0, 0
     whole = data.rstrip(b"\0")  # A power cut can leave zeros where the last write was to go.
     while offset < len(whole):
         end = whole.find(b"\n", offset) + 1
@@ -54,9 +55,9 @@ def load_ledger(data: bytes) -> Loaded:
             ledger.apply(Record(kind, fields, unjoin_lines(body)))
         except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
             return Loaded(ledger, damaged=True)
-        offset = end + size
+        offset, records = end + size, records + 1
     # The first record is written whole, under another name, so a crash cannot tear it.
-    return Loaded(ledger, torn=offset < len(data), damaged=not offset)
+    return Loaded(ledger, torn=offset < len(data), damaged=not offset, records=records)
 
 
 class Journal:
@@ -66,7 +67,7 @@ class Journal:
         self._path = paths.in_state("journal")
         self._size = self._compact_size = 0
         self.is_unsynced = False
-        self._appendable = False
+        self._appendable = self._name_is_synced = False
 
     def load(self) -> Loaded | None:
         try:
@@ -91,6 +92,9 @@ class Journal:
                 self._replace(ledger)
             else:
                 self._disk.append(self._path, data, sync=sync)
+                if sync and not self._name_is_synced:  # A server may have been killed just after renaming it.
+                    self._disk.sync_folder(self._paths.state)
+                    self._name_is_synced = True
                 self._size += len(data)
                 self.is_unsynced = not sync
         self._appendable = True

@@ -13,7 +13,7 @@ class Paths:
         self.queue = os.path.join(self.folder, self.name)
         self.state = os.path.join(self.folder, ".teaqueue", self.name)
         stem, extension = os.path.splitext(self.name)
-        done = "done.txt" if self.name == DEFAULT_QUEUE else f"{stem}.done{extension or '.txt'}"
+        done = "done.txt" if self.name == DEFAULT_QUEUE else f"{stem}.done{extension}"
         self.default_done = os.path.join(self.folder, done)
 
     def in_state(self, name: str) -> str:

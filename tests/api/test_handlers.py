@@ -157,3 +157,21 @@ def test_handler_processes_die_with_a_killed_program(here):
     (pid,) = here.reaches("pid", 1)
     run.crash()
     wait_for(lambda: not is_alive(pid))
+
+
+def test_a_handler_is_done_whatever_it_returns(queue):
+    item = queue.add("a")
+    assert (
+        queue.work(lambda line: {(1, 2): line}, exit_when_done=True) == (1, 0)
+        and item.output == "{(1, 2): 'a'}"
+    )
+
+
+def test_an_item_is_done_although_an_older_copy_has_failed(queue, here):
+    outcomes = iter([0, 1])
+    first = queue.add("a")
+    with queue.start(lambda _: 1 / next(outcomes)):
+        assert first.wait() == "failed"
+        second = queue.add("a")
+        second.wait()
+    assert second.state == "done"

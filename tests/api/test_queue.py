@@ -54,6 +54,7 @@ def test_what_can_be_added_and_how_it_comes_back(queue):
         lambda queue: queue.work(lambda line: None, processes=True),
         lambda queue: queue.work(print, job=2),
         lambda queue: queue.work(print, retries=-1),
+        lambda queue: teaqueue.work({"a.txt": print, "b.txt": print}, done="shared.txt"),
         lambda queue: teaqueue.current(),
     ],
 )

@@ -206,7 +206,7 @@ def test_slots_grow_to_hold_a_rate_and_shrink_again(here):
 
 def test_a_closed_pipe_ends_the_run_quietly_with_lines_left(here):
     here.fill(*range(5000))
-    assert here.shell("teaqueue run -j2 cat | head -1").out.count("\n") == 1
+    assert here.shell("teaqueue run -j2 cat | head -1", code=141).out.count("\n") == 1
     assert sorted(here.lines() + here.lines("done.txt")) == sorted(map(str, range(5000))) and here.lines()
 
 
@@ -214,3 +214,19 @@ def test_a_worker_that_is_deleted_halfway_fails_no_line(here):
     here.fill(*"abc")
     assert "cannot start the worker" in here.teaqueue("run", here.script("job", "rm job"), code=2).err
     assert here.lines() == ["b", "c"] and here.status()["failed"] == 0
+
+
+def test_a_long_unfinished_line_of_output_holds_up_no_other_slot(here):
+    here.fill("long", "short")
+    long = "head -c 1000000 /dev/zero; touch printed; until [ -s done.txt ]; do sleep 0.02; done"
+    short = "until [ -e printed ]; do sleep 0.02; done; echo short"
+    run = here.teaqueue(
+        "run",
+        "-j2",
+        "--lost-after",
+        "365d",
+        "sh",
+        "-c",
+        f"read -r l; if [ $l = long ]; then {long}; else {short}; fi",
+    )
+    assert run.out == "short\n" + "\0" * 1_000_000 + "\n"

@@ -47,6 +47,7 @@ def test_a_folder_or_a_pipe_is_no_queue(here):
         ("teaqueue-client", "name a worker"),
         ("teaqueue cancel", "--all"),
         ("teaqueue cancel --match (", "regular expression"),
+        ("teaqueue cancel --match (?a)(?u)x", "regular expression"),
         ("teaqueue add --at 03/04/2027 x", "2027-03-01"),
         ("teaqueue add --cron often x", "0 9 * * *"),
     ],

@@ -373,3 +373,18 @@ def test_verbs_and_a_starting_server_take_turns(here, without):
     for adder in adders:
         adder.ends()
     assert sorted(here.lines()) == [f"{a} {n}" for a in range(4) for n in range(1, 5)]
+
+
+def test_a_pattern_that_backtracks_is_refused_and_the_server_goes_on(here):
+    here.fill("a" * 60 + "!")
+    server = here.server()
+    assert "Simplify" in here.teaqueue("cancel", "--match", "(a|aa)+$", code=2).err
+    server.interrupt()
+
+
+def test_a_dry_run_beside_a_writer_and_the_log_of_a_queue_with_no_extension(here):
+    here.fill("a", name="jobs")
+    with open(here / "jobs", "a"):
+        assert here.teaqueue("run", "-q", "jobs", "--dry-run", "echo", "{}").out == "echo a\n"
+    here.teaqueue("run", "-q", "jobs", "true")
+    assert here.lines("jobs.done") == ["a"]

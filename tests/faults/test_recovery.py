@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from teaqueue import Queue
+
 
 def crashed_after(here, *finished, left=("last #tq: hold",)):
     here.fill(*finished, *left)
@@ -167,6 +169,7 @@ def test_a_folder_of_format_1_opens_whole(here):
     shutil.copytree(fixture, here.path, dirs_exist_ok=True)
     (here / ".teaqueue").mkdir()
     (here / "state").rename(here / ".teaqueue/queue.txt")
+    Queue(here / "queue.txt").retry("bad with retries")  # In case its backoff has not passed yet.
     states = {(row["line"], row["state"]) for row in here.objects("list") if not row.get("cron")}
     assert states == {
         ("was running", "waiting"),

@@ -152,6 +152,11 @@ class Story:
         )
         self.in_doubt.add(key)
 
+    def compact(self):
+        with self.step():
+            if self.rig.engine:
+                self.rig.engine.commit(compact=True)
+
     def rotate(self):
         fuse, self.disk.fuse = self.disk.fuse, None
         self.wait(0.05)

@@ -101,6 +101,10 @@ class Machine(RuleBasedStateMachine):
         self.story.delete(text, in_place)
 
     @rule()
+    def compact_the_journal(self):
+        self.story.compact()
+
+    @rule()
     def rotate_done(self):
         self.story.rotate()
 

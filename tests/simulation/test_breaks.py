@@ -52,7 +52,9 @@ def is_noticed(writes):
 def test_without_an_fsync(name, monkeypatch):
     writes, (method, *callers) = writes_in_a_day(is_linux=True), FSYNCS[name]
     real = getattr(FakeDisk, method)
-    monkeypatch.setattr(FakeDisk, method, lambda *given: running_functions().issuperset(callers) or real(*given))
+    monkeypatch.setattr(
+        FakeDisk, method, lambda *given: running_functions().issuperset(callers) or real(*given)
+    )
     assert is_noticed(writes)
 
 
@@ -69,12 +71,16 @@ def log_before_the_journal(monkeypatch):
 
 def acknowledge_before_the_commit(monkeypatch):
     commit = Engine.commit
-    monkeypatch.setattr(Engine, "commit", lambda engine, **how: (engine.dispatcher.acknowledge(), commit(engine, **how)))
+    monkeypatch.setattr(
+        Engine, "commit", lambda engine, **how: (engine.dispatcher.acknowledge(), commit(engine, **how))
+    )
 
 
 def send_before_the_lease_is_written(monkeypatch):
     flush = Books.flush
-    monkeypatch.setattr(Books, "flush", lambda books: Dispatcher.hand_out.__qualname__ in running_functions() or flush(books))
+    monkeypatch.setattr(
+        Books, "flush", lambda books: Dispatcher.hand_out.__qualname__ in running_functions() or flush(books)
+    )
 
 
 def checkpoint_before_the_swap(monkeypatch):
@@ -88,7 +94,13 @@ def checkpoint_before_the_swap(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "swap", [log_before_the_journal, acknowledge_before_the_commit, send_before_the_lease_is_written, checkpoint_before_the_swap]
+    "swap",
+    [
+        log_before_the_journal,
+        acknowledge_before_the_commit,
+        send_before_the_lease_is_written,
+        checkpoint_before_the_swap,
+    ],
 )
 def test_with_two_writes_swapped(swap, monkeypatch):
     writes = writes_in_a_day(is_linux=True)

@@ -18,7 +18,9 @@ def live_a_day(story):
                 story.finish(client, 0, "done")
             story.wait(0.6)
 
-    work(2)
+    work(1)
+    story.compact()
+    work(1)
     story.verb("add", b"added")
     story.start()
     story.delete(b"one", in_place=True)

@@ -54,6 +54,7 @@ def test_nothing_that_is_shown_can_drive_a_terminal(data):
         "hold=no",
         "at=03/04/2027",
         "cron=soon",
+        "cron=@yearly at=9999-06-01",
         "cron='0 0 30 2 *'",
         "id='open",
         "x=1",

@@ -5,10 +5,13 @@ from teaqueue.core.lines import (
     MARKER,
     check_encoding,
     describe,
+    fresh_id,
+    given_id,
     has_options,
     join_lines,
     key_of,
     keys_of,
+    make_key,
     option_suffix,
     split_lines,
     split_options,
@@ -39,7 +42,8 @@ def add(engine: Engine, request: Message) -> Message:
 def redo(engine: Engine, request: Message) -> Message:
     selection = Selection(request).require()
     engine.books.check_log()
-    keys = dict.fromkeys(key for batch in engine.books.whole_log() for key in selection.filter(batch))
+    chosen = (split_options(key) for batch in engine.books.whole_log() for key in selection.filter(batch))
+    keys = dict.fromkeys(make_key(text, given_id(line_id)) for text, line_id, _ in chosen)
     if keys:
         _put_in(engine, request, list(keys), may_replace=False)
     return Message("ok", {"count": len(keys)})
@@ -113,10 +117,11 @@ def _put_in(
         if any(names):
             lines = _plan_replacements(engine, board, lines, edit)
         if engine.settings.unique and not unique:
-            is_new = _are_new(engine, board, lines)
-            lines = [
-                line if new else _with_fresh_id(engine, line) for line, new in zip(lines, is_new, strict=True)
-            ]
+            pairs = zip(lines, _are_new(engine, board, lines), strict=True)
+            lines = [line if is_new else _with_fresh_id(engine, line) for line, is_new in pairs]
+            for position, line in edit.replace.items():
+                if key_of(line) in engine.books.logged():
+                    edit.replace[position] = _with_fresh_id(engine, line)
         _ensure_own_run(engine, board, lines)
     replacements = list(edit.replace.values())
     if front:
@@ -150,8 +155,10 @@ def _are_new(engine: Engine, board: Board, lines: list[bytes]) -> list[bool]:
 def _with_fresh_id(engine: Engine, line: bytes) -> bytes:
     """So that --unique does not skip a line that the user has asked for again."""
     options = describe(line)
+    if "cron" in options:  # Each firing has an id of its own already.
+        return line
     del options["line"]
-    options["id"] = "-".join(filter(None, [options.get("id"), engine.world.token()]))
+    options["id"] = fresh_id(options.get("id"), engine.world.token())
     return split_options(line)[0] + option_suffix(options)
 
 
@@ -191,9 +198,10 @@ def _ensure_own_run(engine: Engine, board: Board, lines: list[bytes]) -> None:
         if disowned := board.orphans & keys:
             ledger.record("disown", list(disowned))
             board.orphans -= disowned
-        for key in keys & ledger.lost.keys():
-            for lease, index in ledger.lost[key]:
-                engine.scheduler.close(lease, [index])
+        lost = keys & ledger.lost.keys()
+        for _, chunk in board.sheet.chunks(UNFINISHED if lost else ()):
+            lost.difference_update(keys_of(chunk))  # A late result will count for that copy.
+        engine.scheduler.close_lost(lost)
 
 
 def _hint(engine: Engine, key: bytes) -> list[str | int] | None:

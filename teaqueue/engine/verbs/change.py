@@ -22,6 +22,7 @@ def cancel(engine: Engine, request: Message) -> Message:
         for lease, index in engine.ledger.held() if stops_running else ():
             if board.busy[lease.keys[index]] in running:
                 _stop_run(engine, lease, index)
+        engine.scheduler.close_lost(keys_of(lines))
         engine.cancelled.append(join_lines(lines))
         engine.history.add(engine.world.clock(), 0, "cancelled", "", "", 0, keys_of(lines))
     return Message("ok", {"count": len(lines), "running": len(spared)})

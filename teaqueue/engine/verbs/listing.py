@@ -7,14 +7,14 @@ from stringzilla import contains
 
 from teaqueue.core.board import Board
 from teaqueue.core.lines import join_lines, key_of, split_options, unjoin_lines
-from teaqueue.core.sheet import STATES, Sheet
-from teaqueue.core.values import format_time
+from teaqueue.core.sheet import MARKS_OF, Sheet
+from teaqueue.core.values import check_states, format_time
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.verbs.selection import Selection
-from teaqueue.errors import Refused
+from teaqueue.engine.verbs.status import board_to_report
 from teaqueue.protocol.frames import Message
 
-ALL_STATES = (*STATES, "cancelled")
+_LISTING_ORDER = (*MARKS_OF, "cancelled")
 _FAILURES = (b"failed", b"timeout", b"lost")
 _PAGE_BYTES = 1024 * 1024
 _PAGE_ROWS = 10_000
@@ -24,15 +24,12 @@ Run = tuple[list[bytes], Callable[[int], dict[str, Any]] | None]  # Lines, and w
 
 
 def list_lines(engine: Engine, request: Message) -> Iterator[Message]:
-    states = request.maybe("states", list) or ALL_STATES[:-2]
-    if unknown := [state for state in states if state not in ALL_STATES]:
-        raise Refused(f"{unknown[0]!r} is not a state. Use one of: {', '.join(ALL_STATES)}.")
-    board = engine.follower.current_board()
-    if not engine.is_server:
-        engine.dispatcher.expire(engine.world.clock(), reap_seconds=0)
-    board.wake(engine.world.clock())
+    states = request.maybe("states", list) or _LISTING_ORDER[:-2]
+    check_states(states)
+    engine.follower.current_board()
+    board = board_to_report(engine)
     sheet = board.sheet.frozen()
-    runs = {state: _runs(engine, board, sheet, state) for state in ALL_STATES if state in states}
+    runs = {state: _runs(engine, board, sheet, state) for state in _LISTING_ORDER if state in states}
     return _pages(runs, Selection(request), request.maybe("offset", int) or 0, request.maybe("limit", int))
 
 
@@ -49,13 +46,13 @@ def _runs(engine: Engine, board: Board, sheet: Sheet, state: str) -> Iterator[Ru
         return lambda index: {"problem": problems[positions[index]]} if positions[index] in problems else {}
 
     return (
-        (lines, notes(positions) if problems else None) for positions, lines in sheet.chunks(STATES[state])
+        (lines, notes(positions) if problems else None) for positions, lines in sheet.chunks(MARKS_OF[state])
     )
 
 
 def _delayed(board: Board, sheet: Sheet) -> Iterator[Run]:
     tries, firings, rows = dict(board.ledger.tries), dict(board.firings), list[tuple[float, int, bytes]]()
-    for positions, lines in sheet.chunks(STATES["delayed"]):
+    for positions, lines in sheet.chunks(MARKS_OF["delayed"]):
         for position, line in zip(positions, lines, strict=True):
             firing = firings.get(position)
             retry = tries.get(firing.key if firing else key_of(line)) if tries else None

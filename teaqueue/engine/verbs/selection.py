@@ -1,14 +1,33 @@
 """Which lines a request is about."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from stringzilla import contains
 
-from teaqueue.core.lines import decode, key_of, split_options, text_of
+from teaqueue.core.lines import decode, given_id, key_of, split_options, text_of
 from teaqueue.core.sheet import Sheet
 from teaqueue.errors import Refused
 from teaqueue.protocol.frames import Message
+
+_MATCH_SECONDS = 1.0
+
+
+def _compile(pattern: str) -> Callable[[str], object]:
+    import regex  # Unlike re, it can give up, so a pattern that backtracks cannot freeze the server.
+
+    try:
+        compiled = regex.compile(pattern)
+    except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
+        raise Refused(f"--match is not a regular expression: {error}.") from None
+
+    def search(text: str) -> object:
+        try:
+            return compiled.search(text, timeout=_MATCH_SECONDS)
+        except TimeoutError:
+            raise Refused("--match took over a second on one line. Simplify the pattern.") from None
+
+    return search
 
 
 class Selection:
@@ -21,10 +40,7 @@ class Selection:
         self._meta = request.maybe("meta", dict) or {}
         self._search = (request.maybe("search", str) or "").casefold()
         pattern = request.maybe("match", str)
-        try:
-            self._pattern = None if pattern is None else re.compile(pattern)
-        except (re.error, OverflowError, RecursionError) as error:
-            raise Refused(f"--match is not a regular expression: {error}.") from None
+        self._pattern = None if pattern is None else _compile(pattern)
         self.is_given = bool(self._texts or self._ids or self._pattern or request.maybe("all", bool))
         self._is_choosy = bool(self._texts or self._ids or self._pattern)
         self.only_key = next(iter(self._texts)) if self._is_exact and len(self._texts) == 1 else None
@@ -62,9 +78,14 @@ class Selection:
         text, line_id, options = split_options(line)
         if any(options.meta.get(key) != value for key, value in self._meta.items()):
             return False
-        if not self._is_choosy or text in self._texts or key_of(line) in self._texts or line_id in self._ids:
+        if (
+            not self._is_choosy
+            or text in self._texts
+            or key_of(line) in self._texts
+            or not self._ids.isdisjoint((line_id, given_id(line_id)))
+        ):
             return True
-        return bool(self._pattern and self._pattern.search(decode(text)))
+        return bool(self._pattern and self._pattern(decode(text)))
 
     def filter(self, lines: list[bytes]) -> list[bytes]:
         return lines if self.is_everything else [lines[index] for index in self.indexes(lines)]

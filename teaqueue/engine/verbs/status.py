@@ -6,7 +6,7 @@ from typing import Any
 from teaqueue.core.board import Board
 from teaqueue.core.ledger import HELD, Lease
 from teaqueue.core.lines import decode, keys_of, split_options, text_of, unjoin_lines
-from teaqueue.core.sheet import MALFORMED, STATE_OF, UNFINISHED
+from teaqueue.core.sheet import FAILED, MALFORMED, STATE_OF, UNFINISHED
 from teaqueue.core.values import plural
 from teaqueue.engine.engine import Engine
 from teaqueue.protocol.frames import Message
@@ -15,14 +15,15 @@ _RUNNING_SHOWN = 200
 _TEXT_SHOWN = 4096
 
 
-def _board(engine: Engine) -> Board:
+def board_to_report(engine: Engine) -> Board:
     """A server can report on the last version of the file while the next one is being saved."""
     if engine.is_server:
         engine.follower.follow()
-        return engine.scheduler.board
-    board = engine.follower.current_board()
-    engine.dispatcher.expire(engine.world.clock(), reap_seconds=0)
-    return board
+    else:
+        engine.follower.current_board()
+        engine.dispatcher.expire(engine.world.clock(), reap_seconds=0)
+    engine.scheduler.board.wake(engine.world.clock())
+    return engine.scheduler.board
 
 
 def _short(key: bytes) -> str:
@@ -30,7 +31,7 @@ def _short(key: bytes) -> str:
 
 
 def status(engine: Engine, request: Message) -> Message:
-    _board(engine)
+    board_to_report(engine)
     now, outcomes, counts = engine.world.clock(), engine.outcomes, engine.counts()
     counts |= {"done": engine.books.done_count(), "cancelled": engine.cancelled.count()}
     rate = outcomes.throughput.rate(now)
@@ -126,31 +127,37 @@ def _advice(engine: Engine, counts: dict[str, int]) -> list[str]:
 
 def state(engine: Engine, request: Message) -> Message:
     """The state of the line that one `add` put in."""
-    key, sheet = request.body.removesuffix(b"\n"), _board(engine).sheet
+    key, sheet = request.body.removesuffix(b"\n"), board_to_report(engine).sheet
     match request.maybe("hint", list):
         case [engine.follower.generation, int(position)] if (
             0 <= position < len(sheet.marks) and sheet.marks[position]
         ):
             return Message("ok", {"state": STATE_OF[sheet.marks[position]], "hint": request.fields["hint"]})
-    text = text_of(key)
+    text, log_offset = text_of(key), request.maybe("log_offset", int) or 0
     for positions, lines in sheet.chunks(UNFINISHED):
         if text in b"\n".join(lines) and key in (keys := keys_of(lines)):
             position = positions[keys.index(key)]
+            if sheet.marks[position] == FAILED and _is_logged(engine, key, log_offset):
+                break  # That is an older copy.
             return Message(
                 "ok",
                 {"state": STATE_OF[sheet.marks[position]], "hint": [engine.follower.generation, position]},
             )
-    return Message("ok", {"state": _state_when_absent(engine, key, request.maybe("log_offset", int) or 0)})
+    return Message("ok", {"state": _state_when_absent(engine, key, log_offset)})
+
+
+def _is_logged(engine: Engine, key: bytes, log_offset: int) -> bool:
+    ledger = engine.ledger
+    entries = engine.books.log.entries(
+        log_offset if 0 <= log_offset <= ledger.log_end.offset else 0, ledger.log_end.offset
+    )
+    return key in ledger.unlogged or key in ledger.carried or any(key in batch for batch in entries)
 
 
 def _state_when_absent(engine: Engine, key: bytes, log_offset: int) -> str:
-    ledger = engine.ledger
-    if key in engine.scheduler.board.busy and key not in ledger.disowned:
+    if key in engine.scheduler.board.busy and key not in engine.ledger.disowned:
         return "running"
-    entries = engine.books.log.entries(
-        log_offset if log_offset <= ledger.log_end.offset else 0, ledger.log_end.offset
-    )
-    if key in ledger.unlogged or key in ledger.carried or any(key in batch for batch in entries):
+    if _is_logged(engine, key, log_offset):
         return "done"
     if any(key in keys_of(unjoin_lines(run)) for run in engine.cancelled.runs_backwards()):
         return "cancelled"

@@ -1,1 +1,6 @@
 """The commands: one file per verb, imported only when called."""
+
+import gc
+
+# We make few cycles, and looking for them every 700 objects slows both start-up and large batches.
+gc.set_threshold(100_000)

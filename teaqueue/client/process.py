@@ -13,11 +13,11 @@ from teaqueue import system
 from teaqueue.client import sessions
 from teaqueue.client.command import BadLine, Command
 from teaqueue.client.lookup import first_line
+from teaqueue.client.posix_spawn import prepare_environment, spawn
 from teaqueue.client.tray import Detail
 from teaqueue.client.watchdog import MARKER, Watchdog
 from teaqueue.errors import Refused, explain
 
-_DEFAULT_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ)  # Python ignores these, which children would inherit.
 _PATIENCE_SECONDS = 3.0  # An editor may be saving the worker, or the host may be short of processes.
 _USUAL = Detail()
 
@@ -106,25 +106,18 @@ class Spawner:
             | _about(_USUAL)
             | {os.fsencode(name): os.fsencode(value) for name, value in own.items()}
         )
+        self._prepared = prepare_environment(self._environment)
 
     def spawn(self, line: bytes, detail: Detail, streams: Sequence[int]) -> Process:
         """`streams` become its descriptors from 0 on. Raises Refused if no line could be run."""
         program, arguments = self._command.for_line(line)
         is_usual = detail.id is None and not detail.meta and detail.attempt == 1
-        environment = self._environment if is_usual else self._environment | _about(detail)
-        actions = [(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)]
+        environment = self._prepared if is_usual else prepare_environment(self._environment | _about(detail))
         deadline = None
         while True:
             self._watchdog.starting(self._slot)
             try:
-                pid = os.posix_spawn(
-                    program,
-                    arguments,
-                    environment,
-                    file_actions=actions,
-                    setsid=True,
-                    setsigdef=_DEFAULT_SIGNALS,
-                )
+                pid = spawn(program, arguments, environment, streams)
             except OSError as error:
                 self._watchdog.ended(self._slot)
                 deadline = deadline or time.monotonic() + _PATIENCE_SECONDS

@@ -8,6 +8,7 @@ from teaqueue.core.sheet import BLOCKED, DELAYED, HELD, MALFORMED, WAITING, Shee
 
 # The order in which copies run, held ones last. A cron line is never paid for: it stays.
 PAYABLE = (BLOCKED, *WAITING, DELAYED, HELD, MALFORMED)
+_OUT_OF_STEP = 50_000
 
 
 def pay(sheet: Sheet, entries: Iterable[list[bytes]], mark: int, start: int = 0) -> Counter[bytes]:
@@ -25,7 +26,8 @@ def pay(sheet: Sheet, entries: Iterable[list[bytes]], mark: int, start: int = 0)
     batch = next(batches, None)
     while batch or credit:
         paid: list[int] = []
-        if (lead > 0 or not batch) and (chunk := next(chunks, None)):
+        # In a file that was reordered, it is cheaper to take in all the entries first.
+        if (not batch or (lead > 0 and len(unpaid) < _OUT_OF_STEP)) and (chunk := next(chunks, None)):
             positions, keys = chunk[0], keys_of(chunk[1])
             lead -= len(keys)
             if batch or not credit.keys().isdisjoint(keys):

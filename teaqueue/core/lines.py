@@ -185,7 +185,7 @@ def check_encoding(data: bytes, name: str | None, is_start: bool) -> None:
         raise Refused(f"{name} {fault[0]}. Convert it: {fault[1]} < {file} > new.txt && mv new.txt {file}")
 
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def _escape(match: re.Match[str]) -> str:
@@ -200,4 +200,4 @@ def printable(text: str | bytes, most: int | None = None) -> str:
     shown = decode(text) if isinstance(text, bytes) else text
     if most is not None and len(shown) > most:
         shown = shown[: most - 1] + "…"
-    return _CONTROLS.sub(_escape, shown)
+    return shown if shown.isprintable() else re.sub(_CONTROLS, _escape, shown)

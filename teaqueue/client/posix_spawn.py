@@ -1,0 +1,77 @@
+"""The C library's posix_spawn, called directly.
+
+os.posix_spawn converts the environment on every call, and holds the GIL until the child has started, which
+stalls every other slot. With two slots, this runs about 15% more lines a second.
+"""
+
+import ctypes
+import functools
+import os
+import signal
+import sys
+from collections.abc import Mapping, Sequence
+
+Strings = ctypes.Array[ctypes.c_char_p]
+
+_SET_SIGNAL_DEFAULTS = 0x04
+_SET_SESSION = 0x400 if sys.platform == "darwin" else 0x80
+_OPAQUE_BYTES = 1024  # More than any system's attributes, file actions or signal set.
+# Without pipe2, as on macOS, another thread's new pipe could leak into the child, so there the GIL is kept.
+_libc = (ctypes.CDLL if hasattr(os, "pipe2") else ctypes.PyDLL)(None)
+
+
+def _check(code: int, path: str | None = None) -> None:
+    if code:
+        raise OSError(code, os.strerror(code), path)
+
+
+def _strings(values: Sequence[bytes]) -> Strings:
+    return (ctypes.c_char_p * (len(values) + 1))(*values)
+
+
+def prepare_environment(variables: Mapping[bytes, bytes]) -> Strings:
+    return _strings([b"%s=%s" % pair for pair in variables.items()])
+
+
+@functools.cache
+def _attributes() -> "ctypes.Array[ctypes.c_char]":
+    attributes, signals = (
+        ctypes.create_string_buffer(_OPAQUE_BYTES),
+        ctypes.create_string_buffer(_OPAQUE_BYTES),
+    )
+    _libc.sigemptyset(signals)
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, which children would inherit.
+        _libc.sigaddset(signals, int(number))
+    _check(_libc.posix_spawnattr_init(attributes))
+    _check(_libc.posix_spawnattr_setsigdefault(attributes, signals))
+    _check(_libc.posix_spawnattr_setflags(attributes, ctypes.c_short(_SET_SIGNAL_DEFAULTS | _SET_SESSION)))
+    return attributes
+
+
+class _FileActions:
+    def __init__(self, streams: tuple[int, ...]) -> None:
+        self._as_parameter_ = ctypes.create_string_buffer(_OPAQUE_BYTES)
+        self._destroy = _libc.posix_spawn_file_actions_destroy
+        _check(_libc.posix_spawn_file_actions_init(self))
+        for number, stream in enumerate(streams):
+            _check(_libc.posix_spawn_file_actions_adddup2(self, stream, number))
+
+    def __del__(self) -> None:
+        self._destroy(self._as_parameter_)
+
+
+_file_actions = functools.lru_cache(maxsize=4096)(
+    _FileActions
+)  # The same few descriptors come up again and again.
+
+
+def spawn(program: str, arguments: Sequence[bytes], environment: Strings, streams: Sequence[int]) -> int:
+    """Start it in a session of its own, with `streams` as its descriptors from 0 on. Returns its id."""
+    pid, actions = ctypes.c_int(), _file_actions(tuple(streams))
+    _check(
+        _libc.posix_spawn(
+            ctypes.byref(pid), os.fsencode(program), actions, _attributes(), _strings(arguments), environment
+        ),
+        program,
+    )
+    return pid.value

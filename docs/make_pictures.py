@@ -45,7 +45,7 @@ def browse(browser: Any, link: str, name: str, path: str, width: int = 1000, sch
 
 def make_videos() -> None:
     subprocess.run(
-        "ffmpeg -loglevel error -f lavfi -i testsrc=duration=8:size=640x360 -deadline realtime -f webm model",
+        "ffmpeg -loglevel error -f lavfi -i testsrc=duration=6:size=640x360 -deadline realtime -f webm model",
         shell=True,
         check=True,
     )

@@ -6,7 +6,7 @@ set -eu
 
 IFS= read -r source
 # So that ffmpeg takes no name for an option or a URL.
-case $source in /*) ;; *) source=./$source ;; esac
+case $source in /* | ./*) ;; *) source=./$source ;; esac
 folder=${source%/*}
 name=${source##*/}
 # The old extension stays in the name, or talk.webm and talk.mkv would both become talk.mp4.

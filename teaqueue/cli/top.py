@@ -12,7 +12,7 @@ from teaqueue.api.values import Status
 from teaqueue.cli.common import DURATION, with_queues
 from teaqueue.errors import TeaqueueError
 
-_FIXED_ROWS = 11  # Headings, the bar and the gaps, for each queue.
+_ROOMS = (48, 32, 24, 16, 12, 8, 6, 4, 3, 2)  # Rows for each list. The most that fits the screen is used.
 _ROWS_ONCE = 20
 
 
@@ -46,6 +46,9 @@ def command(queues: Sequence[Queue], refresh: float, once: bool, running: bool, 
         ]
         return Group(*[part for each in views for part in (NewLine(), each)][1:])
 
+    def fits(drawn: Group) -> bool:
+        return len(console.render_lines(drawn, pad=False)) <= console.height
+
     statuses: list[Status | str] = [queue.status() for queue in queues]  # A wrong name is refused at once.
     if once or not console.is_terminal:
         return console.print(view(statuses, _ROWS_ONCE))
@@ -55,7 +58,7 @@ def command(queues: Sequence[Queue], refresh: float, once: bool, running: bool, 
         Live(console=console, screen=True, auto_refresh=False) as live,
     ):
         while True:
-            room = (console.height // len(queues) - _FIXED_ROWS) // (len(only) or 3)
-            live.update(view(statuses, max(1, room)), refresh=True)
+            views = (view(statuses, room) for room in _ROOMS if room < console.height)
+            live.update(next((each for each in views if fits(each)), view(statuses, 1)), refresh=True)
             time.sleep(max(0.05, refresh))
             statuses = list(map(_status_or_problem, queues))

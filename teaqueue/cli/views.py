@@ -78,10 +78,10 @@ def progress_view(status: Status) -> RenderableType:
 
 def _sparkline(status: Status, width: int) -> Text:
     bars = status.chart[-max(1, width - 14) :]
-    sparks = "".join(_SPARKS[round(count / max(bars) * 7)] if count else " " for count in bars)
-    return Text.assemble(
-        _text(f"last {format_duration(status.chart_seconds * len(bars))} ", "dim"), (sparks, "green")
-    )
+    sparks = [
+        (_SPARKS[round(count / max(bars) * 7)], "green") if count else (_SPARKS[0], "dim") for count in bars
+    ]
+    return Text.assemble(*sparks, _text(f"  last {format_duration(status.chart_seconds * len(bars))}", "dim"))
 
 
 def _section(title: str, rows: RenderableType, shown: int, total: int) -> list[RenderableType]:

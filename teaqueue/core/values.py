@@ -76,7 +76,8 @@ def format_duration(seconds: float) -> str:
         (60, "m", 1, "s"),
     ):
         if whole >= size:
-            return f"{whole // size}{unit}{whole % size // next_size:02}{next_unit}"
+            rest = whole % size // next_size
+            return f"{whole // size}{unit}" + (f"{rest:02}{next_unit}" if rest else "")
     return f"{whole}s" if seconds >= 10 else f"{seconds:.2g}s" if seconds >= 0.01 else "0s"
 
 

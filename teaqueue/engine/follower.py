@@ -73,7 +73,8 @@ class Follower:
         """For a verb, which must not act on an old view of the file."""
         self.follow()
         if self.problem:
-            raise Refused(self.problem)
+            # An editor that is saving has moved the file away for a moment.
+            raise (Busy if self._reader is None and self._seen is None else Refused)(self.problem)
         if not self.is_current:
             raise Busy(f"{self._paths.shown} is being saved. Try again in a moment.")
         return self._scheduler.board

@@ -1,5 +1,9 @@
 """Verbs that meet retries, cron, lost clients and --unique."""
 
+import pytest
+
+from teaqueue.engine.engine import Engine
+from teaqueue.errors import Busy
 from tests.simulation.rig import DONE, QUEUE, Rig
 
 CRON = b"x #tq: cron='* * * * *' retries=3"
@@ -96,3 +100,14 @@ def test_forget_does_not_keep_trying_a_rewrite_that_cannot_work():
     rig.drain(rig.client(10_000))
     rig.wait(100)
     assert len(tries) == 2 and sum("--forget" in message for message in rig.messages) == 1
+
+
+def test_a_start_while_an_editor_has_the_file_moved_away_is_worth_trying_again():
+    rig = Rig(b"a\n")
+    rig.disk.user_removes(QUEUE)
+    engine = Engine(rig.world, rig.paths, rig.settings)
+    with pytest.raises(Busy):
+        engine.start_run()
+    rig.save(b"a")
+    engine.start_run()
+    assert engine.counts()["waiting"] == 1

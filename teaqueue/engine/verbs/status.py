@@ -1,6 +1,7 @@
 """status, and the state of one line."""
 
 import itertools
+import shlex
 from typing import Any
 
 from teaqueue.core.board import Board
@@ -99,7 +100,7 @@ def _advice(engine: Engine, counts: dict[str, int]) -> list[str]:
     advice = [text[0].upper() + text[1:] for text in (engine.trouble, engine.follower.problem) if text]
     has_work = counts["waiting"] + counts["running"] and not engine.is_paused
     if not engine.is_server and (has_work or counts["delayed"]):
-        advice.append("No server is running. Start one: teaqueue-server")
+        advice.append(f"No server is running. Start one: teaqueue-server {shlex.quote(engine.paths.shown)}")
     elif has_work and not engine.dispatcher.clients:
         advice.append("No client is connected. Start one: teaqueue-client WORKER")
     if counts["failed"] > (engine.outcomes.done if engine.is_server else counts["done"]):

@@ -62,6 +62,12 @@ def exit_descriptor(pid: int) -> int | None:
         return None
 
 
+def unread_bytes(pipe: int) -> int:
+    import termios
+
+    return int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder)
+
+
 def second_reader(pipe: int) -> int | None:
     """Another read end of a pipe, which never blocks although the first does."""
     with contextlib.suppress(OSError):

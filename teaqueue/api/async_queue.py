@@ -8,6 +8,7 @@ import functools
 import inspect
 import itertools
 import os
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
@@ -81,6 +82,38 @@ class AsyncItem:
         return await _in_slices(self._item.wait, timeout)
 
 
+class AsyncEvents:
+    """It subscribes at once, and `async with` waits until it has."""
+
+    def __init__(self, subscribing: asyncio.Task[Events]) -> None:
+        self._subscribing = subscribing
+        self._ready: deque[Event] = deque()
+        self._reading: asyncio.Task[list[Event]] | None = None
+
+    async def __aenter__(self) -> Self:
+        await self._subscribing
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        (await self._subscribing).close()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        events = await asyncio.shield(self._subscribing)
+        while not self._ready:
+            # A read outlives a cancelled wait for it, so that its events are not lost.
+            self._reading = self._reading or asyncio.create_task(
+                asyncio.to_thread(events.next_batch, _SLICE_SECONDS)
+            )
+            self._ready += await asyncio.shield(self._reading)
+            self._reading = None
+            if not self._ready and events.has_ended:
+                raise StopAsyncIteration
+        return self._ready.popleft()
+
+
 class AsyncWork:
     def __init__(self, work: Work) -> None:
         self._work = work
@@ -122,11 +155,8 @@ class AsyncQueue:
     async def wait(self, timeout: Duration | None = None) -> int:
         return await _in_slices(self.sync.wait, timeout)
 
-    async def events(self, follow: bool = False) -> AsyncIterator[Event]:
-        with await asyncio.to_thread(self.sync.events, follow) as events:
-            while batch := await asyncio.to_thread(events.next_batch):
-                for event in batch:
-                    yield event
+    def events(self, follow: bool = False) -> AsyncEvents:
+        return AsyncEvents(asyncio.create_task(asyncio.to_thread(self.sync.events, follow)))
 
     async def on(self, event: str, callback: Callable[[Event], object]) -> Events:
         """The callback, plain or async, runs on this loop."""

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from teaqueue.api.json_items import read_values
 from teaqueue.api.queue import Queue, described, list_request
-from teaqueue.core.lines import MARKER, compose, encode, join_lines, key_of, keys_of
+from teaqueue.core.lines import MARKER, compose, decode, encode, join_lines, key_of, keys_of
 from teaqueue.core.values import STATES, check_states
 from teaqueue.errors import Refused, explain
 from teaqueue.protocol.frames import Message
@@ -32,7 +32,7 @@ def _objects(queue: Queue) -> Iterator[list[str]]:
             if fields.get("problem", "").startswith("it is over"):
                 raise Refused(f"{name} has a line over 16 MiB, which a backup cannot hold. Remove it first.")
             # The words as they were written restore exactly, even if they are wrong.
-            words = {"options": os.fsdecode(line.rpartition(MARKER)[2])} if MARKER in line else {}
+            words = {"options": decode(line.rpartition(MARKER)[2])} if MARKER in line else {}
             rows.append(json.dumps({"queue": name, **fields, **words}) + "\n")
         yield rows
 

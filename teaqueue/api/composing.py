@@ -8,7 +8,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Protocol, TypedDict, runtime_checkable
 
-from teaqueue.core.lines import BOM, MAX_LINE_BYTES, compose, has_options, join_lines, make_key, option_suffix
+from teaqueue.core.lines import (
+    BOM,
+    MAX_LINE_BYTES,
+    compose,
+    encode,
+    has_options,
+    join_lines,
+    make_key,
+    option_suffix,
+)
 from teaqueue.core.values import format_time, parse_duration, parse_time
 from teaqueue.errors import Refused
 from teaqueue.protocol.frames import Message
@@ -60,7 +69,7 @@ def bytes_of(payload: Payload) -> bytes:
         if isinstance(payload, str | bytes | os.PathLike):
             return os.fsencode(payload)
         if isinstance(payload, Mapping | list | tuple):
-            return os.fsencode(json.dumps(payload, ensure_ascii=False, allow_nan=False))
+            return encode(json.dumps(payload, ensure_ascii=False, allow_nan=False))
     except (TypeError, ValueError, RecursionError) as error:
         raise Refused(f"that cannot be written as a line: {error}.") from None
     raise Refused(f"a line is text, a path, a dict or a list, not {type(payload).__name__}.")
@@ -85,7 +94,9 @@ def suffix_of(options: Mapping[str, Any]) -> bytes:
         values["timeout"] = seconds_of(values["timeout"])
     if "meta" in values:
         values["meta"] = {
-            str(k): v if isinstance(v, str) else json.dumps(v, default=str) for k, v in values["meta"].items()
+            str(k): v if isinstance(v, str) else json.dumps(v, default=str)
+            for k, v in values["meta"].items()
+            if v is not None
         }
     return option_suffix(values)
 

@@ -1,6 +1,7 @@
 """The live feed of what happens to lines."""
 
 import contextlib
+import math
 import threading
 import time
 from collections import deque
@@ -8,7 +9,7 @@ from collections.abc import Callable, Collection
 from typing import Any, Self
 
 from teaqueue.api.caller import Caller, checked
-from teaqueue.api.values import fields_of
+from teaqueue.core.lines import describe
 from teaqueue.core.values import format_time
 from teaqueue.errors import TimedOut, Unreachable
 from teaqueue.net.channel import Channel
@@ -58,23 +59,24 @@ class Events:
         return self
 
     def __next__(self) -> Event:
-        if not (self._ready or self._fill()):
+        if not self._fill():
             raise StopIteration
         return self._ready.popleft()
 
-    def next_batch(self) -> list[Event]:
-        """At least one event, or none at the end."""
-        if not (self._ready or self._fill()):
-            return []
+    @property
+    def has_ended(self) -> bool:
+        return self._closed.is_set() or not (self._channel or self._follow)
+
+    def next_batch(self, seconds: float = math.inf) -> list[Event]:
+        """At least one event, unless it has ended or the time is up."""
+        self._fill(time.monotonic() + seconds)
         batch, self._ready = list(self._ready), deque()
         return batch
 
-    def _fill(self) -> bool:
-        while not (self._ready or self._closed.is_set()):
+    def _fill(self, deadline: float = math.inf) -> bool:
+        while not (self._ready or self.has_ended) and time.monotonic() < deadline:
             if self._channel:
                 self._read(self._channel)
-            elif not self._follow:
-                break
             elif not self._closed.wait(_PAUSE_SECONDS):
                 self._subscribe()
         return bool(self._ready)
@@ -84,7 +86,7 @@ class Events:
             with contextlib.suppress(TimedOut):
                 message = checked(channel.next_message(time.monotonic() + _PAUSE_SECONDS))
                 fields = message.fields | {"time": format_time(message.fields["time"])}
-                self._ready += [fields | fields_of(key) for key in message.lines()] or [fields]
+                self._ready += [fields | describe(key) for key in message.lines()] or [fields]
         except (Unreachable, OSError):
             self._channel = None
 

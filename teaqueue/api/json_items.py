@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from teaqueue.api.composing import bytes_of, suffix_of
-from teaqueue.core.lines import compose
+from teaqueue.core.lines import compose, encode
 from teaqueue.errors import Refused
 
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
@@ -52,7 +52,8 @@ def compose_item(item: Any, defaults: Mapping[str, Any]) -> bytes:
     if item is None or isinstance(item, bool):
         raise Refused(f"{json.dumps(item)} is not a line.")
     return compose(
-        bytes_of(str(item) if isinstance(item, int | float) else item), suffix_of(options) if options else b""
+        encode(str(item)) if isinstance(item, str | int | float) else bytes_of(item),
+        suffix_of(options) if options else b"",
     )
 
 

@@ -21,7 +21,8 @@ from teaqueue.api.composing import (
     seconds_of,
 )
 from teaqueue.api.item import Item, poll_until
-from teaqueue.api.values import Added, Counts, Line, PastAttempt, Status, fields_of
+from teaqueue.api.values import Added, Counts, Line, PastAttempt, Status, for_python
+from teaqueue.core.lines import describe
 from teaqueue.errors import Refused, Say, TimedOut, Unreachable, say_nothing
 from teaqueue.net.finding import Target
 from teaqueue.protocol.frames import Message
@@ -232,11 +233,11 @@ def described(page: Message) -> Iterator[dict[str, Any]]:
     """The lines of a page of `list`, with only the fields that are set."""
     state, notes = {"state": page.fields["state"]}, page.fields["notes"]
     for index, line in enumerate(page.lines()):
-        yield fields_of(line) | state | notes.get(str(index), {}) if notes else fields_of(line) | state
+        yield describe(line) | state | notes.get(str(index), {}) if notes else describe(line) | state
 
 
 def _lines_in(pages: Iterator[Message]) -> Iterator[Line]:
-    return (Line(**fields) for page in pages for fields in described(page))
+    return (Line(**for_python(fields)) for page in pages for fields in described(page))
 
 
 def _attempts_in(pages: Iterator[Message]) -> Iterator[PastAttempt]:
@@ -247,4 +248,4 @@ def _attempts_in(pages: Iterator[Message]) -> Iterator[PastAttempt]:
         for index, row in enumerate(page.lines()):
             if fields := parse_row(row):
                 known = {name: value for name, value in fields.items() if name in PastAttempt._fields}
-                yield PastAttempt(**known, **(outputs[index] if outputs else {}))
+                yield PastAttempt(**for_python(known), **(outputs[index] if outputs else {}))

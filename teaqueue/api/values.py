@@ -4,15 +4,16 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from teaqueue.core.lines import describe, text_of
+from teaqueue.core.lines import encode
 from teaqueue.core.options import DEFAULT_PRIORITY
-from teaqueue.core.values import format_duration, format_rate
+from teaqueue.core.values import STATES, format_duration, format_rate
 
 
 class Status(NamedTuple):
     queue: str
     server: bool
     paused: bool
+    settings: dict[str, Any]  # The flags of the running server.
     waiting: int
     delayed: int
     held: int
@@ -29,6 +30,9 @@ class Status(NamedTuple):
     recent_failures: list[dict[str, Any]]
     chart_seconds: int
     chart: list[int]  # The lines finished in each `chart_seconds`, oldest first.
+
+    def __repr__(self) -> str:
+        return f"Status({', '.join(f'{name}={getattr(self, name)!r}' for name in (*STATES, 'advice'))}, ...)"
 
     @property
     def healthy(self) -> bool:
@@ -89,5 +93,6 @@ class Counts(NamedTuple):
     failed: int
 
 
-def fields_of(line: bytes) -> dict[str, Any]:
-    return describe(line) | {"line": os.fsdecode(text_of(line))}
+def for_python(fields: dict[str, Any]) -> dict[str, Any]:
+    """JSON is always UTF-8, but a program gets a line as it would get a file's name."""
+    return fields | {"line": os.fsdecode(encode(fields["line"]))}

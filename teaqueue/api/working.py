@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import os
 import threading
@@ -18,7 +19,7 @@ from teaqueue.client.handlers import Handler, ThreadRunner
 from teaqueue.client.tray import Runner
 from teaqueue.core.values import parse_rate
 from teaqueue.engine.settings import Settings, World
-from teaqueue.errors import Refused, TimedOut
+from teaqueue.errors import Refused, TimedOut, Unreachable
 from teaqueue.net.finding import Target
 from teaqueue.server.server import AlreadyServed, Server
 
@@ -62,9 +63,22 @@ def _settings(options: WorkOptions) -> Settings:
     return Settings(**values)
 
 
+def _takes_a_line(handler: Handler) -> bool:
+    try:
+        with contextlib.suppress(ValueError):  # Some built-in functions have no signature.
+            inspect.signature(handler).bind("")
+    except TypeError:
+        return False
+    return True
+
+
 def _runner(handler: Handler, options: WorkOptions, loop: AbstractEventLoop | None) -> Runner:
     as_json = options.get("json", False)
-    if not callable(handler) or inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler):
+    if (
+        not _takes_a_line(handler)
+        or inspect.isgeneratorfunction(handler)
+        or inspect.isasyncgenfunction(handler)
+    ):
         raise Refused("a handler is a function that takes the line and does its work before it returns.")
     if inspect.iscoroutinefunction(handler) or inspect.iscoroutinefunction(type(handler).__call__):
         from teaqueue.client.async_handlers import AsyncRunner
@@ -110,6 +124,8 @@ class _Station:
         if paths and not self._settings.exit_when_done and not os.path.exists(paths.queue):
             self._queue.add_many([])  # Workers are often started before the first line is added.
         self._serve_if_nobody_does()
+        if self._server is None:
+            self._refuse_other_settings()
         threading.Thread(target=self._feed, name="teaqueue feeder", daemon=True).start()
         threading.Thread(target=self._supervise, name="teaqueue work", daemon=True).start()
 
@@ -122,6 +138,20 @@ class _Station:
                 return
             self._server.on_end = self.feeder.server_has_ended
             self._server.start()
+
+    def _refuse_other_settings(self) -> None:
+        """Only the server retries, times out or limits a rate, so ours would be ignored."""
+        if named := sorted(
+            self._options.keys() & Settings.__annotations__.keys() - {"exit_when_done", "done"}
+        ):
+            with contextlib.suppress(Unreachable):
+                theirs = self._queue.status().settings
+                for name in named:
+                    if theirs and theirs[name] != getattr(self._settings, name):
+                        raise Refused(
+                            f"{self._queue.name} has a server with {name}={theirs[name]}, and that decides. "
+                            f"Leave {name} out here, or restart the server with it."
+                        )
 
     def _feed(self) -> None:
         try:

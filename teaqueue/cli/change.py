@@ -42,8 +42,13 @@ def _apply(
 @click.option("--running", is_flag=True, help="Running lines too, which stops them.")
 def cancel(queue: Queue, **flags: Any) -> int:
     """Remove lines from the queue, and log them as cancelled."""
-    hint = "" if flags["running"] else " One that is running needs --running."
-    return _apply(queue.cancel, "Cancelled {}.", f"No line matches.{hint}", **flags)
+    hint = "" if flags["running"] else " A running line also needs --running."
+    return _apply(
+        queue.cancel,
+        "Cancelled {}.",
+        f"No line matches. Give all of its text, or part with --match.{hint}",
+        **flags,
+    )
 
 
 @click.command()

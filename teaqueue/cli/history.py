@@ -10,7 +10,7 @@ import click
 from teaqueue.api.queue import Queue
 from teaqueue.api.values import PastAttempt
 from teaqueue.cli.common import choice_options, json_option, with_queue
-from teaqueue.cli.output import write_json, write_text
+from teaqueue.cli.output import tell, write_json, write_text
 from teaqueue.core.values import format_duration
 
 
@@ -59,8 +59,9 @@ def command(
     In a pipe the columns are those of history.tsv: start, seconds, outcome, exit, host, attempt, line.
     """
     attempts = queue.history(*lines, id=ids, match=match, failed=failed, output=output, last=last)
-    is_terminal = os.isatty(1)
+    is_terminal, lacks_output = os.isatty(1), None
     while batch := list(itertools.islice(attempts, 1 if output else 1000)):
+        lacks_output = lacks_output is not False and not (batch[0].stdout or batch[0].stderr)
         if as_json:
             write_json(
                 {name: value for name, value in a._asdict().items() if value is not None or name == "exit"}
@@ -68,3 +69,5 @@ def command(
             )
         else:
             write_text(row for attempt in batch for row in _rows(attempt, is_terminal))
+    if output and lacks_output:
+        tell("No output was kept. Clients keep it when started with --capture.")

@@ -81,7 +81,9 @@ def _exit_code(command: click.Command, name: str) -> int:
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
     except click.UsageError as error:
-        tell(f"{error.format_message()} See: {error.ctx.command_path if error.ctx else name} --help")
+        tell(
+            f"{error.format_message().removesuffix('.')}. See: {error.ctx.command_path if error.ctx else name} --help"
+        )
     except click.ClickException as error:
         tell(error.format_message())
     except TeaqueueError as error:

@@ -1,7 +1,9 @@
 """teaqueue run."""
 
+import os
 import shlex
 import signal
+import stat
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +18,7 @@ from teaqueue.cli.progress import progress_bar
 from teaqueue.client.dialer import refuse_output_into
 from teaqueue.errors import Level
 from teaqueue.net.finding import Target
+from teaqueue.system import unread_bytes
 
 
 @click.command("run", context_settings=feeding.WORKER_LAST, epilog=feeding.WORKER_HELP)
@@ -45,6 +48,11 @@ def command(
             to_run, pages_without_writing(Target(paths.shown), serving.settings_from(flags))
         )
     say = messenger(quiet, verbose)
+    if stat.S_ISFIFO(os.fstat(0).st_mode) and unread_bytes(0):  # As for xargs.
+        say(
+            "warning",
+            f"Lines come from {paths.shown}, not from stdin. To queue these, pipe them into teaqueue add.",
+        )
 
     def say_for_client(level: Level, text: str) -> None:
         if level != "info":  # That it has joined its own server is no news.

@@ -120,6 +120,8 @@ def sum_up(summary: Summary, say: Say, rerun: str) -> None:
         "warning" if summary.failed else "info",
         f"{summary.done:,} done, {summary.failed:,} failed, {summary.left:,} left.",
     )
+    if summary.left and not summary.ran_to_the_end:
+        say("info", f"To go on: {rerun}")
     if summary.failed:
         for failure in summary.first_failures[:_FAILURES_NAMED]:
             say(
@@ -130,5 +132,5 @@ def sum_up(summary: Summary, say: Say, rerun: str) -> None:
             summary.first_failures
             and (more := summary.failed - len(summary.first_failures[:_FAILURES_NAMED])) > 0
         ):
-            say("warning", f"  and {plural(more, 'more line')}")
+            say("warning", f"  and {plural(more, 'more line')}: teaqueue list --state failed")
         say("warning", f"Failed lines stay in the queue. To rerun them: {rerun}")

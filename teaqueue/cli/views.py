@@ -121,7 +121,9 @@ def top_view(name: str, status: Status | str, width: int, room: int, only: set[s
     if "running" in only or (status.running_lines and not only):
         lines = status.running_lines
         parts += _section("Running", _running(lines[:room]), len(lines[:room]), len(lines))
-    if "failed" in only or (status.recent_failures and not only):
+    if "failed" in only and status.failed and not status.recent_failures:
+        parts.append(Text("The failures are from an earlier run. See: teaqueue history --failed", "dim"))
+    elif "failed" in only or (status.recent_failures and not only):
         failures = [
             [
                 _text(explain_exit(failure["outcome"], failure["exit"]), "red"),

@@ -60,7 +60,7 @@ def output_of(value: object) -> bytes:
     if value is None or isinstance(value, bytes):
         return (value or b"")[-MAX_OUTPUT_BYTES:]
     try:
-        text = value if isinstance(value, str) else json.dumps(value, default=str)
+        text = value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
     except (TypeError, ValueError):  # The work is done, whatever it returns.
         text = reprlib.repr(value)
     return text.encode(errors="backslashreplace")[-MAX_OUTPUT_BYTES:]

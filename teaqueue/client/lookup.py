@@ -19,7 +19,8 @@ def find_program(name: str) -> str:
     if os.path.isdir(path):
         raise Refused(f"worker {shown} is a folder. Name the program in it.")
     if not os.access(path, os.X_OK):
-        raise Refused(f"worker {shown} is not executable. Run: chmod +x {shown}")
+        hint = " (or, if it is the queue, put -q before it)" if name.endswith(".txt") else ""
+        raise Refused(f"worker {shown} is not executable. Run: chmod +x {shown}{hint}")
     _check_script(first_line(path), shown)
     return path
 

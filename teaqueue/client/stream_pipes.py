@@ -1,10 +1,7 @@
 """The two ends of a stream worker: lines going in, and answers coming back."""
 
 import contextlib
-import fcntl
 import os
-import sys
-import termios
 from collections.abc import Iterator, Sequence
 
 from teaqueue import system
@@ -27,9 +24,7 @@ class Inlet:
         self._own_reader = system.second_reader(self.read_end)
 
     def _unread_bytes(self) -> int:
-        return len(self.unsent) + int.from_bytes(
-            fcntl.ioctl(self.read_end, termios.FIONREAD, bytes(4)), sys.byteorder
-        )
+        return len(self.unsent) + system.unread_bytes(self.read_end)
 
     def is_read(self) -> bool:
         return not self._unread_bytes()

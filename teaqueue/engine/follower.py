@@ -213,5 +213,6 @@ class Follower:
 
 def missing_queue(paths: Paths) -> Refused:
     return Refused(
-        f"{paths.shown} does not exist. Fill it first, for example: find . -name '*.webm' > {paths.shown}"
+        f"{paths.shown} does not exist. Fill it, for example with `find . -name '*.webm' > {paths.shown}`, "
+        "or name another queue."
     )

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import inspect
 import itertools
 from concurrent.futures import ThreadPoolExecutor
@@ -53,6 +54,7 @@ def test_what_can_be_added_and_how_it_comes_back(queue):
         lambda queue: queue.work(lambda line: (yield), exit_when_done=True),
         lambda queue: queue.work(lambda line: None, processes=True),
         lambda queue: queue.work(print, job=2),
+        lambda queue: queue.work(lambda: None),
         lambda queue: queue.work(print, retries=-1),
         lambda queue: teaqueue.work({"a.txt": print, "b.txt": print}, done="shared.txt"),
         lambda queue: teaqueue.current(),
@@ -159,3 +161,20 @@ def test_async_handlers_run_on_the_callers_loop_and_cancelling_hands_back(queue,
             return [(line.line, line.state) async for line in later.list()]
 
     assert asyncio.run(main()) == [("endless", "waiting")]
+
+
+def test_async_events_miss_nothing_even_when_a_wait_is_cancelled(queue):
+    async def main():
+        later = AsyncQueue()
+        async with await later.start(len), later.events() as events:
+            kinds = []
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(0.05):
+                    async for event in events:
+                        kinds.append(event["event"])
+            await later.add("a")
+            while "done" not in kinds:
+                kinds.append((await anext(events))["event"])
+            return kinds[-2:]
+
+    assert asyncio.run(main()) == ["start", "done"]

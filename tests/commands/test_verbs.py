@@ -177,7 +177,7 @@ def test_status_of_several_queues_has_a_total(here):
     here.teaqueue("status", "--check")
 
 
-ITEMS = ["plain", {"line": "opts", "Priority": 9, "meta": {"n": 1}}, {"to": "é"}, 7]
+ITEMS = ["plain", {"line": "opts", "Priority": 9, "meta": {"n": 1, "unset": None}}, {"to": "é"}, 7]
 
 
 @pytest.mark.parametrize(
@@ -189,7 +189,9 @@ ITEMS = ["plain", {"line": "opts", "Priority": 9, "meta": {"n": 1}}, {"to": "é"
     ids=["array", "lines"],
 )
 def test_add_from_json(here, saved):
-    here.teaqueue("add", "--from-json", "-", input=saved)
+    ascii_locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    here.teaqueue("add", "--from-json", "-", input=saved, env=ascii_locale)
+    assert here.objects("list", env=ascii_locale)[2]["line"] == '{"to": "é"}'
     assert here.lines() == ["plain", "opts #tq: priority=9 meta.n=1", '{"to": "é"}', "7"]
 
 

@@ -44,6 +44,7 @@ def status(engine: Engine, request: Message) -> Message:
             "queue": engine.paths.queue,
             "server": engine.is_server,
             "paused": engine.is_paused,
+            "settings": {**vars(engine.settings), "done": engine.books.log.path} if engine.is_server else {},
             **counts,
             "done_this_run": outcomes.done,
             "rate": rate,
@@ -100,7 +101,8 @@ def _advice(engine: Engine, counts: dict[str, int]) -> list[str]:
     advice = [text[0].upper() + text[1:] for text in (engine.trouble, engine.follower.problem) if text]
     has_work = counts["waiting"] + counts["running"] and not engine.is_paused
     if not engine.is_server and (has_work or counts["delayed"]):
-        advice.append(f"No server is running. Start one: teaqueue-server {shlex.quote(engine.paths.shown)}")
+        name = shlex.quote(engine.paths.shown)
+        advice.append(f"No server is running. Start teaqueue-server {name}, or teaqueue run -q {name} WORKER")
     elif has_work and not engine.dispatcher.clients:
         advice.append("No client is connected. Start one: teaqueue-client WORKER")
     if counts["failed"] > (engine.outcomes.done if engine.is_server else counts["done"]):

@@ -14,9 +14,9 @@ SUITES = ("rates", "delays", "clients", "wide", "verbs", "watching")
 @click.argument("suites", nargs=-1, type=click.Choice(SUITES))
 @click.option("--rounds", default=5, show_default=True, help="How often to repeat each measurement.")
 @click.option("--only", default="", help="Only the wide cases with this in their name.")
-@click.option("--full", is_flag=True, help="Take the two slowest wide cases up to a million as well.")
+@click.option("--scale", default=1.0, help="Multiply the sizes of the wide cases.")
 @click.option("--chart", type=click.Path(resolve_path=True), help="Draw the rates into this PNG file.")
-def main(suites: tuple[str, ...], rounds: int, only: str, full: bool, chart: str | None) -> None:
+def main(suites: tuple[str, ...], rounds: int, only: str, scale: float, chart: str | None) -> None:
     """Print tables of figures, for the named SUITES or for all."""
     raise_descriptor_limit()
     with tempfile.TemporaryDirectory() as home:
@@ -41,7 +41,7 @@ def main(suites: tuple[str, ...], rounds: int, only: str, full: bool, chart: str
 
                     draw(rates, chart)
             elif suite == "wide":
-                wide.wide(only, full)
+                wide.wide(only, scale)
             else:
                 others[suite](rounds)
 

@@ -80,17 +80,19 @@ def _repeatedly(action: Callable[[], object], pause: float) -> Iterator[None]:
         thread.join()
 
 
-def _disturbed(count: int, action: Callable[[], object], pause: float) -> Sample:
-    """The time for a tenth of the lines."""
-    write("queue.txt", numbered(count))
+def _partly(
+    lines: Iterable[str], timed: int, action: Callable[[], object] = list, pause: float = 1
+) -> Sample:
+    """The time for the first `timed` lines, while `action` is repeated."""
+    write("queue.txt", lines)
+    size = timed * (len(line(0)) + 1)
     with serve() as server, _repeatedly(action, pause), Running("teaqueue-client", *STREAM) as client:
-        wait_for(
-            lambda: (
-                os.path.exists("done.txt") and os.path.getsize("done.txt") >= count // 10 * (len(line(0)) + 1)
-            ),
-            0.01,
-        )
+        wait_for(lambda: os.path.exists("done.txt") and os.path.getsize("done.txt") >= size, 0.01)
         return Sample(client.so_far().seconds, server.peak())
+
+
+def _disturbed(count: int, action: Callable[[], object], pause: float) -> Sample:
+    return _partly(numbered(count), count // 10, action, pause)
 
 
 def _append() -> None:
@@ -182,7 +184,10 @@ CASES: dict[str, tuple[int, Callable[[int], Sample]]] = {
     "Not UTF-8": (100_000, _shaped("caf\udce9 \udcff{:034}")),
     "An option on every line": (100_000, _shaped("{:040} #tq: priority=7")),
     "An id on every line": (100_000, _shaped("{0:040} #tq: id={0}")),
-    "Copies of one line": (2000, lambda count: _drain(itertools.repeat("same", count), count)),
+    "The first twentieth of so many copies of one line": (
+        100_000,
+        lambda count: _partly(itertools.repeat(line(0), count), count // 20),
+    ),
     "Failing lines, in a handler": (100_000, _failing),
     "Resuming with done.txt shuffled": (100_000, _shuffled),
     "`--unique` after so many entries": (1_000_000, lambda count: _after_a_long_log(count, "--unique")),
@@ -198,16 +203,15 @@ CASES: dict[str, tuple[int, Callable[[int], Sample]]] = {
     "Processes, with `-j64`": (1000, lambda count: _drain(numbered(count), count, "-j64", "true")),
     "Processes, with 50 ms of delay each way": (1000, lambda count: _far_away(count, "-j2", "true")),
     "A stream, with 50 ms of delay each way": (100_000, lambda count: _far_away(count, *STREAM)),
-    "Single `Queue.add` calls, with `--forget`": (2000, _single_adds),
+    "Single `Queue.add` calls, with `--forget`": (5000, _single_adds),
 }
-SLOW_SIZES = {"Copies of one line": 100_000, "Single `Queue.add` calls, with `--forget`": 100_000}
 
 
-def wide(only: str, is_full: bool) -> None:
+def wide(only: str, scale: float) -> None:
     heading("Case", "Size", "Seconds", "At 10 times", "Peak MB", "At 10 times", "Slowest heartbeat, ms")
     for name, (size, measure) in CASES.items():
         if only.lower() in name.lower():
-            size, samples, slowest = SLOW_SIZES.get(name, size) if is_full else size, [], 0.0
+            size, samples, slowest = round(size * scale), [], 0.0
             for count in (size, 10 * size):
                 with scratch(), heartbeats() as delays:
                     samples.append(measure(count))

@@ -157,13 +157,15 @@ class Engine:
             if self.dispatcher.rate and self.dispatcher.rate.next_start > now:
                 wakes.append(self.dispatcher.rate.next_start)
         self.flush()
-        is_drained = self.has_nothing_to_do()
         if self.ledger.unlogged or self.dispatcher.owes_acknowledgement or self.books.is_unsynced:
-            if is_drained or not self._committed_at <= now < self._committed_at + COMMIT_SECONDS:
+            if not self._committed_at <= now < self._committed_at + COMMIT_SECONDS:
                 self.commit()
             else:
                 wakes.append(self._committed_at + COMMIT_SECONDS)
-        self._announce_drained(is_drained, now)
+        self._announce_drained(
+            not (self.ledger.unlogged or self.dispatcher.owes_acknowledgement) and self.has_nothing_to_do(),
+            now,
+        )
         if self.settings.forget:
             self._forget(now)
         return max(0.0, min(wakes) - self.world.clock())

@@ -13,6 +13,8 @@ from teaqueue.core.counting import subtract
 
 CLOSED, HELD, LOST = range(3)  # What has become of one line of a lease.
 _REQUESTS_KEPT = 1000
+# Records, as kind and fields, that take effect together with a change to the queue file.
+Sequel = Sequence[tuple[str, dict[str, Any]]]
 
 
 class Record(NamedTuple):
@@ -205,12 +207,18 @@ class Ledger:
             del self.fired[name]
 
     def _on_checkpoint(
-        self, carried: Sequence[bytes], mark: Sequence[Any], covers_unlogged: bool = False
+        self,
+        carried: Sequence[bytes],
+        mark: Sequence[Any],
+        covers_unlogged: bool = False,
+        sequel: Sequel = (),
     ) -> None:
         self.checkpoint = self.log_end = _log_mark(mark)
         self.carried = carried
         self.spent = Counter(self.unlogged) if covers_unlogged else self.spent & Counter(self.unlogged)
         self.notes.pop("rewrite", None)  # So a new file and its checkpoint take effect together.
+        for kind, fields in sequel:
+            self.apply(Record(kind, fields))
 
     def _on_log_end(self, _: object, mark: Sequence[Any], logged: int = 0) -> None:
         self.log_end = _log_mark(mark)

@@ -3,8 +3,8 @@
 import contextlib
 import os
 from collections.abc import Sequence
-from typing import Any
 
+from teaqueue.core.ledger import Sequel
 from teaqueue.core.lines import join_lines
 from teaqueue.engine.books import Books
 from teaqueue.engine.settings import World
@@ -12,9 +12,6 @@ from teaqueue.engine.writers import Writers
 from teaqueue.errors import Busy
 from teaqueue.storage.blocks import is_terminated
 from teaqueue.storage.paths import Paths
-
-# Records, as kind and fields, that take effect together with a change to the queue file.
-Sequel = Sequence[tuple[str, dict[str, Any]]]
 
 
 class Appender:

@@ -10,8 +10,9 @@ from typing import Any
 
 from xxhash import xxh3_64
 
+from teaqueue.core.ledger import Sequel
 from teaqueue.core.sheet import BLANK, DONE, SKIPPED, Stale
-from teaqueue.engine.appender import Appender, Sequel
+from teaqueue.engine.appender import Appender
 from teaqueue.engine.books import Books
 from teaqueue.engine.edit import Edit, Rewritten, has_finished_lines
 from teaqueue.engine.follower import Follower, missing_queue
@@ -97,18 +98,18 @@ class Rewriter:
             raise self._refusal(explain(error)) if error.errno in _CANNOT_REPLACE else error from None
         finally:
             swapped = self.recover()
-        if not swapped:
+        if reader and not swapped:
             raise self._busy()
         finished = file.sheet.count((DONE, SKIPPED))
         file.sheet.marks = file.sheet.marks.translate(
             _WITHOUT_FINISHED
         )  # It serves results until the reload.
         file.sheet.totals[DONE] = file.sheet.totals[SKIPPED] = 0
-        follower.rewritten(reader)
+        follower.rewritten(reader or file.reader)
         return finished
 
-    def _swap(self, edit: Edit, sequel: Sequel) -> Reader:
-        """Returns the new file, open."""
+    def _swap(self, edit: Edit, sequel: Sequel) -> Reader | None:
+        """Returns the new file, open, or None if it has the same bytes as the old."""
         disk, file, books = self._disk, self._follower.file, self._books
         target, folder = disk.resolve(self._paths.queue), self._writers.spare_folder()
         state_folder.prepare(disk, folder)
@@ -118,6 +119,13 @@ class Rewriter:
         except BaseException:
             disk.remove(new)
             raise
+        if content.new_digest.digest() == content.old_digest.digest():
+            # Recovery could not tell the files apart, and there is no need to swap them. The checkpoint still
+            # moves, because a finished line may have been taken out and a new copy put in its place.
+            disk.remove(new)
+            books.ledger.record("checkpoint", mark=books.ledger.log_end, sequel=sequel)
+            books.sync()
+            return None
         disk.sync_folder(folder)
         reader = disk.open(new)
         self._writers.wrote(reader.stamp(), self._writers.quiet_for(file.reader.stamp()))
@@ -157,9 +165,7 @@ class Rewriter:
             return False
         took_effect = self._conclude(intent)
         if took_effect:
-            for kind, fields in intent["sequel"]:
-                self._books.ledger.record(kind, **fields)
-            self._books.ledger.record("checkpoint", mark=intent["checkpoint"])
+            self._books.ledger.record("checkpoint", mark=intent["checkpoint"], sequel=intent["sequel"])
         else:
             self._books.ledger.record("note", name="rewrite", value=None)
         with contextlib.suppress(OSError):  # The next commit tries again, and says what is wrong.

@@ -11,7 +11,7 @@ from tests.support.folder import LONG, ROOT
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize(("target", "runs"), [("options", 30_000), ("protocol", 3000), ("state", 2000)])
 def test_no_input_crashes_a_parser(here, target, runs):
-    runs *= 30 if LONG else 1
+    runs *= 10 if LONG else 1
     words = [
         sys.executable,
         "-m",

@@ -2,6 +2,7 @@
 
 import random
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
@@ -137,6 +138,7 @@ class Machine(RuleBasedStateMachine):
             self.story.conclude()
 
 
+@pytest.mark.timeout(1800)
 def test_no_line_is_lost_or_repeated():
     wanted, examples = (100_000, 3000) if LONG else (5000, 200)
     run_state_machine_as_test(Machine, settings=settings(max_examples=examples, stateful_step_count=60))

@@ -111,3 +111,14 @@ def test_a_start_while_an_editor_has_the_file_moved_away_is_worth_trying_again()
     rig.save(b"a")
     engine.start_run()
     assert engine.counts()["waiting"] == 1
+
+
+def test_a_rewrite_that_gives_the_same_bytes_still_takes_effect():
+    rig = Rig(b"a\n").start()
+    assert rig.ask("front", b"a").fields == {"count": 1}
+    client = rig.client()
+    rig.drain(client)
+    assert rig.ask("add", b"a", front=True).kind == "ok"
+    rig.restart()
+    rig.drain(client)
+    assert rig.lines(DONE) == [b"a", b"a"]

@@ -1,6 +1,7 @@
 """add, redo and restore: the verbs that put lines in."""
 
 from teaqueue.core.board import Board, name_of
+from teaqueue.core.ledger import Sequel
 from teaqueue.core.lines import (
     MARKER,
     check_encoding,
@@ -17,7 +18,6 @@ from teaqueue.core.lines import (
     split_options,
 )
 from teaqueue.core.sheet import RUNNING, TOO_LONG, UNFINISHED
-from teaqueue.engine.appender import Sequel
 from teaqueue.engine.edit import Edit
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.follower import EMPTY_SECONDS

@@ -1,9 +1,11 @@
+import compileall
 import os
 import sys
 import tempfile
 
 import click
 
+import teaqueue
 from benchmarks import targets, verbs, watching, wide
 from teaqueue.cli.process_setup import raise_descriptor_limit
 
@@ -19,6 +21,7 @@ SUITES = ("rates", "delays", "clients", "wide", "verbs", "watching")
 def main(suites: tuple[str, ...], rounds: int, only: str, scale: float, chart: str | None) -> None:
     """Print tables of figures, for the named SUITES or for all."""
     raise_descriptor_limit()
+    compileall.compile_dir(os.path.dirname(teaqueue.__file__), quiet=1)  # As pip does when it installs.
     with tempfile.TemporaryDirectory() as home:
         os.environ |= {f"XDG_{kind}_HOME": home for kind in ("CONFIG", "CACHE", "STATE")}
         os.environ |= {

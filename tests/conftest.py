@@ -28,7 +28,12 @@ def shared_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def private_home(tmp_path, monkeypatch, shared_cache):
     for name in list(os.environ):
-        if name.startswith(("TEAQUEUE_", "XDG_")) or name in ("NO_COLOR", "FORCE_COLOR", "PYTHONUNBUFFERED"):
+        if name.startswith(("TEAQUEUE_", "XDG_")) or name in (
+            "NO_COLOR",
+            "FORCE_COLOR",
+            "PYTHONUNBUFFERED",
+            "PYTHONDONTWRITEBYTECODE",
+        ):
             monkeypatch.delenv(name)
     (home := tmp_path / "home").mkdir()
     monkeypatch.setenv("HOME", str(home))

@@ -69,7 +69,7 @@ def test_holding_a_line_that_waits_to_retry_lets_the_queue_drain():
     rig = Rig(b"a\n", retries=1, backoff=1000).start()
     rig.client().finish("failed")
     rig.save(b"a #tq: hold")
-    rig.turn()
+    rig.turn(0.1)
     assert rig.engine.is_drained
 
 

@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import psutil
+
 from teaqueue.errors import TeaqueueError
 from teaqueue.net.finding import Target, connect, running_address
 from teaqueue.protocol.frames import Message
@@ -155,6 +157,14 @@ def heartbeats() -> Iterator[list[float]]:
     finally:
         over.set()
         pinger.join()
+
+
+def cpu_percent(processes: Iterable[Running], seconds: float) -> float:
+    """Their share of one core, over the next so many seconds."""
+    watched = [psutil.Process(process.pid) for process in processes]
+    before = sum(sum(process.cpu_times()[:2]) for process in watched)
+    time.sleep(seconds)
+    return 100 * (sum(sum(process.cpu_times()[:2]) for process in watched) - before) / seconds
 
 
 def interleaved(rounds: int, contenders: dict[str, Callable[[], Sample]]) -> dict[str, list[Sample]]:

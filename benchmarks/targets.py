@@ -1,5 +1,6 @@
 """The main figures: rates beside the peers, then delays."""
 
+import contextlib
 import functools
 import os
 import queue
@@ -10,8 +11,6 @@ import threading
 import time
 from collections.abc import Callable
 
-import psutil
-
 import teaqueue
 from benchmarks import peers
 from benchmarks.harness import (
@@ -19,6 +18,7 @@ from benchmarks.harness import (
     Sample,
     check,
     count_lines,
+    cpu_percent,
     heading,
     interleaved,
     line,
@@ -34,6 +34,14 @@ from benchmarks.harness import (
 )
 
 HANDLER = "import teaqueue; teaqueue.Queue().work(lambda line: None, exit_when_done=True)"
+FIFTY_CLIENTS = """
+import os, sys, time, teaqueue
+started = os.open("started", os.O_WRONLY | os.O_APPEND)
+def keep(line):
+    os.write(started, b"\\n")
+    time.sleep(600)
+teaqueue.work({teaqueue.Queue(host=sys.argv[1]): keep for _ in range(50)})
+"""
 
 
 def drain(count: int, start: Callable[[], Running]) -> Sample:
@@ -183,25 +191,20 @@ def delays(rounds: int) -> None:
 def crowd(count: int, idle_seconds: float) -> tuple[Sample, float]:
     """The time until every one of so many clients has a line, and the server's share of a core while they idle."""
     write("queue.txt", [])
-    everyone = threading.Barrier(count + 1)
-    with serve() as server:
-        handlers = {
-            teaqueue.Queue(host=served_host()): lambda _: everyone.wait(60) and None for _ in range(count)
-        }
-        with teaqueue.start(handlers):
-            wait_for(lambda: len(teaqueue.Queue().status().clients) == count, 0.5)
-            process = psutil.Process(server.pid)
-            process.cpu_percent()
-            time.sleep(idle_seconds)
-            idle, started = process.cpu_percent(), time.perf_counter()
-            teaqueue.Queue().add_many(numbered(count))
-            everyone.wait(60)
-            return Sample(time.perf_counter() - started, server.peak(), count), idle
+    write("started", [])
+    with serve() as server, contextlib.ExitStack() as stack:
+        for _ in range(count // 50):
+            stack.enter_context(Running(sys.executable, "-c", FIFTY_CLIENTS, served_host()))
+        wait_for(lambda: len(teaqueue.Queue().status().clients) == count, 0.5)
+        idle, started = cpu_percent([server], idle_seconds), time.perf_counter()
+        teaqueue.Queue().add_many(numbered(count))
+        wait_for(lambda: count_lines("started") == count)
+        return Sample(time.perf_counter() - started, server.peak(), count), idle
 
 
 def many_clients(rounds: int) -> None:
     heading("Clients", "Server CPU when idle", "Milliseconds until each has a line", "Peak MB")
     for count in (100, 1000):
         with scratch():
-            sample, idle = crowd(count, 20)
-        row(f"{count:,}", f"{idle}%", round(sample.seconds * 1000), round(sample.megabytes))
+            sample, idle = crowd(count, 25)
+        row(f"{count:,}", f"{idle:.1f}%", round(sample.seconds * 1000), round(sample.megabytes))

@@ -9,16 +9,15 @@ import subprocess
 import termios
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import quote
 from urllib.request import Request, urlopen
 
 from benchmarks.harness import (
     Running,
-    Sample,
     check,
+    cpu_percent,
     heading,
-    interleaved,
     line,
     numbered,
     row,
@@ -30,30 +29,35 @@ from benchmarks.harness import (
 )
 from benchmarks.targets import drain
 
-_LINES = 10_000
+_WATCHED_SECONDS = 10
 
 
-def _on_a_terminal(*flags: str) -> Sample:
+def _on_a_terminal(flag: str, others: Sequence[Running] = ()) -> float:
+    """The CPU of a run whose workers sleep, so that all of the difference is from watching."""
+    write("queue.txt", numbered(1_000_000))
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
-    shown = []
+    shown: list[bytes] = []
 
     def read() -> None:
         with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as screen:
-            shown.extend(iter(lambda: screen.read(65536), b""))
+            while data := screen.read(65536):
+                shown.append(data)
 
-    (reader := threading.Thread(target=read)).start()
-    words = ["setsid", "--ctty", "teaqueue", "run", "--port", "0", *flags, "-j2", "true"]
-    env = os.environ | {"TERM": "xterm-256color"}
-    sample = drain(_LINES, lambda: Running(*words, stdin=theirs, stdout=theirs, stderr=theirs, env=env))
+    threading.Thread(target=read, daemon=True).start()
+    words = ["setsid", "--ctty", "teaqueue", "run", "--port", "0", flag, "-j2", "sleep", "1"]
+    with Running(
+        *words, stdin=theirs, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"}
+    ) as running:
+        time.sleep(2.5)
+        percent = cpu_percent([running, *others], _WATCHED_SECONDS)
     os.close(theirs)
-    reader.join()
-    check(("━".encode() in b"".join(shown)) != bool(flags), "the progress bar")
-    return sample
+    check(("━".encode() in b"".join(shown)) != (flag == "--quiet"), "the progress bar")
+    return percent
 
 
 @contextlib.contextmanager
-def _dashboard() -> Iterator[Callable[..., float]]:
+def _dashboard() -> Iterator[tuple[Running, Callable[..., float]]]:
     with Running("teaqueue", "web", "--port", 0, stdout=subprocess.PIPE) as web:
         assert web.stdout
         site, _, key = web.stdout.readline().decode().strip().partition("/?key=")
@@ -67,14 +71,14 @@ def _dashboard() -> Iterator[Callable[..., float]]:
             return time.perf_counter() - asked
 
         load("/queues/0")
-        yield load
+        yield web, load
 
 
-def _beside_a_dashboard() -> Sample:
+def _beside_a_dashboard() -> float:
     """It asks for what the open page of a queue asks for, as often."""
     write("queue.txt", [])
     over = threading.Event()
-    with _dashboard() as load:
+    with _dashboard() as (web, load):
 
         def poll() -> None:
             while not over.wait(1):
@@ -84,36 +88,26 @@ def _beside_a_dashboard() -> Sample:
 
         (poller := threading.Thread(target=poll)).start()
         try:
-            return drain(_LINES, lambda: run("-j2", "true"))
+            return _on_a_terminal("--quiet", [web])
         finally:
             over.set()
             poller.join()
 
 
 def watching(rounds: int) -> None:
-    samples = interleaved(
-        rounds,
-        {
-            "plain": lambda: _on_a_terminal("--quiet"),
-            "The progress bar": _on_a_terminal,
-            "An open dashboard": _beside_a_dashboard,
-        },
-    )
-    plain = samples.pop("plain")
-    heading("With", "Time, as a percentage of that without")
-    for name, own in samples.items():
-        row(
-            name,
-            spread(
-                (100 * watched.seconds / alone.seconds for watched, alone in zip(own, plain, strict=True)),
-                "%",
-            ),
-        )
+    heading("Watching a run of 1M lines with", "Share of one core")
+    for name, measure in {
+        "Nothing": lambda: _on_a_terminal("--quiet"),
+        "The progress bar": lambda: _on_a_terminal("--exit-when-done"),
+        "An open dashboard": _beside_a_dashboard,
+    }.items():
+        with scratch():
+            row(name, f"{measure():.1f}%")
     heading("Dashboard page, with 1M lines done and 1M waiting", "Milliseconds")
     with scratch():
         drain(1_000_000, lambda: run("--stream", "cat"))
         write("queue.txt", numbered(1_000_000, start=1_000_000))
-        with serve(), _dashboard() as load:
+        with serve(), _dashboard() as (_, load):
             for name, path in {
                 "Overview": "/",
                 "A queue": "/queues/0",

@@ -144,7 +144,11 @@ class Feeder:
             return REPORT_SECONDS
         if self._plan.min_rate or self._abort_at or not self._channel:
             return 0.1
-        return max(0.01, (self._pinged_at or min(self._sent_at, self._heard_at)) + self._heartbeat - now)
+        return max(0.01, (self._pinged_at + self._heartbeat if self._pinged_at else self._next_ping()) - now)
+
+    def _next_ping(self) -> float:
+        """A client with no line to keep pings half as often, which halves what a thousand idle ones cost."""
+        return min(self._sent_at, self._heard_at) + self._heartbeat * (1 if self._holding else 2)
 
     def _join(self, link: Link) -> None:
         self._channel, self._announced, self._pinged_at = link.channel, (0, 0), None
@@ -270,7 +274,7 @@ class Feeder:
         """A dead connection is given up after two thirds of --lost-after, in time to claim our lines anew."""
         now = time.monotonic()
         if self._pinged_at is None:
-            if now - min(self._sent_at, self._heard_at) >= self._heartbeat:
+            if now >= self._next_ping():
                 self._ping(channel)
         elif now - self._pinged_at >= self._heartbeat:
             raise TimeoutError

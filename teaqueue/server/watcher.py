@@ -45,6 +45,6 @@ def _listen(path: str, changed: Callable[[], None], stop: threading.Event) -> No
     folders = {os.path.dirname(name) for name in names}
     changed()
     for _ in watchfiles.watch(
-        *folders, watch_filter=on_change, recursive=False, step=10, debounce=20, stop_event=stop
+        *folders, watch_filter=on_change, recursive=False, step=20, debounce=20, stop_event=stop
     ):
         pass

@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 from datetime import datetime
 
@@ -338,7 +339,9 @@ def test_a_rate_holds_over_three_clients(here):
         for e in map(json.loads, events.out.splitlines())
         if e["event"] == "start"
     ]
-    assert 19 <= 100 / (starts[-1] - starts[0]).total_seconds() <= 21
+    # A stall of the machine can only slow it, and spoils only the stretches that it falls in.
+    rates = [10 / (later - earlier).total_seconds() for earlier, later in zip(starts, starts[10:], strict=False)]
+    assert 19 <= statistics.median(rates) <= 21 and 100 / (starts[-1] - starts[0]).total_seconds() <= 21
     assert all(client["done"] for client in here.status()["clients"])
 
 

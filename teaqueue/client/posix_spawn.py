@@ -2,6 +2,7 @@
 
 os.posix_spawn converts the environment on every call, and holds the GIL until the child has started, which
 stalls every other slot. With two slots, this runs about 15% more lines a second.
+Some builds of Python, conda-forge's among them, also lack its `setsid`.
 """
 
 import ctypes

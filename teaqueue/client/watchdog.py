@@ -11,13 +11,14 @@ import sys
 import time
 
 from teaqueue.client import sessions
+from teaqueue.client.posix_spawn import prepare_environment, spawn
 
 MARKER = "TEAQUEUE_CLIENT"  # In each worker's environment, to tell its processes from a reused id.
 _PIDS = 1 << 22
 _BITMAP_BYTES = _PIDS // 8  # A bit for each session that a worker has ever led. Then a cell for each slot.
 _STARTING = -1
 # Named through the environment, so that `pkill -f teaqueue` does not take the watchdog too.
-_SCRIPT = 'read word || exec "$PYTHON" -P -m "$MODULE"'
+_SCRIPT = b'read word || exec "$PYTHON" -P -m "$MODULE"'
 
 
 class Watchdog:
@@ -32,16 +33,10 @@ class Watchdog:
             self._cells = memoryview(self._table)[_BITMAP_BYTES:].cast("i")
             read_end, self._pipe = os.pipe()
             variables = {"PYTHON": sys.executable, "MODULE": __name__, "WATCHED": self.marker}
-            actions = [
-                (os.POSIX_SPAWN_DUP2, read_end, 0),
-                *((os.POSIX_SPAWN_DUP2, file.fileno(), fd) for fd in (1, 2)),
-            ]
-            self._pid = os.posix_spawn(
-                "/bin/sh",
-                ["sh", "-c", _SCRIPT],
-                {**os.environ, **variables},
-                file_actions=actions,
-                setsid=True,
+            own = {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
+            environment = prepare_environment({**os.environb, **own})
+            self._pid = spawn(
+                "/bin/sh", [b"sh", b"-c", _SCRIPT], environment, [read_end, file.fileno(), file.fileno()]
             )
             os.close(read_end)
 

@@ -172,18 +172,23 @@ class Follower:
             if 0 <= now - self._replaced_at < limit:
                 return
         file = QueueFile(reader, self._paths.shown, books.settings.trim)
-        file.scan(size, not writing, now)
-        board = Board(
-            file.sheet, books.ledger, books.entries(), books.logged() if books.settings.unique else None
-        )
-        board.count_from(0, now)
-        if books.log_has_moved():
-            raise Stale
+        try:
+            file.scan(size, not writing, now)
+            logged = books.logged() if books.settings.unique else None
+            board = Board(file.sheet, books.ledger, books.entries(), logged)
+            board.count_from(0, now)
+            if books.log_has_moved():
+                raise Stale
+        except BaseException:
+            file.discard()
+            raise
         if self.is_loaded and not self._is_own_rewrite:
             self.remarks.on_edit(self.file, file)
         self.remarks.on_lines(file.sheet, 0)
         was_open = self._had_writer and self.is_loaded and reader.stamp().same_file(self.file.opened_as)
         self._settle_by = now + (_PATIENCE_WITH_OLD_WRITER if was_open else _PATIENCE_SECONDS)
+        if self.is_loaded:
+            self.file.discard()
         self.file, self._scheduler.board, books.finished_keys = file, board, board.finished_keys
         self.generation = self._world.token()
         self.is_loaded = self.is_current = True

@@ -35,11 +35,16 @@ class QueueFile:
         self.blocks: list[Block] = []
         self.starts: list[int] = []  # The position of each block's first line.
         self._name = name
+        self._trim = trim
         self._split: dict[int, list[bytes]] = {}
 
     @property
     def is_kept_whole(self) -> bool:
         return self.size <= _KEPT_BYTES
+
+    def discard(self) -> None:
+        """The sheet points back here. Without that cycle, memory and the open file go with the last listing."""
+        del self.sheet
 
     def scan(self, stop: int, whole_tail: bool, now: float) -> None:
         """Take in the file up to `stop`. A last line without a newline counts only with `whole_tail`."""
@@ -103,7 +108,7 @@ class QueueFile:
             if block.too_long:
                 lines = [self.reader.read(block.offset, 60) + b"... (over 16 MiB)"]
             else:
-                lines = split_lines(self.data(block), self.sheet.trim)
+                lines = split_lines(self.data(block), self._trim)
             if len(self._split) >= _SPLIT_BLOCKS:
                 del self._split[next(iter(self._split))]
         self._split[number] = lines

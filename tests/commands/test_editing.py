@@ -3,8 +3,10 @@
 import signal
 import subprocess
 
+import psutil
 import pytest
 
+from teaqueue import Queue
 from tests.support.folder import needs, wait_for
 
 VIM = "vim -u DEFAULTS -c 'set backupskip=' -n --not-a-term -c '{}' -c wq queue.txt"
@@ -223,3 +225,16 @@ def test_changing_an_option_takes_effect_live(here):
     here.fill("a", "b #tq: AT=2001-01-01 Priority=7", "c #tq: priority=9")
     assert here.reaches("done.txt", 3) == ["c", "b", "a"]
     server.interrupt()
+
+
+def test_replaced_versions_of_the_file_are_let_go(here):
+    here.fill("a")
+    server = psutil.Process(here.server().pid)
+    queue = Queue(here / "queue.txt")
+    queue.status()
+    before = server.num_fds()
+    for number in range(20):
+        here.fill(number, name="saved")
+        (here / "saved").replace(here / "queue.txt")
+        assert [line.line for line in queue.list()] == [str(number)]
+    assert server.num_fds() < before + 10

@@ -340,7 +340,9 @@ def test_a_rate_holds_over_three_clients(here):
         if e["event"] == "start"
     ]
     # A stall of the machine can only slow it, and spoils only the stretches that it falls in.
-    rates = [10 / (later - earlier).total_seconds() for earlier, later in zip(starts, starts[10:], strict=False)]
+    rates = [
+        10 / (later - earlier).total_seconds() for earlier, later in zip(starts, starts[10:], strict=False)
+    ]
     assert 19 <= statistics.median(rates) <= 21 and 100 / (starts[-1] - starts[0]).total_seconds() <= 21
     assert all(client["done"] for client in here.status()["clients"])
 

@@ -98,7 +98,7 @@ class ThreadRunner:
             running.set((job, tray, began := time.time()))
             try:
                 value = handler(read(job[2]))
-                output = b"" if value is None else _checked_output(value)
+                output = b"" if value is None else checked_output(value)
             except BaseException as error:  # sys.exit() in a handler fails its line, like any exception.
                 report(tray, job, began, trace=traceback_of(error))
             else:
@@ -111,7 +111,7 @@ class ThreadRunner:
         pass
 
 
-def _checked_output(value: object) -> bytes:
+def checked_output(value: object) -> bytes:
     if hasattr(value, "__await__"):  # Its work has not been done, so the line must not count as done.
         getattr(value, "close", lambda: None)()
         raise TypeError("the handler returned an awaitable. Define the handler itself with async def.")

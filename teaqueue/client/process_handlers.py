@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
 from teaqueue.client import sessions
-from teaqueue.client.handlers import Handler, output_of, reader, report, running, traceback_of
+from teaqueue.client.handlers import Handler, checked_output, reader, report, running, traceback_of
 from teaqueue.client.tray import Job, Tray
 from teaqueue.client.watchdog import Watchdog
 from teaqueue.errors import Refused
@@ -28,7 +28,7 @@ def _serve(handler: Handler, as_json: bool, connection: Connection) -> None:
             text, detail = connection.recv()
             running.set(detail)
             try:
-                reply = (output_of(handler(read(text))), b"")
+                reply = (checked_output(handler(read(text))), b"")
             except BaseException as error:
                 reply = (b"", traceback_of(error))
             connection.send(reply)

@@ -183,3 +183,13 @@ def test_settings_that_a_running_server_would_ignore_are_refused(queue, here):
     with pytest.raises(teaqueue.Refused, match="retries=1"):
         queue.work(len, retries=3)
     assert queue.work(len, retries=1, exit_when_done=True) == (1, 0)
+
+
+def forget_to_await(line):
+    return hang_async(line)
+
+
+def test_a_handler_process_that_returns_a_coroutine_has_not_done_its_line(queue):
+    item = queue.add("a")
+    assert queue.work(forget_to_await, processes=True, exit_when_done=True) == (0, 1)
+    assert "awaitable" in item.error

@@ -19,7 +19,7 @@ _BUSY_SECONDS = 2.0
 _BUSY_SECONDS_TO_ADD = 30.0  # A `find >>` spends most of its time in the middle of a line.
 _RESTART_SECONDS = 10.0
 _LOCK_SECONDS = 600.0
-_IDLE_CHANNELS = 4
+_IDLE_CHANNELS = 32  # As many as asyncio has threads. A new one costs as much as five adds.
 
 
 class Caller:
@@ -62,7 +62,7 @@ class Caller:
             channel.close()
 
     def _begin(self, request: Message, deadline: float | None) -> tuple["Channel | LocalCall", Message]:
-        check_size(request.body)
+        check_size(len(request.body))
         first = time.monotonic()
         reached_at = None
         while True:

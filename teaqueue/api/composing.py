@@ -1,5 +1,7 @@
 """From what callers give to the lines and requests that the engine takes."""
 
+import io
+import itertools
 import json
 import os
 import re
@@ -9,21 +11,22 @@ from datetime import datetime, timedelta
 from typing import Any, Protocol, TypedDict, runtime_checkable
 
 from teaqueue.core.lines import (
-    BOM,
     MAX_LINE_BYTES,
+    Joined,
     compose,
     encode,
-    has_options,
+    is_plain,
     join_lines,
     make_key,
     option_suffix,
 )
 from teaqueue.core.values import format_time, parse_duration, parse_time
 from teaqueue.errors import Refused
-from teaqueue.protocol.frames import Message
+from teaqueue.protocol.frames import Message, check_size
 
 Payload = str | bytes | os.PathLike[str] | Mapping[str, Any] | list[Any] | tuple[Any, ...]
 Duration = float | str | timedelta
+_BATCH_LINES = 4096
 
 
 @runtime_checkable
@@ -101,41 +104,45 @@ def suffix_of(options: Mapping[str, Any]) -> bytes:
     return option_suffix(values)
 
 
-def compose_all(payloads: Iterable[Payload], options: Mapping[str, Any]) -> list[bytes]:
-    """A bad one is named by its position."""
+def compose_all(payloads: Iterable[Payload], options: Mapping[str, Any]) -> bytes:
+    """The lines, joined. A bad one is named by its position."""
     if isinstance(payloads, str | bytes | Mapping):
         raise Refused("add_many takes a list of lines. For one line, use add.")
-    suffix, lines = suffix_of(options), list[Any](payloads)
-    if options.get("id") is not None and len(lines) > 1:
-        raise Refused("an id names one line. Add them one at a time, each with its own.")
-    if set(map(type, lines)) == {bytes} and _need_no_care(lines, MAX_LINE_BYTES - len(suffix)):
-        return [line + suffix for line in lines] if suffix else lines
-    for index, payload in enumerate(lines):
-        try:
-            lines[index] = compose(bytes_of(payload), suffix)
-        except Refused as error:
-            raise (
-                Refused(f"item {index + 1}: {error} Nothing was added.") if len(lines) > 1 else error
-            ) from None
-    return lines
+    suffix, rest, body, count = suffix_of(options), iter(payloads), io.BytesIO(), 0
+    while batch := list(itertools.islice(rest, _BATCH_LINES)):
+        is_alone = count + len(batch) == 1
+        if options.get("id") is not None and not is_alone:
+            raise Refused("an id names one line. Add them one at a time, each with its own.")
+        if data := _join_if_plain(batch, MAX_LINE_BYTES - len(suffix)):
+            body.write(data.replace(b"\n", suffix + b"\n") if suffix else data)
+        else:
+            for number, payload in enumerate(batch, count + 1):
+                try:
+                    body.write(compose(bytes_of(payload), suffix) + b"\n")
+                except Refused as error:
+                    raise (
+                        error if is_alone else Refused(f"item {number}: {error} Nothing was added.")
+                    ) from None
+        count += len(batch)
+        check_size(body.tell())
+    return body.getvalue()
 
 
-def _need_no_care(texts: list[bytes], longest: int) -> bool:
-    """Checking a million lines in bulk is many times quicker than one by one."""
-    data = join_lines(texts)
-    is_text = not (has_options(data) or any(sign in data for sign in (b"\0", b"\r", BOM[:1])))
-    return (
-        is_text
-        and data.count(b"\n") == len(texts)
-        and all(map(bytes.strip, texts))
-        and max(map(len, texts)) <= longest
-    )
+def _join_if_plain(texts: list[Any], longest: int) -> bytes | None:
+    """None unless all are text that needs no care. Checking in bulk is many times quicker than one by one."""
+    kinds = set(map(type, texts))
+    if kinds != {str} and kinds != {bytes}:
+        return None
+    try:
+        data = os.fsencode("\n".join([*texts, ""])) if str in kinds else join_lines(texts)
+    except UnicodeError:
+        return None
+    has_risk = any(sign in data for sign in (b"\0", b"\r")) or len(data) > longest
+    return data if not has_risk and is_plain(data) and len(Joined(data)) == len(texts) else None
 
 
-def add_request(lines: list[bytes], front: bool, unique: bool) -> Message:
-    return Message(
-        "add", {"front": front, "unique": unique, "request": os.urandom(8).hex()}, join_lines(lines)
-    )
+def add_request(body: bytes, front: bool, unique: bool) -> Message:
+    return Message("add", {"front": front, "unique": unique, "request": os.urandom(8).hex()}, body)
 
 
 def choosing(verb: str, lines: Sequence[Chosen], choice: Choice, **fields: Any) -> Message:

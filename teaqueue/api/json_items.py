@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from teaqueue.api.composing import bytes_of, suffix_of
-from teaqueue.core.lines import compose, encode
+from teaqueue.core.lines import compose, encode, join_lines
 from teaqueue.errors import Refused
 
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
@@ -57,11 +57,11 @@ def compose_item(item: Any, defaults: Mapping[str, Any]) -> bytes:
     )
 
 
-def compose_items(items: list[Any], defaults: Mapping[str, Any], name: str) -> list[bytes]:
+def compose_items(items: list[Any], defaults: Mapping[str, Any], name: str) -> bytes:
     lines = []
     for number, item in enumerate(items, 1):
         try:
             lines.append(compose_item(item, defaults))
         except Refused as error:
             raise Refused(f"{name} item {number}: {error} Nothing was added.") from None
-    return lines
+    return join_lines(lines)

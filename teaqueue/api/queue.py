@@ -83,9 +83,9 @@ class Queue:
         """Add all of these lines, or if one is bad, none."""
         return self.add_composed(compose_all(lines, options), front, unique)
 
-    def add_composed(self, lines: builtins.list[bytes], front: bool, unique: bool) -> Added:
+    def add_composed(self, body: bytes, front: bool, unique: bool) -> Added:
         """For the commands: lines that already have their options."""
-        reply = self.caller.call(add_request(lines, front, unique))
+        reply = self.caller.call(add_request(body, front, unique))
         return Added(*(reply.need(name, int) for name in Added._fields))
 
     def status(self) -> Status:

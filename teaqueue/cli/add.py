@@ -1,8 +1,9 @@
 """teaqueue add."""
 
+import itertools
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
@@ -10,7 +11,7 @@ import click
 from teaqueue.api.queue import Queue
 from teaqueue.cli.common import DURATION, FILE, PAIR, json_option, with_queue
 from teaqueue.cli.output import tell, write_json
-from teaqueue.core.lines import check_encoding, split_lines
+from teaqueue.core.lines import check_encoding, filled_lines, runs_of
 from teaqueue.core.values import plural
 from teaqueue.errors import Refused, explain
 from teaqueue.protocol.frames import MAX_BODY_BYTES, check_size
@@ -22,15 +23,15 @@ def _read(name: str) -> bytes:
             data = file.read(MAX_BODY_BYTES + 1)
     except OSError as error:
         raise Refused(f"cannot read {explain(error)}. Check the name.") from None
-    check_size(data)
+    check_size(len(data))
     return data
 
 
-def _lines_from_stdin() -> list[bytes]:
+def _lines_from_stdin() -> Iterator[bytes]:
     if sys.stdin and sys.stdin.isatty():
         tell("Type the lines to add, then Ctrl-D.")
     check_encoding(data := _read("-"), None, is_start=True)
-    return list(filter(bytes.strip, split_lines(data)))
+    return itertools.chain.from_iterable(map(filled_lines, runs_of(data)))
 
 
 @click.command("add")
@@ -76,7 +77,7 @@ def command(
     if "meta" in options:
         options["meta"] = dict(options["meta"])
     if from_json is None:
-        texts = list(map(os.fsencode, lines)) if lines else _lines_from_stdin()
+        texts = map(os.fsencode, lines) if lines else _lines_from_stdin()
         result = queue.add_many(texts, front=front, unique=unique, **options)
     elif lines or "id" in options:
         raise Refused(

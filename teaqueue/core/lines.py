@@ -1,11 +1,12 @@
 """What a line is: its text, its options, and its key, which is its identity and its form in done.txt."""
 
+import functools
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from stringzilla import contains
+from stringzilla import contains, count
 
 from teaqueue.core.options import NO_OPTIONS, Options, format_options, parse_options
 from teaqueue.core.values import format_time
@@ -15,6 +16,7 @@ MARKER = b" #tq:"
 BOM = b"\xef\xbb\xbf"
 MAX_LINE_BYTES = 16 * 1024 * 1024
 
+_RUN_BYTES = 128 * 1024
 _SPACES = (b" ", b"\t", b"\v", b"\f")
 _WIDE_STARTS = {
     "UTF-32": rb"\xff\xfe\0\0|\0\0\xfe\xff",
@@ -37,13 +39,42 @@ def encode(text: str) -> bytes:
         raise Refused("the text has half of a Unicode surrogate pair. Remove it.") from None
 
 
+class Joined(Sequence[bytes]):
+    """Lines as `join_lines` gives them, split only if somebody looks. Split, they take three times the memory."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+
+    @functools.cached_property
+    def _lines(self) -> list[bytes]:
+        return unjoin_lines(self.data)
+
+    def __len__(self) -> int:
+        return int(count(self.data, b"\n"))
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._lines)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._lines[index]
+
+
 def join_lines(lines: Iterable[bytes]) -> bytes:
-    return b"\n".join([*lines, b""])
+    return lines.data if type(lines) is Joined else b"\n".join([*lines, b""])
 
 
 def unjoin_lines(data: bytes) -> list[bytes]:
     """The inverse of `join_lines`, for what teaqueue wrote itself. An unterminated rest is dropped."""
     return data.split(b"\n")[:-1]
+
+
+def runs_of(data: bytes) -> Iterator[bytes]:
+    """The data in pieces that each end with a line, for work that would take much memory in one go."""
+    start = 0
+    while start < len(data):
+        stop = data.find(b"\n", start + _RUN_BYTES) + 1 or len(data)
+        yield data[start:stop]
+        start = stop
 
 
 def split_lines(data: bytes, trim: bool = False) -> list[bytes]:
@@ -56,6 +87,12 @@ def split_lines(data: bytes, trim: bool = False) -> list[bytes]:
     if trim:
         return [_trimmed(line) for line in lines] if has_options(data) else list(map(bytes.strip, lines))
     return [line.rstrip(b"\r") for line in lines] if b"\r" in data else lines
+
+
+def filled_lines(data: bytes, trim: bool = False) -> list[bytes]:
+    """Like `split_lines`, without the blank ones."""
+    lines = split_lines(data, trim)
+    return lines if is_plain(data) else list(filter(bytes.strip, lines))
 
 
 def _trimmed(line: bytes) -> bytes:

@@ -18,6 +18,7 @@ _SAVE_SECONDS = 0.1  # Time for a save in progress to end, before we work with w
 _PATIENCE_SECONDS = 30.0
 _PATIENCE_WITH_OLD_WRITER = 1.0
 _AUDIT_BLOCKS = 64
+_AUDIT_SECONDS = 0.009  # The least time from one part of an audit to the next, however busy the server is.
 
 
 class Follower:
@@ -44,6 +45,7 @@ class Follower:
         self._replaced_at: float | None = None
         self._settle_by = 0.0
         self._unaudited = self._audit_at = 0
+        self._audited_at = 0.0
 
     @property
     def is_settled(self) -> bool:
@@ -123,7 +125,7 @@ class Follower:
         reader = self._reader
         if self.is_current and not (self._scheduler.needs_recount or self._books.needs_recount):
             if not (changed or self._has_tail()):
-                return self._audit()
+                return self._audit(now)
             if self._is_append(reader):
                 return self._extend(reader, now)
         self._reload(reader, now)
@@ -139,13 +141,14 @@ class Follower:
         self._unaudited = 0 if is_small else len(file.blocks)
         return file.is_intact(file.blocks if is_small else [file.blocks[0], *file.blocks[-2:]])
 
-    def _audit(self) -> None:
-        if self._unaudited:
+    def _audit(self, now: float) -> None:
+        if self._unaudited and not 0 <= now - self._audited_at < _AUDIT_SECONDS:
+            self._audited_at = now
             start = self._audit_at if self._audit_at < len(self.file.blocks) else 0
             blocks = self.file.blocks[start : start + _AUDIT_BLOCKS]
             self._audit_at, self._unaudited = start + len(blocks), max(0, self._unaudited - len(blocks))
             if not self.file.is_intact(blocks):
-                self._reload(self.file.reader, self._world.clock())
+                self._reload(self.file.reader, now)
 
     def _probe(self, reader: Reader) -> tuple[int, bool]:
         """The size, and whether it may be in the middle of a write."""

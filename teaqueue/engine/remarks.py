@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter
 
-from teaqueue.core.lines import keys_of, printable, split_lines
+from teaqueue.core.lines import filled_lines, keys_of, printable
 from teaqueue.core.sheet import DONE, SKIPPED, TOO_LONG, WAITING, Sheet
 from teaqueue.core.values import plural
 from teaqueue.engine.books import Books
@@ -18,8 +18,7 @@ _APPENDS_GATHERED_SECONDS = 1.0
 
 
 def _lines_of(file: QueueFile) -> Counter[bytes]:
-    lines = (line for block in file.blocks for line in split_lines(block.kept or b""))
-    return Counter(filter(bytes.strip, lines))
+    return Counter(filled_lines(b"".join(block.kept or b"" for block in file.blocks)))
 
 
 def _line_count(sheet: Sheet) -> int:

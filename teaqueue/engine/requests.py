@@ -1,6 +1,7 @@
 """Where each message that reaches the engine goes, and the reply to it."""
 
-from collections.abc import Callable, Iterator
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 
 from teaqueue.core.sheet import Stale
 from teaqueue.engine.engine import Engine
@@ -38,17 +39,51 @@ class Requests:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._listings: dict[Peer, Iterator[Message]] = {}
+        self._gathered: dict[str, tuple[Peer, Message]] = {}  # Adds, by their names.
+
+    def gather(self, peer: Peer, message: Message) -> None:
+        """Like `handle`, but plain adds wait for `write_gathered`, so that those of many callers share a sync."""
+        if (
+            message.kind == "add"
+            and add.can_share_a_write(self._engine, message)
+            and message.fields["request"] not in self._gathered
+        ):
+            self._gathered[message.fields["request"]] = (peer, message)
+            return
+        if message.kind != "report":  # Any other request may depend on the adds before it.
+            self.write_gathered()
+        self.handle(peer, message)
+
+    def write_gathered(self) -> None:
+        if not self._gathered:
+            return
+        peers, requests = zip(*self._gathered.values(), strict=True)
+        self._gathered.clear()
+        with self._refusing(peers):
+            self._check_not_rewriting()
+            for peer, reply in zip(peers, add.add_together(self._engine, requests), strict=True):
+                peer.send(reply)
 
     def handle(self, peer: Peer, message: Message) -> None:
-        try:
+        with self._refusing([peer]):
             if reply := self._route(peer, message):
                 peer.send(reply)
+
+    @contextlib.contextmanager
+    def _refusing(self, peers: Sequence[Peer]) -> Iterator[None]:
+        try:
+            yield
         except (Refused, Stale, OSError) as error:
-            self._listings.pop(peer, None)
             self._engine.scheduler.needs_recount |= isinstance(error, Stale)
-            peer.send(refusal(error, self._engine.paths.shown))
-            if isinstance(error, ProtocolError):
-                peer.close()
+            for peer in peers:
+                self._listings.pop(peer, None)
+                peer.send(refusal(error, self._engine.paths.shown))
+                if isinstance(error, ProtocolError):
+                    peer.close()
+
+    def _check_not_rewriting(self) -> None:
+        if self._engine.ledger.note("rewrite"):
+            raise Busy(f"{self._engine.paths.shown} is being rewritten. Try again in a moment.")
 
     def _route(self, peer: Peer, message: Message) -> Message | None:
         engine = self._engine
@@ -72,8 +107,7 @@ class Requests:
                     "ok", {"drained": engine.has_nothing_to_do(), "failed": engine.failure_count()}
                 )
             case verb if verb in VERBS:
-                if engine.ledger.note("rewrite"):
-                    raise Busy(f"{engine.paths.shown} is being rewritten. Try again in a moment.")
+                self._check_not_rewriting()
                 reply = VERBS[verb](engine, message)
                 if isinstance(reply, Message):
                     return reply

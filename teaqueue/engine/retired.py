@@ -8,7 +8,7 @@ from typing import Any
 from xxhash import xxh3_64_hexdigest
 
 from teaqueue.core.counting import without
-from teaqueue.core.lines import split_lines
+from teaqueue.core.lines import filled_lines
 from teaqueue.engine.appender import Appender
 from teaqueue.engine.books import Books
 from teaqueue.engine.settings import World
@@ -30,8 +30,8 @@ def _digest_before(reader: Reader, offset: int) -> str:
 
 
 def _lines(reader: Reader, start: int, stop: int) -> list[bytes]:
-    runs = (split_lines(data or b"") for _, _, data in blocks(reader, start, stop, spare=_ANY_LENGTH))
-    return [line for run in runs for line in run if line.strip()]
+    runs = blocks(reader, start, stop, spare=_ANY_LENGTH)
+    return [line for _, _, data in runs for line in filled_lines(data or b"")]
 
 
 class Retired:

@@ -47,8 +47,8 @@ def encode_message(message: Message) -> bytes:
     return b"%s\n%s" % (_dump(head).encode(), message.body)
 
 
-def check_size(body: bytes) -> None:
-    if len(body) > MAX_BODY_BYTES:
+def check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
         raise Refused("that is over 1 GiB in one go. Split it up, or append it to the queue file with >>.")
 
 

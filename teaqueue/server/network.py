@@ -4,6 +4,7 @@ import contextlib
 import selectors
 import socket
 import ssl
+import threading
 import time
 from collections import deque
 from collections.abc import Callable
@@ -29,6 +30,7 @@ class Connection:
         self.heard_at = time.monotonic()
         self.events = selectors.EVENT_READ
         self.has_greeted = self.is_client = self.is_closing = self.is_closed = False
+        self.socket_lock = threading.RLock()
         self._touch = touch
 
     def send(self, message: Message) -> None:
@@ -44,7 +46,21 @@ class Connection:
             self.is_closing = True
         else:
             self.channel.queue(message)
-        self._touch(self)
+        if self.is_closing or not self._write_now():
+            self._touch(self)
+
+    def _write_now(self) -> bool:
+        """Whether all went out. Waking the network thread for it would take longer than the writing."""
+        if not self.socket_lock.acquire(blocking=False):
+            return False
+        try:
+            if not self.is_closed:
+                self.channel.write()
+            return not self.channel.has_output
+        except OSError:  # The network thread meets it too, and ends the connection.
+            return False
+        finally:
+            self.socket_lock.release()
 
     def close(self) -> None:
         self.is_closing = True
@@ -119,9 +135,11 @@ class Network:
             elif key.fileobj is self._waker:
                 self._waker.clear()
             else:
-                self._attend(key.data, bool(events & selectors.EVENT_READ))
+                with key.data.socket_lock:
+                    self._attend(key.data, bool(events & selectors.EVENT_READ))
         for connection in {self._touched.popleft() for _ in range(len(self._touched))}:
-            self._attend(connection, is_readable=False)
+            with connection.socket_lock:
+                self._attend(connection, is_readable=False)
 
     def _accept(self) -> None:
         for _ in range(_ACCEPTS_PER_TURN):
@@ -211,7 +229,8 @@ class Network:
             return
         connection.is_closed = True
         self._selector.unregister(connection.channel.socket)
-        connection.channel.close()
+        with connection.socket_lock:
+            connection.channel.close()
         self._strangers.pop(connection, None)
         if connection in self._trusted:
             self._trusted.remove(connection)

@@ -157,7 +157,7 @@ class Server:
         if isinstance(item, str):
             self._inbox.put(lambda: self._requests.disconnected(connection, item))
         else:
-            self._inbox.put(lambda: self._requests.handle(connection, item))
+            self._inbox.put(lambda: self._requests.gather(connection, item))
 
     def _run_network(self) -> None:
         try:
@@ -205,6 +205,7 @@ class Server:
                 self._inbox.get(timeout=seconds)()
                 for _ in range(self._inbox.qsize()):
                     self._inbox.get_nowait()()
+            self._requests.write_gathered()
             if self._is_stopped:
                 break
         with contextlib.suppress(OSError):  # Clients keep their results until a server acknowledges them.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from teaqueue.core.lines import MAX_LINE_BYTES, keys_of, split_lines
+from teaqueue.core.lines import MAX_LINE_BYTES, filled_lines, keys_of
 from teaqueue.storage.disk import Reader
 
 BLOCK_BYTES = 128 * 1024
@@ -41,7 +41,7 @@ def key_batches(reader: Reader, start: int, stop: int, trim: bool) -> Iterator[l
     """The keys of the lines that are not blank."""
     for _, _, data in blocks(reader, start, stop, spare=1024):  # A key can be a little longer than its line.
         if data:
-            yield keys_of(list(filter(bytes.strip, split_lines(data, trim))))
+            yield keys_of(filled_lines(data, trim))
 
 
 def blocks_backwards(reader: Reader) -> Iterator[bytes]:

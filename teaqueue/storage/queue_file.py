@@ -1,6 +1,7 @@
 """One version of the queue file: where its blocks are, and a digest of each to notice any change."""
 
 import bisect
+import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from xxhash import xxh3_64, xxh3_64_intdigest
 
 from teaqueue.core.lines import check_encoding, split_lines
 from teaqueue.core.sheet import Sheet, Stale
-from teaqueue.storage.blocks import blocks, is_terminated, pieces
+from teaqueue.storage.blocks import BLOCK_BYTES, blocks, is_terminated, pieces
 from teaqueue.storage.disk import Reader
 
 _KEPT_BYTES = 4 * 1024 * 1024  # So much stays in memory, to tell what an edit in place has changed.
@@ -85,9 +86,20 @@ class QueueFile:
 
     def is_intact(self, blocks: list[Block]) -> bool:
         try:
-            return all(self._digest_on_disk(block.offset, block.size) == block.digest for block in blocks)
+            return all(map(operator.eq, self._digests_on_disk(blocks), (block.digest for block in blocks)))
         except OSError:
             return False
+
+    def _digests_on_disk(self, blocks: list[Block]) -> Iterator[int]:
+        """Appends leave many small blocks, which share a read."""
+        start, data = 0, memoryview(b"")
+        for offset, size, *_ in blocks:
+            if size > BLOCK_BYTES:
+                yield self._digest_on_disk(offset, size)
+                continue
+            if not start <= offset <= start + len(data) - size:
+                start, data = offset, memoryview(self.reader.read(offset, BLOCK_BYTES))
+            yield xxh3_64_intdigest(data[offset - start :][:size])
 
     def data(self, block: Block) -> bytes:
         if block.kept is not None:

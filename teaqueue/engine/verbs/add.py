@@ -1,9 +1,13 @@
 """add, redo and restore: the verbs that put lines in."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from teaqueue.core.board import Board, name_of
 from teaqueue.core.ledger import Sequel
 from teaqueue.core.lines import (
     MARKER,
+    Joined,
     check_encoding,
     describe,
     fresh_id,
@@ -14,8 +18,10 @@ from teaqueue.core.lines import (
     keys_of,
     make_key,
     option_suffix,
+    runs_of,
     split_lines,
     split_options,
+    unjoin_lines,
 )
 from teaqueue.core.sheet import RUNNING, TOO_LONG, UNFINISHED
 from teaqueue.engine.edit import Edit
@@ -27,16 +33,53 @@ from teaqueue.protocol.frames import Message, ProtocolError
 from teaqueue.storage.blocks import blocks
 
 _REPLACEABLE = tuple(mark for mark in UNFINISHED if mark != TOO_LONG)
+_SHARED_BYTES = 64 * 1024
+
+
+class _Outcome(NamedTuple):
+    added: int
+    replaced: int
+    skipped: int
+    lines: Sequence[bytes]  # As they were written, or as given if they were skipped.
+    position: int | None = None  # Of the first, if that is known without reading the file again.
 
 
 def add(engine: Engine, request: Message) -> Message:
-    lines = _lines_in(request)
     log_offset = engine.ledger.log_end.offset
-    counts, lines = _put_in(engine, request, lines)
-    if len(lines) != 1:
+    return _reply(engine, _put_in(engine, [request], _lines_in(request)), log_offset)
+
+
+def can_share_a_write(engine: Engine, request: Message) -> bool:
+    """Whether this add only appends a few lines, and could be refused for nothing that is its own fault."""
+    body, request_id = request.body, request.fields.get("request")
+    return (
+        request.fields.get("front") is request.fields.get("unique") is False
+        and isinstance(request_id, str)
+        and request_id not in engine.ledger.requests
+        and not engine.settings.unique
+        and len(body) <= _SHARED_BYTES
+        and _is_lines(body)
+        and not _has_names(body)
+    )
+
+
+def add_together(engine: Engine, requests: Sequence[Message]) -> list[Message]:
+    """Adds that `can_share_a_write`, each with a name of its own, for the syncs of one."""
+    log_offset, replies = engine.ledger.log_end.offset, []
+    position = _put_in(engine, requests, Joined(b"".join(request.body for request in requests))).position
+    for lines in map(Message.lines, requests):
+        replies.append(_reply(engine, _Outcome(len(lines), 0, 0, lines, position), log_offset))
+        position = None if position is None else position + len(lines)
+    return replies
+
+
+def _reply(engine: Engine, outcome: _Outcome, log_offset: int) -> Message:
+    counts = {"added": outcome.added, "replaced": outcome.replaced, "skipped": outcome.skipped}
+    if len(outcome.lines) != 1:
         return Message("ok", counts)
-    key = key_of(split_lines(lines[0], engine.settings.trim)[0])
-    return Message("ok", counts | {"log_offset": log_offset, "hint": _hint(engine, key)}, key + b"\n")
+    hint = None if outcome.position is None else [engine.follower.generation, outcome.position]
+    key = key_of(split_lines(outcome.lines[0] + b"\n", engine.settings.trim)[0])
+    return Message("ok", counts | {"log_offset": log_offset, "hint": hint}, key + b"\n")
 
 
 def redo(engine: Engine, request: Message) -> Message:
@@ -45,13 +88,13 @@ def redo(engine: Engine, request: Message) -> Message:
     chosen = (split_options(key) for batch in engine.books.whole_log() for key in selection.filter(batch))
     keys = dict.fromkeys(make_key(text, given_id(line_id)) for text, line_id, _ in chosen)
     if keys:
-        _put_in(engine, request, list(keys), may_replace=False)
+        _put_in(engine, [request], list(keys), may_replace=False)
     return Message("ok", {"count": len(keys)})
 
 
 def restore(engine: Engine, request: Message) -> Message:
     """Put lines back exactly as a backup has them, in the given state."""
-    lines, state = _lines_in(request), request.need("state", str)
+    lines, state = list(_lines_in(request)), request.need("state", str)
     _open_for_adding(engine, needs_board=True)
     if state == "done":
         engine.ledger.record("archive", keys := keys_of(lines))
@@ -68,10 +111,18 @@ def restore(engine: Engine, request: Message) -> Message:
     return Message("ok", {"count": len(lines)})
 
 
-def _lines_in(request: Message) -> list[bytes]:
-    if b"\0" in request.body or request.body[-1:] not in (b"", b"\n"):
+def _is_lines(body: bytes) -> bool:
+    return b"\0" not in body and body[-1:] in (b"", b"\n")
+
+
+def _lines_in(request: Message) -> Joined:
+    if not _is_lines(request.body):
         raise ProtocolError("lines must each end with a newline, and have no NUL.")
-    return request.lines()
+    return Joined(request.body)
+
+
+def _has_names(body: bytes) -> bool:
+    return has_options(body) and any(name_of(line) for run in runs_of(body) for line in unjoin_lines(run))
 
 
 def _open_for_adding(engine: Engine, needs_board: bool) -> Board | None:
@@ -97,31 +148,30 @@ def _open_for_adding(engine: Engine, needs_board: bool) -> Board | None:
 
 
 def _put_in(
-    engine: Engine, request: Message, lines: list[bytes], may_replace: bool = True
-) -> tuple[dict[str, object], list[bytes]]:
-    """Returns the counts, and the lines as they were written, or as given if they were skipped."""
-    unique, front = request.maybe("unique", bool), request.maybe("front", bool)
-    request_id = request.maybe("request", str)
-    if request_id in engine.ledger.requests:  # The reply to it was lost.
-        return {"added": len(lines), "replaced": 0, "skipped": 0}, lines
-    sequel: Sequel = [("requests", {"ids": [request_id]})] if request_id else []
-    given = lines
-    names = list(map(name_of, lines)) if may_replace and has_options(request.body) else []
-    board = _open_for_adding(engine, bool(unique or front or any(names) or engine.settings.unique))
+    engine: Engine, requests: Sequence[Message], lines: Sequence[bytes], may_replace: bool = True
+) -> _Outcome:
+    unique, front = requests[0].maybe("unique", bool), requests[0].maybe("front", bool)
+    ids = [request_id for request in requests if (request_id := request.maybe("request", str))]
+    if ids and ids[0] in engine.ledger.requests:  # The reply to it was lost.
+        return _Outcome(len(lines), 0, 0, lines)
+    sequel: Sequel = [("requests", {"ids": ids})] if ids else []
+    given, position = lines, None
+    has_names = may_replace and _has_names(join_lines(lines))
+    board = _open_for_adding(engine, bool(unique or front or has_names or engine.settings.unique))
     edit = Edit()
     if board:
         if unique:
             lines = [
                 line for line, is_new in zip(lines, _are_new(engine, board, lines), strict=True) if is_new
             ]
-        if any(names):
+        if has_names:
             lines = _plan_replacements(engine, board, lines, edit)
         if engine.settings.unique and not unique:
             pairs = zip(lines, _are_new(engine, board, lines), strict=True)
             lines = [line if is_new else _with_fresh_id(engine, line) for line, is_new in pairs]
-            for position, line in edit.replace.items():
+            for place, line in edit.replace.items():
                 if key_of(line) in engine.books.logged():
-                    edit.replace[position] = _with_fresh_id(engine, line)
+                    edit.replace[place] = _with_fresh_id(engine, line)
         _ensure_own_run(engine, board, lines)
     replacements = list(edit.replace.values())
     if front:
@@ -132,20 +182,19 @@ def _put_in(
         edit.append = [] if front else lines
         engine.rewriter.rewrite(edit, sequel)
     elif lines:
-        engine.appender.append(lines, sequel)
-    counts = {
-        "added": len(lines),
-        "replaced": len(replacements),
-        "skipped": len(given) - len(lines) - len(replacements),
-    }
-    return dict(counts), [*replacements, *lines] or given
+        offset = engine.appender.append(lines, sequel, may_close_later=True)
+        if engine.is_server and offset == engine.follower.file.size:
+            position = len(engine.follower.file.sheet.marks)
+    skipped = len(given) - len(lines) - len(replacements)
+    written = [*replacements, *lines] if replacements else lines
+    return _Outcome(len(lines), len(replacements), skipped, written or given, position)
 
 
-def _keys_as_served(engine: Engine, lines: list[bytes]) -> list[bytes]:
-    return keys_of(split_lines(join_lines(lines), trim=True) if engine.settings.trim else lines)
+def _keys_as_served(engine: Engine, lines: Sequence[bytes]) -> list[bytes]:
+    return keys_of(split_lines(join_lines(lines), trim=True) if engine.settings.trim else list(lines))
 
 
-def _are_new(engine: Engine, board: Board, lines: list[bytes]) -> list[bool]:
+def _are_new(engine: Engine, board: Board, lines: Sequence[bytes]) -> list[bool]:
     """For each line, whether it is in neither file nor earlier in this list."""
     logged, listed, keys = engine.books.logged(), board.keys.current(), _keys_as_served(engine, lines)
     first = {key: index for index, key in reversed(list(enumerate(keys)))}
@@ -162,7 +211,7 @@ def _with_fresh_id(engine: Engine, line: bytes) -> bytes:
     return split_options(line)[0] + option_suffix(options)
 
 
-def _plan_replacements(engine: Engine, board: Board, lines: list[bytes], edit: Edit) -> list[bytes]:
+def _plan_replacements(engine: Engine, board: Board, lines: Sequence[bytes], edit: Edit) -> list[bytes]:
     """Returns the lines that replace none."""
     named = {name: line for line in lines if (name := name_of(line))}  # Of two with one name, the last wins.
     known, replaced = board.names.current(), set()
@@ -190,7 +239,7 @@ def _plan_replacements(engine: Engine, board: Board, lines: list[bytes], edit: E
     return kept
 
 
-def _ensure_own_run(engine: Engine, board: Board, lines: list[bytes]) -> None:
+def _ensure_own_run(engine: Engine, board: Board, lines: Sequence[bytes]) -> None:
     """A run that began before the line was added must not count for it."""
     ledger = engine.ledger
     if board.orphans or ledger.lost:
@@ -202,14 +251,3 @@ def _ensure_own_run(engine: Engine, board: Board, lines: list[bytes]) -> None:
         for _, chunk in board.sheet.chunks(UNFINISHED if lost else ()):
             lost.difference_update(keys_of(chunk))  # A late result will count for that copy.
         engine.scheduler.close_lost(lost)
-
-
-def _hint(engine: Engine, key: bytes) -> list[str | int] | None:
-    """Where the line that was just appended is, so that asking about it needs no search."""
-    if not engine.is_server:
-        return None
-    engine.follower.follow()
-    sheet = engine.scheduler.board.sheet
-    last = len(sheet.marks) - 1
-    is_last = engine.follower.is_current and last >= 0 and key_of(sheet.line(last)) == key
-    return [engine.follower.generation, last] if is_last else None

@@ -8,7 +8,7 @@ import click
 from teaqueue.api.queue import Queue, described, list_request
 from teaqueue.cli.common import PAIR, json_option, with_queue
 from teaqueue.cli.output import write, write_json, write_text
-from teaqueue.core.lines import decode, has_options, text_of
+from teaqueue.core.lines import decode, has_options, join_lines, split_all
 from teaqueue.core.values import STATES
 
 
@@ -30,7 +30,7 @@ def command(queue: Queue, state: Sequence[str], meta: Sequence[tuple[str, str]],
     for page in queue.caller.pages(list_request(state, dict(meta))):
         if as_json:
             write_json(described(page))
-        elif os.isatty(1) or has_options(page.body):
-            write_text(decode(text_of(line)) for line in page.lines())
+        elif os.isatty(1):
+            write_text(map(decode, split_all(page.lines())[0]))
         else:
-            write(page.body)
+            write(join_lines(split_all(page.lines())[0]) if has_options(page.body) else page.body)

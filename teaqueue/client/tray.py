@@ -26,16 +26,17 @@ class Lease:
         self.texts = message.lines()
         self.id = message.need("lease", str)
         self.usual = Detail(timeout=message.fields.get("timeout"))
-        self.details: dict[int, Detail] = {}
-        for index, fields in (message.maybe("details", dict) or {}).items():
-            self.details[int(index)] = self.usual._replace(**fields)
-        self.has_timeout = bool(self.usual.timeout or any(detail.timeout for detail in self.details.values()))
+        self._details = message.maybe("details", dict) or {}
+        self.has_timeout = bool(
+            self.usual.timeout or any("timeout" in each for each in self._details.values())
+        )
         self.received_at = time.monotonic()
         self.unreported = bytearray(b"\1") * len(self.texts)
         self.stopped: set[int] = set()
 
     def detail(self, index: int) -> Detail:
-        return self.details.get(index, self.usual)
+        fields = self._details and self._details.get(str(index))
+        return self.usual._replace(**fields) if fields else self.usual
 
 
 Job = tuple[Lease, int, bytes]  # With the line's index and text. A plain tuple is the cheapest to make.

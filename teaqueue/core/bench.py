@@ -11,7 +11,7 @@ Copy = tuple[bytes, int]  # A key, and the position where it failed.
 class Bench:
     def __init__(self) -> None:
         self.benched: dict[str, float] = {}  # Client, and until when.
-        self._streaks: dict[str, list[Copy]] = {}
+        self._streaks: dict[str, dict[bytes, int]] = {}  # By key, so that retries count once.
         self._suspects: set[str] = set()  # Benched once, and no success since.
         self._excused: set[str] = set()  # Their lines failed elsewhere too, so the fault is not theirs.
         self._offered: dict[bytes, str] = {}  # A line on its second chance, and who failed it.
@@ -40,16 +40,17 @@ class Bench:
             return []
         if client in self._excused:
             return []
-        streak = self._streaks.setdefault(client, [])
-        streak[:] = [*(other for other in streak if other[0] != copy[0]), copy][
-            -STREAK:
-        ]  # Retries count once.
+        streak = self._streaks.setdefault(client, {})
+        streak.pop(copy[0], None)
+        streak[copy[0]] = copy[1]
+        if len(streak) > STREAK:
+            del streak[next(iter(streak))]
         if not others or (len(streak) < STREAK and client not in self._suspects):
             return []
         self.benched.setdefault(client, now + BENCH_SECONDS)
         self._suspects.add(client)
-        self._offered.update((key, client) for key, _ in streak)
-        return self._streaks.pop(client)
+        self._offered.update((key, client) for key in streak)
+        return list(self._streaks.pop(client).items())
 
     def forget(self, client: str) -> None:
         self.benched.pop(client, None)

@@ -55,7 +55,7 @@ class Board:
         self._paid_up_to = len(sheet.marks)
         self._absent_failed = ledger.failed.copy()
         self._absent_tries = set(ledger.tries) - set(self.busy)
-        self._blocked: dict[bytes, deque[int]] = {}
+        self._blocked: dict[bytes, deque[Sequence[int]]] = {}
         self._alarms: list[tuple[float, int]] = []  # A heap of time and position, for retries and firings.
         self._retrying: dict[int, bytes] = {}
         self._unique = None if logged is None else (logged, DigestSet())
@@ -71,7 +71,7 @@ class Board:
         self._absent_tries = set(pay(sheet, [list(self._absent_tries)], BACKOFF, start))
         for positions, lines in sheet.chunks([BACKOFF], start):
             for position, key in zip(positions, keys_of(lines), strict=True):
-                if sheet.listed[position] in MARKS_OF["held"]:
+                if sheet.listed(position) in MARKS_OF["held"]:
                     self.put_back([position])
                 else:
                     self.back_off(key, position)
@@ -179,19 +179,23 @@ class Board:
         ]
 
     def candidates(self, span: int) -> Iterator[tuple[Sequence[int], list[bytes], list[bytes]]]:
-        """Waiting positions, lines and keys, in order. A line whose key is busy comes alone."""
+        """Waiting positions, lines and keys, in order. If the first key is busy, the rest are the same."""
         for positions, lines in self.sheet.chunks(WAITING, span=span):
             keys = self.run_keys(positions, keys_of(lines))
-            if len(set(keys)) == len(keys) and self.busy.keys().isdisjoint(keys):
+            distinct = set(keys)
+            if len(distinct) == len(keys) and self.busy.keys().isdisjoint(keys):
                 yield positions, lines, keys
-            else:
-                for position, line, key in zip(positions, lines, keys, strict=True):
-                    yield [position], [line], [key]
+                continue
+            for index, key in enumerate(keys):
+                if len(distinct) == 1 and key in self.busy:
+                    yield positions[index:], lines[index:], keys[index:]
+                    break
+                yield [positions[index]], [lines[index]], [key]
 
-    def block(self, position: int, key: bytes) -> None:
-        """Set a copy aside until the one that is busy has ended."""
-        self._blocked.setdefault(key, deque()).append(position)
-        self.sheet.move([position], BLOCKED)
+    def block(self, positions: Sequence[int], key: bytes) -> None:
+        """Set copies aside until the one that is busy has ended."""
+        self._blocked.setdefault(key, deque()).append(positions)
+        self.sheet.move(positions, BLOCKED)
 
     def start(self, positions: Sequence[int], keys: Sequence[bytes]) -> None:
         self.sheet.move(positions, RUNNING)
@@ -219,7 +223,9 @@ class Board:
     def _unblock(self, key: bytes) -> None:
         copies = self._blocked[key]
         while copies:
-            if self.sheet.marks[position := copies.popleft()] == BLOCKED:
+            if len(run := copies.popleft()) > 1:
+                copies.appendleft(run[1:])
+            if self.sheet.marks[position := run[0]] == BLOCKED:
                 self.put_back([position])
                 break
         if not copies:
@@ -230,4 +236,4 @@ class Board:
             if position in self.firings:
                 self._schedule(position)
             else:
-                self.sheet.move([position], self.sheet.listed[position])
+                self.sheet.move([position], self.sheet.listed(position))

@@ -1,14 +1,17 @@
 """Which copies in the queue file a list of keys stands for."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import compress, repeat
+from operator import not_
 
 from teaqueue.core.lines import keys_of
 from teaqueue.core.sheet import BLOCKED, DELAYED, HELD, MALFORMED, WAITING, Sheet
 
 # The order in which copies run, held ones last. A cron line is never paid for: it stays.
 PAYABLE = (BLOCKED, *WAITING, DELAYED, HELD, MALFORMED)
-_OUT_OF_STEP = 50_000
+_LEAD = 2000  # Entries are read so far ahead, so that most copies find theirs waiting.
+_OUT_OF_STEP = 20_000
 
 
 def pay(sheet: Sheet, entries: Iterable[list[bytes]], mark: int, start: int = 0) -> Counter[bytes]:
@@ -19,55 +22,66 @@ def pay(sheet: Sheet, entries: Iterable[list[bytes]], mark: int, start: int = 0)
     """
     chunks = sheet.chunks(PAYABLE, start)
     batches = filter(None, entries)
-    credit: dict[bytes, int] = {}  # Entries that have met no copy yet.
-    unpaid: dict[bytes, int] = {}  # The first copy of each key that has met no entry yet.
-    later: dict[bytes, deque[int]] = {}  # Its further copies.
-    lead = 0  # How many more entries than copies have been read.
+    credit = Counter[bytes]()  # Entries that have met no copy yet.
+    unpaid: dict[bytes, list[int]] = {}  # Copies that have met no entry yet.
+    entries_read = copies_read = copies_unpaid = 0
     batch = next(batches, None)
     while batch or credit:
-        paid: list[int] = []
         # In a file that was reordered, it is cheaper to take in all the entries first.
-        if (not batch or (lead > 0 and len(unpaid) < _OUT_OF_STEP)) and (chunk := next(chunks, None)):
+        is_in_step = copies_unpaid < _OUT_OF_STEP or 2 * copies_unpaid < copies_read
+        if (not batch or (is_in_step and entries_read > copies_read + _LEAD)) and (
+            chunk := next(chunks, None)
+        ):
             positions, keys = chunk[0], keys_of(chunk[1])
-            lead -= len(keys)
-            if batch or not credit.keys().isdisjoint(keys):
-                for position, key in zip(positions, keys, strict=True):
-                    if count := credit.pop(key, 0):
-                        paid.append(position)
-                        if count > 1:
-                            credit[key] = count - 1
-                    elif batch and unpaid.setdefault(key, position) != position:
-                        later.setdefault(key, deque()).append(position)
+            copies_read += len(keys)
+            is_paid = _spend(credit, keys)
+            if 0 not in is_paid:
+                sheet.move(positions, mark)
+                continue
+            sheet.move(list(compress(positions, is_paid)) if 1 in is_paid else (), mark)
+            for position, key, paid in zip(positions, keys, is_paid, strict=True) if batch else ():
+                if not paid:
+                    unpaid.setdefault(key, []).append(position)
+                    copies_unpaid += 1
         elif batch:
-            lead += len(batch)
-            for key in batch:
-                if (copy := unpaid.pop(key, -1)) < 0:
-                    credit[key] = credit.get(key, 0) + 1
-                else:
-                    paid.append(copy)
-                    if later and later.get(key):
-                        unpaid[key] = later[key].popleft()
+            entries_read += len(batch)
+            credit.update(batch)
+            late = []
+            for key in unpaid.keys() & batch if unpaid else ():
+                copies, count = unpaid.pop(key), credit.pop(key)
+                late += copies[:count]
+                if count < len(copies):
+                    unpaid[key] = copies[count:]
+                elif count > len(copies):
+                    credit[key] = count - len(copies)
+            sheet.move(late, mark)
+            copies_unpaid -= len(late)
             batch = next(batches, None)
         else:
             break
-        sheet.move(paid, mark)
-    return Counter(credit)
+    return credit.copy()  # A dict keeps the room that it once needed.
+
+
+def _spend(credit: Counter[bytes], keys: list[bytes]) -> bytes:
+    """Take one of each key in turn from `credit`. Returns a 1 for each that was there, and a 0 for the others."""
+    counts = list(map(credit.pop, keys, repeat(0)))
+    if counts.count(1) + counts.count(0) == len(counts):
+        return bytes(counts)
+    left = {key: count for key, count in zip(keys, counts, strict=True) if count}
+    found = bytearray(len(keys))
+    for index, key in enumerate(keys):
+        if left.get(key):
+            left[key] -= 1
+            found[index] = 1
+    credit.update({key: count for key, count in left.items() if count})
+    return bytes(found)
 
 
 def without(batches: Iterable[list[bytes]], removed: Counter[bytes]) -> Iterator[list[bytes]]:
     """The keys, less as many of each as `removed` counts."""
-    left = dict(removed)
+    left = removed.copy()
     for batch in batches:
-        if not left or left.keys().isdisjoint(batch):
-            yield batch
-            continue
-        kept = []
-        for key in batch:
-            if (count := left.pop(key, 0)) > 1:
-                left[key] = count - 1
-            elif not count:
-                kept.append(key)
-        yield kept
+        yield list(compress(batch, map(not_, _spend(left, batch)))) if left else batch
 
 
 def subtract(counts: Counter[bytes], keys: Iterable[bytes]) -> None:

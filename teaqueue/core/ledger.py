@@ -13,6 +13,7 @@ from teaqueue.core.counting import subtract
 
 CLOSED, HELD, LOST = range(3)  # What has become of one line of a lease.
 _REQUESTS_KEPT = 1000
+_KEYS_IN_RECORD = 10_000  # Joining takes 80 bytes of scratch memory for each.
 # Records, as kind and fields, that take effect together with a change to the queue file.
 Sequel = Sequence[tuple[str, dict[str, Any]]]
 
@@ -102,8 +103,8 @@ class Ledger:
             ("fail", list(self.failed.elements())),
             ("disown", list(self.disowned)),
         ):
-            if keys:
-                yield Record(kind, {}, keys)
+            for start in range(0, len(keys), _KEYS_IN_RECORD):
+                yield Record(kind, {}, keys[start : start + _KEYS_IN_RECORD])
         for kind, values in (("tries", self.tries), ("deaths", self.deaths), ("fired", self.fired)):
             if values:
                 yield Record(kind, {"values": list(values.values())}, list(values))
@@ -155,13 +156,11 @@ class Ledger:
     def _on_failure(
         self, _: object, lease: str, span: tuple[int, int], retry_at: float | None, stays: bool
     ) -> None:
-        for key in self._close(lease, span):
-            if retry_at is not None:
-                self.tries[key] = (self.tries.get(key, (0, 0.0))[0] + 1, retry_at)
-            elif stays:
-                self._on_fail([key])
-            else:
-                self._on_forget([key])
+        keys = self._close(lease, span)
+        if retry_at is None:
+            (self._on_fail if stays else self._on_forget)(keys)
+        else:
+            self.tries.update({key: (self.tries.get(key, (0, 0.0))[0] + 1, retry_at) for key in keys})
 
     def _on_forget(self, keys: Sequence[bytes]) -> None:
         """Drop what is known of earlier attempts, so that no late result of theirs counts."""
@@ -175,7 +174,7 @@ class Ledger:
 
     def _on_fail(self, keys: Sequence[bytes]) -> None:
         self.failed.update(keys)
-        for key in keys:
+        for key in keys if self.tries or self.deaths else ():
             self.tries.pop(key, None)
             self.deaths.pop(key, None)
 

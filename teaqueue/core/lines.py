@@ -1,6 +1,7 @@
 """What a line is: its text, its options, and its key, which is its identity and its form in done.txt."""
 
 import functools
+import itertools
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,8 +25,9 @@ _WIDE_STARTS = {
     "UTF-16LE": rb"(?:[^\0]\0){4}",
     "UTF-16BE": rb"(?:\0[^\0]){4}",
 }
-_SIMPLE_ID = re.compile(rb" id=([\w@%+=:,./-]{1,200})(?= |\Z)")
-_QUOTE_OR_ID = re.compile(rb"""['"\\]|(?i:id=)""")
+_BARE = rb"[\w@%+=:,./-]"  # What needs no quotes.
+_BARE_ID = re.compile(rb"( #tq:(?: %s++)*?) id=(%s{1,200}+)(?= |\r*+$)" % (_BARE, _BARE), re.MULTILINE)
+_MORE_THAN_AN_ID = re.compile(rb" #tq:(?! id=%s{1,200}+$)" % _BARE, re.MULTILINE)
 
 
 def decode(data: bytes) -> str:
@@ -119,13 +121,27 @@ def split_options(line: bytes) -> tuple[bytes, str | None, Options]:
     text, marker, words = line.rpartition(MARKER)
     if not marker:
         return line, None, NO_OPTIONS
-    if match := _SIMPLE_ID.search(words):
+    if b" id=" in words and (match := _BARE_ID.match(line, len(text))):
         # Ids differ on every line, so the rest can be parsed once only if the id is taken out.
-        rest = words[: match.start()] + words[match.end() :]
-        if not _QUOTE_OR_ID.search(rest):
-            return text, match[1].decode(), parse_options(rest)
+        options = parse_options(match[1].removeprefix(MARKER) + line[match.end() :])
+        if options.id is None and not options.problem:
+            return text, match[2].decode(), options
     options = parse_options(words)
     return text, options.id, options
+
+
+def option_words(data: bytes, trim: bool) -> list[bytes | None]:
+    """For each physical line, the words after its marker, less a bare id. None if its text is blank or padded."""
+    if has_options(data):
+        pieces = _BARE_ID.split(data)
+        del pieces[2::3]
+        data = b"".join(pieces)
+    return [
+        (words if text.strip() == text != b"" else None)
+        if marker
+        else (b"" if words.strip() == words != b"" else None)
+        for text, marker, words in map(bytes.rpartition, split_lines(data, trim), itertools.repeat(MARKER))
+    ]
 
 
 def fresh_id(line_id: str | None, token: str) -> str:
@@ -152,8 +168,21 @@ def key_of(line: bytes) -> bytes:
 
 
 def keys_of(lines: list[bytes]) -> list[bytes]:
-    """The list itself, not a copy, when no line has options."""
-    return list(map(key_of, lines)) if has_options(b"\n".join(lines)) else lines
+    """The list itself, not a copy, when each line is its own key."""
+    data = b"\n".join(lines)
+    if not (has_options(data) and _MORE_THAN_AN_ID.search(data)):
+        return lines
+    texts, options = split_all(lines)
+    if all(each.id is None for each in options) and not (b"\r" in data or has_options(b"\n".join(texts))):
+        return texts
+    return list(map(key_of, lines))
+
+
+def split_all(lines: list[bytes]) -> tuple[list[bytes], Iterator[Options]]:
+    """The text of each line, and the different options that they have, which are read only as far as needed."""
+    parts = list(map(bytes.rpartition, lines, itertools.repeat(MARKER)))
+    texts = [text if marker else whole for text, marker, whole in parts]
+    return texts, map(parse_options, {words for _, marker, words in parts if marker})
 
 
 def text_of(line: bytes) -> bytes:

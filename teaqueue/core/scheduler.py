@@ -3,11 +3,11 @@
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any
 
 from teaqueue.core.board import NOWHERE, Board
 from teaqueue.core.ledger import CLOSED, HELD, LOST, Lease, Ledger, spans_of
-from teaqueue.core.lines import has_options, key_of, split_options
+from teaqueue.core.lines import has_options, key_of, split_all, split_options
 from teaqueue.core.options import Options
 from teaqueue.core.sheet import BACKOFF, DONE, FAILED, Stale
 
@@ -16,19 +16,24 @@ MAX_BACKOFF = 3600.0
 LEASE_BYTES = 4 * 1024 * 1024
 
 
-class Detail(NamedTuple):
-    id: str | None
-    options: Options
-    attempt: int
-
-
 @dataclass
 class Batch:
     """Lines that were just taken for a client."""
 
     keys: list[bytes] = field(default_factory=list)
     texts: list[bytes] = field(default_factory=list)
-    details: dict[int, Detail] = field(default_factory=dict)  # Only for lines that are not plain first tries.
+    # The id, meta, timeout and attempt, for lines that are not plain first tries.
+    details: dict[int, dict[str, Any]] = field(default_factory=dict)
+
+
+def _detail(line_id: str | None, options: Options) -> dict[str, Any]:
+    """What a client must know about a line, besides its text."""
+    detail: dict[str, Any] = {} if line_id is None else {"id": line_id}
+    if options.meta:
+        detail["meta"] = options.meta
+    if options.timeout is not None:
+        detail["timeout"] = options.timeout
+    return detail
 
 
 class Scheduler:
@@ -53,7 +58,7 @@ class Scheduler:
                 if keys[0] in board.busy:
                     if in_order and occupied:
                         break
-                    board.block(positions[0], keys[0])
+                    board.block(positions, keys[0])
                     continue
                 allowed = self._allowance(
                     keys[: count - len(batch.keys)], lines, occupied, LEASE_BYTES - size
@@ -82,17 +87,16 @@ class Scheduler:
 
     def _add_to(self, batch: Batch, lines: list[bytes], keys: list[bytes]) -> None:
         tries = self.ledger.tries
-        if has_options(b"\n".join(lines)) or (tries and not tries.keys().isdisjoint(keys)):
-            for line, key in zip(lines, keys, strict=True):
-                text, line_id, options = split_options(line)
-                if options.cron:
-                    line_id = split_options(key)[1]
-                attempt = self.attempt(key)
-                if line_id is not None or options.meta or options.timeout is not None or attempt > 1:
-                    batch.details[len(batch.texts)] = Detail(line_id, options, attempt)
-                batch.texts.append(text)
-        else:
-            batch.texts += lines
+        texts, among = split_all(lines) if has_options(b"\n".join(lines)) else (lines, iter(()))
+        if any(each.cron or _detail(each.id, each) for each in among) or (tries and tries.keys() & keys):
+            for index, (line, key) in enumerate(zip(lines, keys, strict=True), len(batch.texts)):
+                _, line_id, options = split_options(line)
+                detail = _detail(split_options(key)[1] if options.cron else line_id, options)
+                if key in tries:
+                    detail["attempt"] = self.attempt(key)
+                if detail:
+                    batch.details[index] = detail
+        batch.texts += texts
         batch.keys += keys
 
     def attempt(self, key: bytes) -> int:
@@ -122,22 +126,26 @@ class Scheduler:
             self.ledger.record("fired", [firing.name], values=[max(now, firing.at)])
         return firing is not None
 
-    def fail(self, lease: Lease, index: int, now: float, may_retry: bool = True) -> bool:
-        """This held line failed. Returns whether it will be tried again."""
-        board, key = self.board, lease.keys[index]
-        position, attempt = board.busy[key], self.attempt(key)
-        span = (index, index + 1)
-        if may_retry and position != NOWHERE and attempt <= self._retries_of(position):
-            wait = self.backoff * 2.0 ** min(attempt - 1, 64) * self._jitter.uniform(1, 1.25)
-            self.ledger.record(
-                "failure", lease=lease.id, span=span, retry_at=now + min(wait, MAX_BACKOFF), stays=True
-            )
-            board.back_off(key, position)
-            return True
-        stays = not self._end_firing(position, now) and position != NOWHERE
-        self.ledger.record("failure", lease=lease.id, span=span, retry_at=None, stays=stays)
-        board.release([key], FAILED if stays else None)
-        return False
+    def fail(self, lease: Lease, start: int, stop: int, now: float, may_retry: bool = True) -> list[bool]:
+        """These held lines failed. Returns for each whether it will be tried again."""
+        board, will_retry, staying = self.board, [False] * (stop - start), []
+        for index, key in enumerate(lease.keys[start:stop], start):
+            position, attempt, span = board.busy[key], self.attempt(key), (index, index + 1)
+            if may_retry and position != NOWHERE and attempt <= self._retries_of(position):
+                wait = self.backoff * 2.0 ** min(attempt - 1, 64) * self._jitter.uniform(1, 1.25)
+                retry_at = now + min(wait, MAX_BACKOFF)
+                self.ledger.record("failure", lease=lease.id, span=span, retry_at=retry_at, stays=True)
+                board.back_off(key, position)
+                will_retry[index - start] = True
+            elif self._end_firing(position, now) or position == NOWHERE:
+                self.ledger.record("failure", lease=lease.id, span=span, retry_at=None, stays=False)
+                board.release([key])
+            else:
+                staying.append(index)
+        for span in spans_of(staying):
+            self.ledger.record("failure", lease=lease.id, span=span, retry_at=None, stays=True)
+            board.release(lease.keys[span[0] : span[1]], FAILED)
+        return will_retry
 
     def _retries_of(self, position: int) -> int:
         try:
@@ -174,7 +182,7 @@ class Scheduler:
         for index in lease.indexes(HELD):
             if self.is_last_chance(lease.keys[index]):
                 doomed.append(lease.keys[index])
-                self.fail(lease, index, now, may_retry=False)
+                self.fail(lease, index, index + 1, now, may_retry=False)
         if keys := [lease.keys[index] for index in lease.indexes(HELD)]:
             self._move(lease, lease.indexes(HELD), LOST)
             self.ledger.record("deaths", keys, values=[deaths.get(key, 0) + 1 for key in keys])

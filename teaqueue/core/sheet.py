@@ -2,12 +2,13 @@
 
 import functools
 import heapq
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress
+from itertools import compress, repeat
 from typing import Protocol
 
-from teaqueue.core.lines import is_plain, split_lines, split_options
-from teaqueue.core.options import DEFAULT_PRIORITY, Options
+from teaqueue.core.lines import is_plain, option_words, split_lines, split_options
+from teaqueue.core.options import DEFAULT_PRIORITY, Options, parse_options
 
 BLANK = 0
 WAITING = tuple(range(10, 0, -1))  # The mark of a waiting line is its priority.
@@ -44,6 +45,16 @@ def mask_of(*marks: int) -> bytes:
     return bytes(mark in marks for mark in range(256))
 
 
+def _mark_of(options: Options, now: float) -> int:
+    if options.problem:
+        return MALFORMED
+    if options.hold:
+        return HELD
+    if options.cron:
+        return CRON
+    return DELAYED if options.at is not None and options.at > now else options.priority
+
+
 class Sheet:
     """A position is a physical line number, counted from 0."""
 
@@ -51,11 +62,11 @@ class Sheet:
         self.source = source
         self.trim = trim
         self.marks = bytearray()
-        self.listed = bytearray()  # The mark that a line returns to when nothing is happening to it.
         self.totals = [0] * (SKIPPED + 1)
         self.delays: list[tuple[float, int, int]] = []  # A heap of time, position and priority.
         self.problems: dict[int, str] = {}
         self.first_padded: int | None = None
+        self._listed = bytearray()  # Ends after the last line that is not plain.
         self._none_before = [0] * (SKIPPED + 1)
 
     def extend(self, data: bytes | None, count: int, now: float) -> None:
@@ -66,12 +77,26 @@ class Sheet:
         elif is_plain(data):
             marks = bytes([DEFAULT_PRIORITY]) * count
         else:
-            lines = enumerate(split_lines(data, self.trim), len(self.marks))
-            marks = bytes([self._classify(position, line, now) for position, line in lines])
-        for mark in set(marks) if marks.count(marks[0]) < count else marks[:1]:
-            self.totals[mark] += marks.count(mark)
+            marks = self._classify_all(data, now)
+        if marks.count(DEFAULT_PRIORITY) == count:
+            self.totals[DEFAULT_PRIORITY] += count
+        else:
+            for mark in set(marks):
+                self.totals[mark] += marks.count(mark)
+            self._listed += bytes([DEFAULT_PRIORITY]) * (len(self.marks) - len(self._listed)) + marks
         self.marks += marks
-        self.listed += marks
+
+    def _classify_all(self, data: bytes, now: float) -> bytes:
+        """Options that several lines share are looked at once."""
+        words, shared = option_words(data, self.trim), dict[bytes | None, int]()
+        for each, times in Counter(words).items():
+            if each is not None and times > 1 and (options := parse_options(each)).id is None:
+                shared[each] = _mark_of(options, now)
+        marks = bytearray(map(shared.get, words, repeat(MALFORMED)))
+        if 1 in (needs_a_look := marks.translate(mask_of(MALFORMED, DELAYED))):
+            for index, line in compress(enumerate(split_lines(data, self.trim)), needs_a_look):
+                marks[index] = self._classify(len(self.marks) + index, line, now)
+        return bytes(marks)
 
     def _classify(self, position: int, line: bytes, now: float) -> int:
         text, _, options = split_options(line)
@@ -80,22 +105,21 @@ class Sheet:
             return BLANK
         if stripped and len(stripped) < len(text.rstrip(b"\r")) and self.first_padded is None:
             self.first_padded = position
-        if options.problem or not stripped:
+        mark = _mark_of(options, now) if stripped else MALFORMED
+        if mark == MALFORMED:
             self.problems[position] = options.problem or "there is no text before the options."
-            return MALFORMED
-        if options.hold:
-            return HELD
-        if options.cron:
-            return CRON
-        if options.at is not None and options.at > now:
-            heapq.heappush(self.delays, (options.at, position, options.priority))
-            return DELAYED
-        return options.priority
+        elif mark == DELAYED:
+            heapq.heappush(self.delays, (options.at or 0, position, options.priority))
+        return mark
+
+    def listed(self, position: int) -> int:
+        """The mark that a line returns to when nothing is happening to it."""
+        return self._listed[position] if position < len(self._listed) else DEFAULT_PRIORITY
 
     def wake(self, now: float) -> None:
         while self.delays and self.delays[0][0] <= now:
             _, position, priority = heapq.heappop(self.delays)
-            self.listed[position] = priority
+            self._listed[position] = priority
             if self.marks[position] == DELAYED:
                 self.move([position], priority)
 
@@ -103,9 +127,11 @@ class Sheet:
         if not positions:
             return
         marks, totals = self.marks, self.totals
-        first, count = min(positions), len(positions)
-        if count > 8 and max(positions) - first + 1 == count == marks.count(
-            marks[first], first, first + count
+        first, last = (
+            (positions[0], positions[-1]) if type(positions) is range else (min(positions), max(positions))
+        )
+        if (count := len(positions)) > 8 and last - first + 1 == count == marks.count(
+            marks[first], first, last + 1
         ):
             totals[marks[first]] -= count
             marks[first : first + count] = bytes([mark]) * count
@@ -115,6 +141,17 @@ class Sheet:
                 marks[position] = mark
         totals[mark] += count
         self._none_before[mark] = min(self._none_before[mark], first)
+
+    def drop_finished(self) -> int:
+        """A rewrite has removed them from the file. Returns how many there were."""
+        finished = MARKS_OF["done"]
+        count, self.marks = (
+            self.count(finished),
+            self.marks.translate(bytes.maketrans(bytes(finished), bytes([BLANK]) * len(finished))),
+        )
+        for mark in finished:
+            self.totals[mark] = 0
+        return count
 
     def count(self, marks: Iterable[int]) -> int:
         return sum(self.totals[mark] for mark in marks)

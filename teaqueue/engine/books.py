@@ -6,7 +6,7 @@ knows what the end of done.txt should be, and a commit that was cut off can simp
 
 import itertools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from teaqueue.core.counting import without
@@ -201,7 +201,7 @@ class Books:
         self._logged = self._logged or DigestSet(itertools.chain(self.whole_log(), [self.ledger.carried]))
         return self._logged
 
-    def note_done(self, keys: list[bytes]) -> None:
+    def note_done(self, keys: Sequence[bytes]) -> None:
         if self._logged:
             self._logged.update(keys)
 

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from typing import Any
 
 from teaqueue.core.ledger import CLOSED, HELD, Lease
 from teaqueue.core.lines import join_lines
@@ -213,14 +212,5 @@ class Dispatcher:
         return client, ledger.leases[lease_id], batch
 
     def _lease_message(self, lease: Lease, batch: Batch) -> Message:
-        details: dict[int, dict[str, Any]] = {}
-        for index, (line_id, options, attempt) in batch.details.items():
-            detail = {
-                "id": line_id,
-                "meta": options.meta or None,
-                "timeout": options.timeout,
-                "attempt": attempt,
-            }
-            details[index] = {name: value for name, value in detail.items() if value is not None}
-        fields = {"lease": lease.id, "timeout": self._books.settings.timeout, "details": details}
+        fields = {"lease": lease.id, "timeout": self._books.settings.timeout, "details": batch.details}
         return Message("lease", fields, join_lines(batch.texts))

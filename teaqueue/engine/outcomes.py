@@ -1,7 +1,7 @@
 """Taking in what clients report: the scheduler's move, the history, the events and the run's totals."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 from teaqueue.core.bench import STREAK, Bench, Copy
@@ -61,26 +61,46 @@ class Outcomes:
         for lease_id in late:  # Together, since each search for copies costs a pass.
             if lease_id in leases:
                 self.reclaim(leases[lease_id], late[lease_id], finished=True)
+        run: list[Result] = []
         for result in results:
-            self._take_one(result, now)
+            if run and (result.start, result.lease, result.outcome) != (
+                run[-1].stop,
+                run[0].lease,
+                run[0].outcome,
+            ):
+                self._take_run(run, now)
+                run = []
+            run.append(result)
+        if run:
+            self._take_run(run, now)
 
-    def _take_one(self, result: Result, now: float) -> None:
-        lease = self._books.ledger.leases.get(result.lease)
-        if lease is None or result.stop > len(lease.keys):
+    def _take_run(self, run: list[Result], now: float) -> None:
+        """Results with one outcome for neighbouring lines of one lease, which make one move."""
+        lease, start, stop = self._books.ledger.leases.get(run[0].lease), run[0].start, run[-1].stop
+        if lease is None:
             return
-        if LOST in lease.states:
-            self._scheduler.close(lease, lease.indexes(LOST, result.start, result.stop))
-        spans = [(result.start, result.stop)]
-        if lease.states.count(HELD, result.start, result.stop) < result.stop - result.start:
-            spans = spans_of(lease.indexes(HELD, result.start, result.stop))
-        handler: Callable[[Lease, int, int, Result, float], None]
-        handler = {"done": self._done, "failed": self._failed, "timeout": self._failed}.get(
-            result.outcome, self._back
-        )
-        for start, stop in spans:
+        if lease.states.count(HELD, start, stop) == stop - start:
+            return self._take_held(lease, run, now)
+        for result in run:
+            if result.stop <= len(lease.keys):
+                self._scheduler.close(lease, lease.indexes(LOST, result.start, result.stop))
+                for start, stop in spans_of(lease.indexes(HELD, result.start, result.stop)):
+                    self._take_held(lease, [result._replace(start=start, stop=stop)], now)
+
+    def _take_held(self, lease: Lease, run: list[Result], now: float) -> None:
+        outcome = run[0].outcome
+        for result in run:
             if result.stdout or result.stderr:
-                self._outputs.add(lease.keys[start], format_start(result.began), result.stdout, result.stderr)
-            handler(lease, start, stop, result, now)
+                key, began = lease.keys[result.start], format_start(result.began)
+                self._outputs.add(key, began, result.stdout, result.stderr)
+            if outcome != "returned":
+                self._log(lease, lease.keys[result.start : result.stop], result)
+        if outcome == "done":
+            self._done(lease, run, now)
+        elif outcome in ("failed", "timeout"):
+            self._failed(lease, run, now)
+        else:
+            self._scheduler.close(lease, range(run[0].start, run[-1].stop))
 
     def reclaim(self, lease: Lease, indexes: list[int], finished: bool) -> None:
         for rival, index in self._scheduler.reclaim(lease, indexes, finished):
@@ -92,7 +112,7 @@ class Outcomes:
         if client := self.clients.get(client_id):
             client.peer.send(Message("stop", {"lease": lease_id, "indexes": indexes}))
 
-    def _log(self, lease: Lease, keys: list[bytes], result: Result) -> None:
+    def _log(self, lease: Lease, keys: Sequence[bytes], result: Result) -> None:
         tries = self._books.ledger.tries
         for group in [[key] for key in keys] if tries and not tries.keys().isdisjoint(keys) else [keys]:
             attempt = self._scheduler.attempt(group[0])
@@ -100,31 +120,30 @@ class Outcomes:
                 result.began, result.seconds, result.outcome, result.status, lease.host, attempt, group
             )
 
-    def _done(self, lease: Lease, start: int, stop: int, result: Result, now: float) -> None:
-        keys = list(lease.keys[start:stop])
-        self._log(lease, keys, result)
-        self._scheduler.succeed(lease, start, stop, now)
+    def _done(self, lease: Lease, run: list[Result], now: float) -> None:
+        keys = lease.keys[run[0].start : run[-1].stop]
+        self._scheduler.succeed(lease, run[0].start, run[-1].stop, now)
         self._books.note_done(keys)
         self.done += len(keys)
         self.throughput.add(len(keys), now)
         self.bench.succeeded(lease.client, keys)
         if client := self.clients.get(lease.client):
             client.done += len(keys)
-        self.events.emit("done", now, keys, host=lease.host, seconds=result.seconds)
+        for result in run if self.events.subscribers else ():
+            own = lease.keys[result.start : result.stop]
+            self.events.emit("done", now, own, host=lease.host, seconds=result.seconds)
 
-    def _back(self, lease: Lease, start: int, stop: int, result: Result, now: float) -> None:
-        if result.outcome == "interrupted":
-            self._log(lease, list(lease.keys[start:stop]), result)
-        self._scheduler.close(lease, range(start, stop))
-
-    def _failed(self, lease: Lease, start: int, stop: int, result: Result, now: float) -> None:
-        for index in range(start, stop):
-            key = lease.keys[index]
-            attempt, position = self._scheduler.attempt(key), self._scheduler.board.busy[key]
-            self._log(lease, [key], result)
-            will_retry = self._scheduler.fail(lease, index, now)
-            self.failed += not will_retry
-            if client := self.clients.get(lease.client):
+    def _failed(self, lease: Lease, run: list[Result], now: float) -> None:
+        scheduler, client = self._scheduler, self.clients.get(lease.client)
+        keys = lease.keys[run[0].start : run[-1].stop]
+        results = [result for result in run for _ in range(result.start, result.stop)]
+        attempts, positions = list(map(scheduler.attempt, keys)), [scheduler.board.busy[key] for key in keys]
+        retries = scheduler.fail(lease, run[0].start, run[-1].stop, now)
+        self.failed += retries.count(False)
+        for key, result, attempt, position, will_retry in zip(
+            keys, results, attempts, positions, retries, strict=True
+        ):
+            if client:
                 client.failed += 1
                 will_retry |= self._consider_bench(client, (key, position), now)
             self._announce_failure(key, lease.host, result, attempt, will_retry, now)
@@ -140,7 +159,8 @@ class Outcomes:
             "attempt": attempt,
             "will_retry": will_retry,
         }
-        self.events.emit("fail", now, [key], **facts)
+        if self.events.subscribers:
+            self.events.emit("fail", now, [key], **facts)
         failure = {"key": key, "time": now, **facts}
         self.recent_failures.append(failure)
         if not will_retry:
@@ -162,7 +182,7 @@ class Outcomes:
     def _consider_bench(self, client: Client, copy: Copy, now: float) -> bool:
         """Returns whether the line gets a second chance elsewhere."""
         was_benched = client.id in self.bench.benched
-        others = any(
+        others = len(self.clients) > 1 and any(
             other is not client and other.id not in self.bench.benched for other in self.clients.values()
         )
         if not (offered := self.bench.failed(client.id, copy, others, now)):

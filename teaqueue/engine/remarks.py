@@ -47,7 +47,7 @@ class Remarks:
         named = {(sheet.line(p)[:200], sheet.problems[p]): p for p in fresh[:_PROBLEMS_NAMED]}
         for problem, position in named.items():
             if problem not in self._said_problems:
-                state = "counts as failed" if sheet.listed[position] == TOO_LONG else "is held"
+                state = "counts as failed" if sheet.listed(position) == TOO_LONG else "is held"
                 self._say("warning", f"{self._name} line {position + 1} {state}: {problem[1]}")
         if len(fresh) > len(named) and named.keys() - self._said_problems:
             self._say(

@@ -11,7 +11,7 @@ from typing import Any
 from xxhash import xxh3_64
 
 from teaqueue.core.ledger import Sequel
-from teaqueue.core.sheet import BLANK, DONE, SKIPPED, Stale
+from teaqueue.core.sheet import Stale
 from teaqueue.engine.appender import Appender
 from teaqueue.engine.books import Books
 from teaqueue.engine.edit import Edit, Rewritten, has_finished_lines
@@ -35,7 +35,6 @@ _CANNOT_REPLACE = (
     errno.ENOSYS,
 )
 _ASIDE = ".old"
-_WITHOUT_FINISHED = bytes(BLANK if mark in (DONE, SKIPPED) else mark for mark in range(256))
 
 
 class Rewriter:
@@ -100,13 +99,8 @@ class Rewriter:
             swapped = self.recover()
         if reader and not swapped:
             raise self._busy()
-        finished = file.sheet.count((DONE, SKIPPED))
-        file.sheet.marks = file.sheet.marks.translate(
-            _WITHOUT_FINISHED
-        )  # It serves results until the reload.
-        file.sheet.totals[DONE] = file.sheet.totals[SKIPPED] = 0
         follower.rewritten(reader or file.reader)
-        return finished
+        return file.sheet.drop_finished()  # The old sheet serves results until the reload.
 
     def _swap(self, edit: Edit, sequel: Sequel) -> Reader | None:
         """Returns the new file, open, or None if it has the same bytes as the old."""

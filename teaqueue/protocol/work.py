@@ -10,6 +10,7 @@ OUTCOMES = ("done", "failed", "timeout", "interrupted", "returned")
 MAX_OUTPUT_BYTES = 1024 * 1024
 MAX_WINDOW = 100_000
 _YEAR_9000 = 2.2e11
+_STATUS = re.compile(r"[\w +-]{0,40}", re.ASCII)
 
 
 class Result(NamedTuple):
@@ -33,41 +34,26 @@ def report(number: int, results: Sequence[Result], window: int = 0, slots: int =
 
 
 def read_results(message: Message) -> list[Result]:
-    results, offset = [], 0
-    for row in message.need("results", list):
-        match row:
-            case [
-                str(lease),
-                int(start),
-                int(stop),
-                str(outcome),
-                str(status),
-                began,
-                seconds,
-                int(out),
-                int(err),
-            ] if (
-                0 <= start < stop
+    results, body, offset = [], message.body, 0
+    try:
+        for lease, start, stop, outcome, status, began, seconds, out, err in message.need("results", list):
+            if not (
+                type(lease) is str
+                and type(start) is type(stop) is type(out) is type(err) is int
+                and 0 <= start < stop
                 and outcome in OUTCOMES
-                and (status in ("", "0") or re.fullmatch(r"[\w +-]{1,40}", status, re.ASCII))
-                and _is_time(began)
-                and _is_time(seconds)
+                and (status == "0" or _STATUS.fullmatch(status))
+                and 0 <= began < _YEAR_9000
+                and 0 <= seconds < _YEAR_9000
                 and 0 <= out <= MAX_OUTPUT_BYTES
                 and 0 <= err <= MAX_OUTPUT_BYTES
             ):
-                stdout, stderr = (
-                    message.body[offset : offset + out],
-                    message.body[offset + out : offset + out + err],
-                )
-                results.append(Result(lease, start, stop, outcome, status, began, seconds, stdout, stderr))
-                offset += out + err
-            case _:
-                raise ProtocolError("a report has a malformed result.")
+                raise ValueError
+            stdout, stderr = body[offset : offset + out], body[offset + out : (offset := offset + out + err)]
+            results.append(Result(lease, start, stop, outcome, status, began, seconds, stdout, stderr))
+    except (TypeError, ValueError):
+        raise ProtocolError("a report has a malformed result.") from None
     return results
-
-
-def _is_time(value: Any) -> bool:
-    return isinstance(value, int | float) and 0 <= value < _YEAR_9000
 
 
 def read_holdings(message: Message) -> dict[str, list[int]]:

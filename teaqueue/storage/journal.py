@@ -27,7 +27,9 @@ def encode_records(records: Iterable[Record]) -> Iterator[bytes]:
     for kind, fields, lines in records:
         body = join_lines(lines)
         head = _dump([kind, fields, len(body), xxh3_64_hexdigest(body)] if body else [kind, fields]).encode()
-        yield b"%s %s\n%s" % (xxh3_64_hexdigest(head).encode(), head, body)
+        yield b"%s %s\n" % (xxh3_64_hexdigest(head).encode(), head)
+        if body:
+            yield body
 
 
 def load_ledger(data: bytes) -> Loaded:
@@ -101,10 +103,10 @@ class Journal:
 
     def _replace(self, ledger: Ledger) -> None:
         ledger.unwritten.clear()
-        data = b"".join(encode_records(ledger.snapshot()))
+        pieces = list(encode_records(ledger.snapshot()))
         self._disk.make_folder(self._paths.state)
-        self._disk.create(self._path + ".new", [data], like=self._paths.queue)
+        self._disk.create(self._path + ".new", pieces, like=self._paths.queue)
         self._disk.rename(self._path + ".new", self._path)
         self._disk.sync_folder(self._paths.state)
-        self._size = self._compact_size = len(data)
+        self._size = self._compact_size = sum(map(len, pieces))
         self.is_unsynced = False

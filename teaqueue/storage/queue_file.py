@@ -13,7 +13,9 @@ from teaqueue.core.sheet import Sheet, Stale
 from teaqueue.storage.blocks import BLOCK_BYTES, blocks, is_terminated, pieces
 from teaqueue.storage.disk import Reader
 
-_KEPT_BYTES = 4 * 1024 * 1024  # So much stays in memory, to tell what an edit in place has changed.
+_KEPT_BYTES = (
+    4 * 1024 * 1024
+)  # A file up to this size stays in memory, to tell what an edit in place has changed.
 _MERGE_BYTES = 8192  # Or a steady appender would cost a block for each line.
 _SPLIT_BLOCKS = 4
 
@@ -32,16 +34,12 @@ class QueueFile:
         self.opened_as = reader.stamp()
         self.sheet = Sheet(self, trim)
         self.size = 0
-        self.terminated = True
+        self.terminated = self.is_kept_whole = True
         self.blocks: list[Block] = []
         self.starts: list[int] = []  # The position of each block's first line.
         self._name = name
         self._trim = trim
         self._split: dict[int, list[bytes]] = {}
-
-    @property
-    def is_kept_whole(self) -> bool:
-        return self.size <= _KEPT_BYTES
 
     def discard(self) -> None:
         """The sheet points back here. Without that cycle, memory and the open file go with the last listing."""
@@ -49,6 +47,7 @@ class QueueFile:
 
     def scan(self, stop: int, whole_tail: bool, now: float) -> None:
         """Take in the file up to `stop`. A last line without a newline counts only with `whole_tail`."""
+        self.is_kept_whole &= stop <= _KEPT_BYTES
         for offset, size, data in blocks(self.reader, self.size, stop):
             if data is not None and len(data) < size:
                 raise Stale
@@ -74,9 +73,7 @@ class QueueFile:
         else:
             self.starts.append(len(self.sheet.marks))
         digest = self._digest_on_disk(offset, size) if data is None else xxh3_64_intdigest(data)
-        self.blocks.append(
-            Block(offset, size, digest, data is None, data if offset + size <= _KEPT_BYTES else None)
-        )
+        self.blocks.append(Block(offset, size, digest, data is None, data if self.is_kept_whole else None))
 
     def _digest_on_disk(self, offset: int, size: int) -> int:
         digest = xxh3_64()

@@ -1,8 +1,10 @@
 from collections import Counter
+from unittest import mock
 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from teaqueue.core import counting
 from teaqueue.core.counting import pay
 from teaqueue.core.lines import join_lines, key_of
 from teaqueue.core.sheet import DONE, Sheet
@@ -24,8 +26,9 @@ class Blocks:
     st.lists(st.tuples(keys, st.sampled_from(list(RANKS))), min_size=1),
     st.lists(st.lists(keys, max_size=4)),
     st.integers(1, 5),
+    st.fixed_dictionaries({"_LEAD": st.integers(0, 6), "_OUT_OF_STEP": st.integers(1, 20)}),
 )
-def test_entries_pay_for_copies_in_the_order_that_they_run(copies, batches, block_size):
+def test_entries_pay_for_copies_in_the_order_that_they_run(copies, batches, block_size, limits):
     lines = [text + options for text, options in copies]
     sheet = Sheet(Blocks(lines, block_size), trim=False)
     sheet.extend(join_lines(lines), len(lines), now=0)
@@ -34,6 +37,7 @@ def test_entries_pay_for_copies_in_the_order_that_they_run(copies, batches, bloc
         if credit[key_of(lines[position])]:
             credit[key_of(lines[position])] -= 1
             expected.add(position)
-    assert pay(sheet, batches, DONE) == +credit
+    with mock.patch.multiple(counting, **limits):
+        assert dict(pay(sheet, batches, DONE)) == +credit
     assert {position for position, mark in enumerate(sheet.marks) if mark == DONE} == expected
     assert sheet.totals == [sheet.marks.count(mark) for mark in range(len(sheet.totals))]

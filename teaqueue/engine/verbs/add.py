@@ -1,6 +1,7 @@
 """add, redo and restore: the verbs that put lines in."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from teaqueue.core.board import Board, name_of
@@ -170,7 +171,7 @@ def _put_in(
             pairs = zip(lines, _are_new(engine, board, lines), strict=True)
             lines = [line if is_new else _with_fresh_id(engine, line) for line, is_new in pairs]
             for place, line in edit.replace.items():
-                if key_of(line) in engine.books.logged():
+                if not all(engine.books.logged().lacks([key_of(line)])):
                     edit.replace[place] = _with_fresh_id(engine, line)
         _ensure_own_run(engine, board, lines)
     replacements = list(edit.replace.values())
@@ -196,9 +197,11 @@ def _keys_as_served(engine: Engine, lines: Sequence[bytes]) -> list[bytes]:
 
 def _are_new(engine: Engine, board: Board, lines: Sequence[bytes]) -> list[bool]:
     """For each line, whether it is in neither file nor earlier in this list."""
-    logged, listed, keys = engine.books.logged(), board.keys.current(), _keys_as_served(engine, lines)
-    first = {key: index for index, key in reversed(list(enumerate(keys)))}
-    return [first[key] == index and key not in logged and key not in listed for index, key in enumerate(keys)]
+    fresh = list(dict.fromkeys(keys := _keys_as_served(engine, lines)))
+    for known in (engine.books.logged(), board.keys.current()):
+        fresh = list(compress(fresh, known.lacks(fresh)))
+    unclaimed = dict.fromkeys(fresh, True)
+    return [unclaimed.pop(key, False) for key in keys]
 
 
 def _with_fresh_id(engine: Engine, line: bytes) -> bytes:
@@ -214,8 +217,8 @@ def _with_fresh_id(engine: Engine, line: bytes) -> bytes:
 def _plan_replacements(engine: Engine, board: Board, lines: Sequence[bytes], edit: Edit) -> list[bytes]:
     """Returns the lines that replace none."""
     named = {name: line for line in lines if (name := name_of(line))}  # Of two with one name, the last wins.
-    known, replaced = board.names.current(), set()
-    if any(name in known for name in named):
+    replaced = set()
+    if not all(board.names.current().lacks(list(named))):
         removed = []
         for positions, chunk in board.sheet.chunks(_REPLACEABLE):
             for position, old in zip(positions, chunk, strict=True):

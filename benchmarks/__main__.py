@@ -8,6 +8,8 @@ import click
 import teaqueue
 from benchmarks import targets, verbs, watching, wide
 from teaqueue.cli.process_setup import raise_descriptor_limit
+from teaqueue.net.tls import context_for
+from teaqueue.net.token import load_token
 
 SUITES = ("rates", "delays", "clients", "wide", "verbs", "watching")
 
@@ -30,6 +32,7 @@ def main(suites: tuple[str, ...], rounds: int, only: str, scale: float, chart: s
         }
         for name in ("TEAQUEUE_QUEUE", "TEAQUEUE_HOST", "TEAQUEUE_TOKEN"):
             os.environ.pop(name, None)
+        context_for(load_token(), is_server=True)  # The key is derived once for each user, not for each run.
         others = {
             "delays": targets.delays,
             "clients": targets.many_clients,

@@ -11,19 +11,18 @@ from dataclasses import dataclass
 
 from teaqueue import system
 from teaqueue.client.dialer import Dialer
+from teaqueue.client.heartbeat import Heartbeat
+from teaqueue.client.outbox import Outbox
 from teaqueue.client.pacer import HAND_BACK_SECONDS, REPORT_SECONDS, Pacer
-from teaqueue.client.spool import Spool
 from teaqueue.client.tray import Lease, Runner, Tray
 from teaqueue.core.lines import printable
-from teaqueue.core.values import plural
-from teaqueue.errors import Refused, Say, TeaqueueError, Unreachable, explain
+from teaqueue.errors import Refused, Say, TeaqueueError, Unreachable
 from teaqueue.net.channel import Channel
 from teaqueue.net.finding import Link, Target
 from teaqueue.protocol.frames import Message
 from teaqueue.protocol.work import Result, report
 
 NO_SERVER_SECONDS = 300.0
-_LONGEST_HEARTBEAT = 60.0  # Routers forget a connection that is idle for long.
 _LAST_REPORT_SECONDS = 5.0
 
 
@@ -56,19 +55,16 @@ class Feeder:
         self._pacer = Pacer(plan.slots, plan.most_slots, plan.min_rate)
         self._dialer = Dialer(plan.target, plan.token, say, self.tray.waker.wake)
         self._channel: Channel | None = None
-        self._spool: Spool | None = None
+        self._heartbeat: Heartbeat  # For as long as there is a channel.
+        self._outbox = Outbox(say)
         self._leases: dict[str, Lease] = {}
         self._holding = 0
-        self._unacknowledged: dict[int, list[Result]] = {}
-        self._numbers = itertools.count(1)
         self._announced = (0, 0)  # The window and slots that the server knows.
         self._running_threads: set[int] = set()
         self._failure: BaseException | None = None
-        self._is_stopping = self._expects_server_end = self._has_warned_of_spool = False
+        self._is_stopping = self._expects_server_end = self._has_threads = False
         self._abort_at: float | None = None
-        self._heartbeat = 10.0
-        self._pinged_at: float | None = None
-        self._heard_at = self._sent_at = self._progress_at = self._last_ping_at = time.monotonic()
+        self._alone_since = self._progress_at = self._reported_at = time.monotonic()
 
     @property
     def is_working(self) -> bool:
@@ -108,11 +104,17 @@ class Feeder:
         now = time.monotonic()
         if self._channel is None and not self._expects_server_end and (link := self._dialer.poll()):
             self._join(link)
-        if self._channel is None and self._plan.exit_when_done and now - self._heard_at > NO_SERVER_SECONDS:
+        if (
+            self._channel is None
+            and self._plan.exit_when_done
+            and now - self._alone_since > NO_SERVER_SECONDS
+        ):
             self._say("info", "No server for 5 minutes, so leaving.")
             self._expects_server_end = self._is_stopping = True
         self._obey(now)
-        self._report(now)
+        # While every slot has its next line, a report on each wake would only start an exchange of tiny batches.
+        if not self.tray.jobs or now - self._reported_at >= REPORT_SECONDS:
+            self._report(now)
         if not self.tray.is_closed or self._running_threads:
             self._exchange(self._patience(now))
 
@@ -141,29 +143,19 @@ class Feeder:
 
     def _patience(self, now: float) -> float:
         if self.tray.jobs or self.tray.has_results or self.tray.demand:
-            return REPORT_SECONDS
+            return max(0.0, self._reported_at + REPORT_SECONDS - now)
         if self._plan.min_rate or self._abort_at or not self._channel:
             return 0.1
-        return max(0.01, (self._pinged_at + self._heartbeat if self._pinged_at else self._next_ping()) - now)
-
-    def _next_ping(self) -> float:
-        """A client with no line to keep pings half as often, which halves what a thousand idle ones cost."""
-        return min(self._sent_at, self._heard_at) + self._heartbeat * (1 if self._holding else 2)
+        return max(0.01, self._heartbeat.due(self.is_working) - now)
 
     def _join(self, link: Link) -> None:
-        self._channel, self._announced, self._pinged_at = link.channel, (0, 0), None
-        self._heard_at = time.monotonic()
-        self._heartbeat = min(link.hello.lost_after / 3, _LONGEST_HEARTBEAT)
-        self._ping(link.channel)  # Its answer gives the round trip, also through a tunnel.
-        if self._spool is None:
-            self._spool = Spool(link.hello.queue_id)
+        self._channel, self._announced = link.channel, (0, 0)
+        self._heartbeat = Heartbeat(link.channel, link.hello.lost_after)
+        if not self._has_threads:
+            self._has_threads = True
             self._start_threads()
         # Results come before the join, which hands back whatever it does not name.
-        owed = self._spool.load() + [
-            result for results in self._unacknowledged.values() for result in results
-        ]
-        self._unacknowledged.clear()
-        if owed:
+        if owed := self._outbox.take_all(link.hello.queue_id):
             self._send_report(owed, window=0)
         holding = {
             lease.id: list(itertools.compress(itertools.count(), lease.unreported))
@@ -202,7 +194,7 @@ class Feeder:
             self.tray.waker.wake()
 
     def _report(self, now: float) -> None:
-        tray, results = self.tray, self.tray.collect()
+        tray, results, self._reported_at = self.tray, self.tray.collect(), now
         for result in results:
             lease, count = self._leases[result.lease], result.stop - result.start
             lease.unreported[result.start : result.stop] = bytes(count)
@@ -226,28 +218,13 @@ class Feeder:
             self._send_report(results, window)
 
     def _send_report(self, results: list[Result], window: int) -> None:
-        number = next(self._numbers)
-        if results:
-            self._unacknowledged[number] = results
+        number = self._outbox.add(results)
         if self._channel:
             self._channel.queue(report(number, results, window, self.tray.slots))
-            self._announced, self._sent_at = (window, self.tray.slots), time.monotonic()
+            self._announced = (window, self.tray.slots)
+            self._heartbeat.sent()
         else:
-            self._keep_results()
-
-    def _keep_results(self) -> None:
-        owed = [result for results in self._unacknowledged.values() for result in results]
-        try:
-            if owed and self._spool:
-                self._spool.save(owed)
-        except OSError as error:
-            if not self._has_warned_of_spool:
-                self._has_warned_of_spool = True
-                self._say(
-                    "warning",
-                    f"Cannot keep results on disk ({explain(error)}). "
-                    "If this client exits before the server is back, those lines run again.",
-                )
+            self._outbox.keep_on_disk()
 
     def _exchange(self, seconds: float) -> None:
         """Send, wait, and deal with what arrives."""
@@ -255,33 +232,20 @@ class Feeder:
         poller.register(self.tray.waker, select.POLLIN)
         try:
             if channel:
-                self._keep_alive(channel)
+                self._heartbeat.beat(self.is_working)
                 channel.write()
                 poller.register(channel.socket, select.POLLIN | (select.POLLOUT if channel.has_output else 0))
             for descriptor, events in poller.poll(0 if channel and channel.received else seconds * 1000):
                 if descriptor == self.tray.waker.fileno():
                     self.tray.waker.clear()
                 elif channel:
-                    self._heard_at, self._pinged_at = time.monotonic(), None
+                    self._heartbeat.heard()
                     if events != select.POLLOUT:
                         channel.read()
         except OSError:
             self._disconnect()
         while channel and channel.received:
             self._receive(channel.received.popleft())
-
-    def _keep_alive(self, channel: Channel) -> None:
-        """A dead connection is given up after two thirds of --lost-after, in time to claim our lines anew."""
-        now = time.monotonic()
-        if self._pinged_at is None:
-            if now >= self._next_ping():
-                self._ping(channel)
-        elif now - self._pinged_at >= self._heartbeat:
-            raise TimeoutError
-
-    def _ping(self, channel: Channel) -> None:
-        channel.queue(Message("ping"))
-        self._pinged_at = self._sent_at = self._last_ping_at = time.monotonic()
 
     def _receive(self, message: Message) -> None:
         match message.kind:
@@ -291,18 +255,13 @@ class Feeder:
                 self._holding += len(lease.texts)
                 self.tray.put(zip(itertools.repeat(lease), itertools.count(), lease.texts, strict=False))
             case "ack":
-                number = message.need("number", int)
-                self._unacknowledged = {
-                    n: results for n, results in self._unacknowledged.items() if n > number
-                }
-                if self._spool and self._channel:
-                    self._spool.clear()
+                self._outbox.acknowledge(message.need("number", int), is_connected=bool(self._channel))
             case "stop" if stopped := self._leases.get(message.need("lease", str)):
                 stopped.stopped.update(message.need("indexes", list))
                 self._recall()
                 self._runner.interrupt()
             case "pong":
-                self._pacer.note_round_trip(time.monotonic() - self._last_ping_at)
+                self._pacer.note_round_trip(time.monotonic() - self._heartbeat.pinged_at)
             case "recall":
                 self._recall()
             case "drained":
@@ -317,8 +276,8 @@ class Feeder:
     def _disconnect(self) -> None:
         if self._channel:
             self._channel.close()
-            self._channel, self._heard_at = None, time.monotonic()
-            self._keep_results()
+            self._channel, self._alone_since = None, time.monotonic()
+            self._outbox.keep_on_disk()
 
     def _take_leave(self) -> None:
         deadline = time.monotonic() + _LAST_REPORT_SECONDS
@@ -326,17 +285,7 @@ class Feeder:
         self._report(time.monotonic())
         if self._channel:
             self._channel.queue(Message("bye"))
-        while (
-            self._channel
-            and (self._unacknowledged or self._channel.has_output)
-            and time.monotonic() < deadline
-        ):
+        while self._channel and (self._outbox or self._channel.has_output) and time.monotonic() < deadline:
             self._exchange(REPORT_SECONDS)
         self._disconnect()
-        owed = (result for results in self._unacknowledged.values() for result in results)
-        if (
-            count := sum(r.stop - r.start for r in owed if r.outcome != "returned")
-        ) and not self._has_warned_of_spool:
-            self._say(
-                "info", f"{plural(count, 'result')} kept on disk, for the next client on this host to report."
-            )
+        self._outbox.tell_what_is_left()

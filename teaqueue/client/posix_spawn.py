@@ -41,7 +41,10 @@ def _attributes() -> "ctypes.Array[ctypes.c_char]":
         ctypes.create_string_buffer(_OPAQUE_BYTES),
     )
     _libc.sigemptyset(signals)
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, which children would inherit.
+    # Python ignores these two, which children would inherit. Naming all that we do not ignore changes nothing,
+    # but saves glibc a system call for each.
+    usual = {number for number in signal.valid_signals() if signal.getsignal(number) != signal.SIG_IGN}
+    for number in {signal.SIGPIPE, signal.SIGXFSZ} | usual - {signal.SIGKILL, signal.SIGSTOP}:
         _libc.sigaddset(signals, int(number))
     _check(_libc.posix_spawnattr_init(attributes))
     _check(_libc.posix_spawnattr_setsigdefault(attributes, signals))

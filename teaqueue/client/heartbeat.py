@@ -1,0 +1,42 @@
+"""When to ping the server, and when to give a connection up."""
+
+import time
+
+from teaqueue.net.channel import Channel
+from teaqueue.protocol.frames import Message
+
+_LONGEST_SECONDS = 60.0  # Routers forget a connection that is idle for long.
+
+
+class Heartbeat:
+    """For one connection. A dead one is given up after two thirds of --lost-after, in time to claim our lines anew."""
+
+    def __init__(self, channel: Channel, lost_after: float) -> None:
+        self._channel = channel
+        self._seconds = min(lost_after / 3, _LONGEST_SECONDS)
+        self._heard_at = time.monotonic()
+        self._ping()  # Its answer gives the round trip, also through a tunnel.
+
+    def _ping(self) -> None:
+        self._channel.queue(Message("ping"))
+        self.pinged_at = self._sent_at = time.monotonic()
+        self._awaits_answer = True
+
+    def sent(self) -> None:
+        self._sent_at = time.monotonic()
+
+    def heard(self) -> None:
+        self._heard_at, self._awaits_answer = time.monotonic(), False
+
+    def due(self, is_working: bool) -> float:
+        """A client with no line to keep pings half as often, which halves what a thousand idle ones cost."""
+        if self._awaits_answer:
+            return self.pinged_at + self._seconds
+        return min(self._sent_at, self._heard_at) + self._seconds * (1 if is_working else 2)
+
+    def beat(self, is_working: bool) -> None:
+        """Raises TimeoutError for a dead connection."""
+        if time.monotonic() >= self.due(is_working):
+            if self._awaits_answer:
+                raise TimeoutError
+            self._ping()

@@ -7,8 +7,10 @@ import functools
 import os
 import signal
 import sys
+from collections.abc import Iterable
 
 _AT_FDCWD = -100
+_WRITES_AND_NAMES = 0x3CA  # IN_MODIFY, IN_CLOSE_WRITE, IN_MOVED_FROM, IN_MOVED_TO, IN_CREATE and IN_DELETE
 _SWAP = 2  # RENAME_EXCHANGE on Linux and RENAME_SWAP on macOS
 
 
@@ -43,6 +45,22 @@ def exchange(first: str, second: str) -> bool:
     if failed and code not in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):
         raise OSError(code, os.strerror(code), second)
     return not failed
+
+
+def folder_events(folders: Iterable[str]) -> int | None:
+    """A descriptor from which to read inotify's events for the files in these folders, if there can be one."""
+    import ctypes
+
+    libc = ctypes.CDLL(None)
+    descriptor: int = libc.inotify_init1(os.O_CLOEXEC) if hasattr(libc, "inotify_init1") else -1
+    if descriptor < 0:
+        return None
+    if all(
+        libc.inotify_add_watch(descriptor, os.fsencode(folder), _WRITES_AND_NAMES) >= 0 for folder in folders
+    ):
+        return descriptor
+    os.close(descriptor)  # The user's limit of watches is used up.
+    return None
 
 
 def copy_attributes(source: str, descriptor: int) -> None:

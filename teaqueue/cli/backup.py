@@ -16,9 +16,10 @@ from teaqueue.cli.common import (
     open_queue,
     open_queues,
     several_queues_options,
+    state_option,
 )
 from teaqueue.cli.output import tell, write_json, write_table, write_text
-from teaqueue.core.values import STATES, format_time, plural
+from teaqueue.core.values import format_time, plural
 from teaqueue.errors import Refused
 
 _FOLDER = "backups"
@@ -85,12 +86,7 @@ def list_backups(as_json: bool) -> None:
     help="Only this queue. A backup of one queue can go to any.",
 )
 @host_option
-@click.option(
-    "--state",
-    type=click.Choice(STATES, case_sensitive=False),
-    multiple=True,
-    help="Only lines that had this state.",
-)
+@state_option("Only lines that had this state.")
 @json_option
 def restore(file: str, paths: Sequence[str], host: str | None, state: Sequence[str], as_json: bool) -> None:
     """Add what the backup has and its queues lack.

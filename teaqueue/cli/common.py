@@ -8,7 +8,7 @@ import click
 
 from teaqueue import __version__
 from teaqueue.cli.output import show_alerts
-from teaqueue.core.values import parse_duration, parse_rate
+from teaqueue.core.values import STATES, parse_duration, parse_rate
 from teaqueue.errors import Refused
 
 if TYPE_CHECKING:
@@ -114,6 +114,10 @@ def with_queues(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(queues=open_queues([*names, *paths], hosts), **arguments)
 
     return run
+
+
+def state_option(help: str) -> Callable[[Function], Function]:
+    return click.option("--state", type=click.Choice(STATES, case_sensitive=False), multiple=True, help=help)
 
 
 choice_options = together(

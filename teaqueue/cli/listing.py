@@ -6,20 +6,14 @@ from collections.abc import Sequence
 import click
 
 from teaqueue.api.queue import Queue, described, list_request
-from teaqueue.cli.common import PAIR, json_option, with_queue
+from teaqueue.cli.common import PAIR, json_option, state_option, with_queue
 from teaqueue.cli.output import write, write_json, write_text
 from teaqueue.core.lines import decode, has_options, join_lines, split_all
-from teaqueue.core.values import STATES
 
 
 @click.command("list")
 @with_queue
-@click.option(
-    "--state",
-    type=click.Choice(STATES, case_sensitive=False),
-    multiple=True,
-    help="Only these.  [default: all but done and cancelled]",
-)
+@state_option("Only these.  [default: all but done and cancelled]")
 @click.option("--meta", type=PAIR, multiple=True, help="Only lines with this label.")
 @json_option
 def command(queue: Queue, state: Sequence[str], meta: Sequence[tuple[str, str]], as_json: bool) -> None:

@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-import select
 import signal
 import threading
 import time
@@ -17,6 +16,7 @@ from teaqueue.client.posix_spawn import prepare_environment, spawn
 from teaqueue.client.tray import Detail
 from teaqueue.client.watchdog import MARKER, Watchdog
 from teaqueue.errors import Refused, explain
+from teaqueue.net.waker import wait_until_readable
 
 _PATIENCE_SECONDS = 3.0  # An editor may be saving the worker, or the host may be short of processes.
 _USUAL = Detail()
@@ -42,9 +42,7 @@ class Process:
         os.close(closed_at_exit)
 
     def has_exited(self) -> bool:
-        poller = select.poll()
-        poller.register(self.exit_descriptor, select.POLLIN)
-        return bool(poller.poll(0))
+        return bool(wait_until_readable([self.exit_descriptor], 0))
 
     def end(self) -> None:
         """From any thread, and without waiting."""

@@ -2,11 +2,11 @@
 
 import contextlib
 import os
-import select
 import threading
 from typing import IO
 
 from teaqueue.errors import Refused, explain
+from teaqueue.net.waker import wait_until_readable
 from teaqueue.protocol.work import MAX_OUTPUT_BYTES
 from teaqueue.storage.disk import write_all
 
@@ -114,9 +114,7 @@ class Relay:
             # What a worker has left behind, such as a tee, may still have its last words to say.
             with contextlib.suppress(Refused, BrokenPipeError):
                 for _ in range(16):
-                    poller = select.poll()
-                    poller.register(self.read_end, select.POLLIN)
-                    if not (poller.poll(100) and self.pump()):
+                    if not (wait_until_readable([self.read_end], 0.1) and self.pump()):
                         break
                 self.finish()
         finally:

@@ -33,6 +33,7 @@ class Dispatcher:
         self._outcomes = outcomes
         self._by_peer: dict[Peer, Client] = {}
         self._hungry: dict[Client, None] = {}  # In the order of who has waited longest.
+        self._not_told_drained: set[Client] = set()
         self._unacknowledged: dict[Peer, int] = {}
         self._lease_ids = (f"{run}.{number}" for run in [world.token()] for number in itertools.count(1))
         now = world.clock()
@@ -65,6 +66,7 @@ class Dispatcher:
         elif client.id != self.own_client:
             self._world.say("info", f"A client on {host} joined with {plural(client.slots, 'slot')}.")
         self.clients[client.id] = self._by_peer[peer] = client
+        self._not_told_drained.add(client)
         self._absent.pop(client.id, None)
         self._gone.pop(client.id, None)
         self._hand_back(client.id, holdings)
@@ -125,6 +127,7 @@ class Dispatcher:
     def _remove(self, client: Client) -> None:
         del self.clients[client.id], self._by_peer[client.peer]
         self._hungry.pop(client, None)
+        self._not_told_drained.discard(client)
 
     def excuse_absence(self, seconds: float) -> None:
         """We were not listening for so long: asleep, stopped or busy, or the clock was set."""
@@ -152,6 +155,10 @@ class Dispatcher:
         for client in self.clients.values():
             client.peer.send(Message("recall"))
 
+    def tell_drained(self, message: Message) -> None:
+        while self._not_told_drained:
+            self._not_told_drained.pop().peer.send(message)
+
     def hand_out(self, now: float) -> bool:
         """Returns whether any line went out."""
         sheet = self._scheduler.board.sheet
@@ -175,7 +182,7 @@ class Dispatcher:
             raise
         for client, sent, batch in leases:
             client.peer.send(self._lease_message(sent, batch))
-            client.told_drained = False
+            self._not_told_drained.add(client)
             self._outcomes.throughput.begin(now)
             self._outcomes.events.emit("start", now, sent.keys, host=client.host)
         return bool(leases)

@@ -200,10 +200,7 @@ class Engine:
             message = Message("drained", {"failed": self.failure_count()})
             if not self.is_drained:
                 self.outcomes.events.emit("drained", now, failed=self.failure_count())
-            for client in self.dispatcher.clients.values():
-                if not client.told_drained:
-                    client.told_drained = True
-                    client.peer.send(message)
+            self.dispatcher.tell_drained(message)
             while self.waiters:
                 self.waiters.pop().send(Message("ok", {"drained": True, **message.fields}))
         self.is_drained = is_drained

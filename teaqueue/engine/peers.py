@@ -25,7 +25,6 @@ class Client:
     window: int = 0  # How many lines it wants to hold.
     done: int = 0
     failed: int = 0
-    told_drained: bool = False
 
 
 class Events:

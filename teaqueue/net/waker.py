@@ -1,7 +1,17 @@
-"""Ending another thread's wait on sockets."""
+"""Waiting on descriptors, and ending another thread's wait."""
 
 import contextlib
 import os
+import select
+from collections.abc import Iterable
+
+
+def wait_until_readable(descriptors: Iterable[int], seconds: float | None = None) -> list[int]:
+    """Those that are. Unlike select, this takes descriptors over 1023."""
+    poller = select.poll()
+    for descriptor in descriptors:
+        poller.register(descriptor, select.POLLIN)
+    return [descriptor for descriptor, _ in poller.poll(None if seconds is None else seconds * 1000)]
 
 
 class Waker:

@@ -91,6 +91,7 @@ class Network:
         self._trusted: set[Connection] = set()
         self._touched: deque[Connection] = deque()
         self._is_closing = False
+        self._all_heard_since = 0.0  # So that a sweep need not visit a thousand connections.
         listener.setblocking(False)
         self._selector.register(listener, selectors.EVENT_READ)
         self._selector.register(self._waker, selectors.EVENT_READ)
@@ -220,9 +221,12 @@ class Network:
             connection.heard_at = min(now, connection.heard_at + deaf_for)
         for connection in [c for c in self._strangers if now - c.heard_at > HANDSHAKE_SECONDS]:
             self._drop(connection)
-        oldest = now - self._lost_after
-        for connection in [c for c in self._trusted if c.heard_at < oldest and c.is_client]:
-            self._drop(connection, "silent")
+        if (oldest := now - self._lost_after) > self._all_heard_since:
+            clients = [connection for connection in self._trusted if connection.is_client]
+            self._all_heard_since = min((connection.heard_at for connection in clients), default=now)
+            for connection in clients:
+                if connection.heard_at < oldest:
+                    self._drop(connection, "silent")
 
     def _drop(self, connection: Connection, how: str = "closed") -> None:
         if connection.is_closed:

@@ -19,9 +19,9 @@ from teaqueue.net.finding import DEFAULT_PORT, running_address
 from teaqueue.net.tls import context_for
 from teaqueue.net.token import load_token
 from teaqueue.protocol.frames import VERSION, Message
-from teaqueue.server import watcher
 from teaqueue.server.listener import open_listener
 from teaqueue.server.network import Connection, Network
+from teaqueue.server.watcher import Watcher
 from teaqueue.storage.address import Address, read_address, write_address
 from teaqueue.storage.paths import Paths
 
@@ -58,7 +58,6 @@ class Server:
         self._inbox: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._outcome: Summary | BaseException | None = None
         self._is_stopped = False
-        self._stop_watching = threading.Event()
         prepare_folder(world, paths)
         with contextlib.ExitStack() as cleanup:
             try:
@@ -167,14 +166,10 @@ class Server:
             self.stop()
 
     def _run(self) -> None:
-        watching = (
-            self.paths.queue,
-            lambda: self._inbox.put(self.engine.follower.suspect),
-            self._stop_watching,
-        )
+        watcher = Watcher(self.paths.queue, lambda: self._inbox.put(self.engine.follower.suspect))
         helpers = [
             threading.Thread(target=self._run_network, name="teaqueue network", daemon=True),
-            threading.Thread(target=watcher.watch, args=watching, name="teaqueue watcher", daemon=True),
+            threading.Thread(target=watcher.run, name="teaqueue watcher", daemon=True),
         ]
         try:
             with self._cleanup:
@@ -187,7 +182,7 @@ class Server:
                     self._outcome = self._outcome or summary
                 finally:
                     self._network.close()
-                    self._stop_watching.set()
+                    watcher.stop()
                     for helper in helpers:
                         helper.join()
         except BaseException as error:

@@ -5,46 +5,54 @@ import os
 import threading
 from collections.abc import Callable
 
-from teaqueue.storage.disk import Disk
+from teaqueue import system
+from teaqueue.net.waker import Waker, wait_until_readable
+from teaqueue.storage.disk import Disk, Stamp
 
-_POLL_SECONDS = 0.02
-_POLLS_BEFORE_WATCHING = 50  # A run that is over in a second never pays for importing watchfiles.
-
-
-def watch(path: str, changed: Callable[[], None], stop: threading.Event) -> None:
-    _poll(path, changed, stop, _POLLS_BEFORE_WATCHING)
-    if not stop.is_set():
-        # A file name that is not UTF-8 ends the watcher, and so does a used-up inotify limit.
-        with contextlib.suppress(OSError, RuntimeError, ValueError):
-            _listen(path, changed, stop)
-    while not stop.is_set():
-        _poll(path, changed, stop, 1000)
+_PAUSE_SECONDS = 0.02
+_LOOKS_BEFORE_EVENTS = (
+    50  # Closing a watch takes the kernel a while, which a run of under a second is spared.
+)
+_EVENT_BYTES = 256 * 1024
 
 
-def _poll(path: str, changed: Callable[[], None], stop: threading.Event, times: int) -> None:
-    disk, seen = Disk(), None
-    for _ in range(times):
-        with contextlib.suppress(OSError):
-            if seen != (seen := disk.stamp(path)):
-                changed()
-        if stop.wait(_POLL_SECONDS):
+class Watcher:
+    def __init__(self, path: str, changed: Callable[[], None]) -> None:
+        self._path = path
+        self._changed = changed
+        self._seen: Stamp | None = None
+        self._stopped = threading.Event()
+        self._waker = Waker()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._waker.wake()
+
+    def run(self) -> None:
+        if not all(self._look() for _ in range(_LOOKS_BEFORE_EVENTS)):
             return
+        # The folders, because a watch on the file itself ends when an editor renames it.
+        places = [os.path.split(path) for path in {self._path, os.path.realpath(self._path)}]
+        if (events := system.folder_events(folder for folder, _ in places)) is None:
+            while self._look():
+                pass
+            return
+        try:
+            self._listen(events, [os.fsencode(name) + b"\0" for _, name in places])
+        finally:
+            os.close(events)
 
+    def _listen(self, events: int, names: list[bytes]) -> None:
+        """Workers may write much in the same folder, so the events are searched and not parsed."""
+        is_named = False
+        while self._look(is_named) and events in wait_until_readable([events, self._waker.fileno()]):
+            data = os.read(events, _EVENT_BYTES)
+            is_named = any(name in data for name in names)
 
-def _listen(path: str, changed: Callable[[], None], stop: threading.Event) -> None:
-    import watchfiles
-
-    names = {path, os.path.realpath(path)}
-
-    def on_change(_: object, name: str) -> bool:
-        if name in names:
-            changed()
-        return False  # watchfiles logs each change that passes, which a library must not cause.
-
-    # The folder, because a watch on the file itself ends when an editor renames it.
-    folders = {os.path.dirname(name) for name in names}
-    changed()
-    for _ in watchfiles.watch(
-        *folders, watch_filter=on_change, recursive=False, step=20, debounce=20, stop_event=stop
-    ):
-        pass
+    def _look(self, has_changed: bool = False) -> bool:
+        """Pass on a change, then pause. Returns whether to go on."""
+        with contextlib.suppress(OSError):
+            before, self._seen = self._seen, Disk().stamp(self._path)
+            if has_changed or before != self._seen:
+                self._changed()
+        return not self._stopped.wait(_PAUSE_SECONDS)

@@ -29,6 +29,7 @@ class Sample(NamedTuple):
     seconds: float
     megabytes: float = 0.0
     lines: int = 1
+    disk_megabytes: float = 0.0
 
     @property
     def each(self) -> float:

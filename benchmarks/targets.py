@@ -206,5 +206,5 @@ def many_clients(rounds: int) -> None:
     heading("Clients", "Server CPU when idle", "Milliseconds until each has a line", "Peak MB")
     for count in (100, 1000):
         with scratch():
-            sample, idle = crowd(count, 25)
+            sample, idle = crowd(count, 60)  # Three rounds of pings.
         row(f"{count:,}", f"{idle:.1f}%", round(sample.seconds * 1000), round(sample.megabytes))

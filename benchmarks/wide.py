@@ -1,7 +1,6 @@
 """Awkward inputs, each at one size and at ten times that size."""
 
 import contextlib
-import itertools
 import os
 import queue
 import random
@@ -10,6 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import teaqueue
@@ -31,6 +31,8 @@ from benchmarks.harness import (
     wait_for,
     write,
 )
+from teaqueue.net.finding import running_address
+from teaqueue.storage.paths import Paths
 
 STREAM = ("--stream", "cat")
 
@@ -80,19 +82,30 @@ def _repeatedly(action: Callable[[], object], pause: float) -> Iterator[None]:
         thread.join()
 
 
-def _partly(
-    lines: Iterable[str], timed: int, action: Callable[[], object] = list, pause: float = 1
-) -> Sample:
-    """The time for the first `timed` lines, while `action` is repeated."""
-    write("queue.txt", lines)
-    size = timed * (len(line(0)) + 1)
+def _disturbed(count: int, action: Callable[[], object] = list, pause: float = 1) -> Sample:
+    """The time until so many lines are done, while `action` is repeated."""
+    write("queue.txt", numbered(count))
     with serve() as server, _repeatedly(action, pause), Running("teaqueue-client", *STREAM) as client:
-        wait_for(lambda: os.path.exists("done.txt") and os.path.getsize("done.txt") >= size, 0.01)
-        return Sample(client.so_far().seconds, server.peak())
+        wait_for(lambda: _share_done(count) > 0.99, 0.01)
+        wait_for(lambda: line(count - 1).encode() in _end_of_log(), 0.01)
+        sample = Sample(client.so_far().seconds, server.peak())
+    with open("done.txt") as done:
+        seen = bytearray(count)
+        for text in done:
+            if text.startswith("./"):
+                seen[int(text[-13:-6])] += 1
+    check(seen.count(1) == count, "each line once")
+    return sample
 
 
-def _disturbed(count: int, action: Callable[[], object], pause: float) -> Sample:
-    return _partly(numbered(count), count // 10, action, pause)
+def _end_of_log() -> bytes:
+    with open("done.txt", "rb") as done:
+        done.seek(max(0, os.path.getsize("done.txt") - 4_000_000))
+        return done.read()
+
+
+def _share_done(count: int) -> float:
+    return os.path.getsize("done.txt") / (count * (len(line(0)) + 1)) if os.path.exists("done.txt") else 0
 
 
 def _append() -> None:
@@ -100,8 +113,18 @@ def _append() -> None:
         print(time.time_ns(), file=file)
 
 
-def _save() -> None:
-    Running("sh", "-c", "cp queue.txt saved && mv saved queue.txt").finish()
+def _saved_over(count: int) -> Sample:
+    """A save costs as much as the file is long, so each size gets as many: one for each tenth that is done."""
+    due = [tenth / 10 for tenth in range(9, 0, -1)]
+
+    def save_if_due() -> None:
+        if due and _share_done(count) >= due[-1]:
+            due.pop()
+            Running("sh", "-c", "cp queue.txt saved && mv saved queue.txt").finish()
+
+    sample = _disturbed(count, save_if_due, 0.01)
+    check(not due, "the saves")
+    return sample
 
 
 def _quick_then_slow(count: int) -> Sample:
@@ -159,21 +182,24 @@ def _far_away(count: int, *words: str) -> Sample:
         return Sample(seconds, server.peak())
 
 
-def _single_adds(count: int) -> Sample:
+def _single_adds(count: int, threads: int = 1) -> Sample:
     write("queue.txt", [])
-    sizes = [0]
+    sizes, adder = [0], teaqueue.Queue()
 
     def measure_disk() -> None:
         with contextlib.suppress(FileNotFoundError):
             sizes.append(sum(path.stat().st_size for path in Path().rglob("*")))
 
+    def add_share(first: int) -> None:
+        for number in range(first, count, threads):
+            adder.add(line(number))
+
     with run("--wait", "--forget", *STREAM) as server, _repeatedly(measure_disk, 0.25):
-        adder = teaqueue.Queue()
-        for text in numbered(count):
-            adder.add(text)
+        wait_for(lambda: running_address(Paths("queue.txt")))
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(add_share, range(threads)))
         check(adder.wait() == 0 and adder.status().done_this_run == count, "the single adds")
-        print(f"<!-- {count:,} single adds: at most {max(sizes) / 1e6:.0f} MB on disk -->", file=sys.stderr)
-        return server.so_far()
+        return server.so_far()._replace(disk_megabytes=max(sizes) / 1e6)
 
 
 CASES: dict[str, tuple[int, Callable[[int], Sample]]] = {
@@ -184,17 +210,14 @@ CASES: dict[str, tuple[int, Callable[[int], Sample]]] = {
     "Not UTF-8": (100_000, _shaped("caf\udce9 \udcff{:034}")),
     "An option on every line": (100_000, _shaped("{:040} #tq: priority=7")),
     "An id on every line": (100_000, _shaped("{0:040} #tq: id={0}")),
-    "The first twentieth of so many copies of one line": (
-        100_000,
-        lambda count: _partly(itertools.repeat(line(0), count), count // 20),
-    ),
+    "Copies of one line": (100_000, _shaped(line(0))),
     "Failing lines, in a handler": (100_000, _failing),
     "Resuming with done.txt shuffled": (100_000, _shuffled),
     "`--unique` after so many entries": (1_000_000, lambda count: _after_a_long_log(count, "--unique")),
     "A start after so many entries of log": (1_000_000, _after_a_long_log),
-    "The first tenth, undisturbed": (1_000_000, lambda count: _disturbed(count, lambda: None, 1)),
+    "A server and a client, undisturbed": (1_000_000, _disturbed),
     "The same, with 100 appends a second": (1_000_000, lambda count: _disturbed(count, _append, 0.01)),
-    "The same, with a save every second": (1_000_000, lambda count: _disturbed(count, _save, 1)),
+    "The same, with nine saves": (1_000_000, _saved_over),
     "The same, with 20 `status` a second": (
         1_000_000,
         lambda count: _disturbed(count, teaqueue.Queue().status, 0.05),
@@ -203,8 +226,15 @@ CASES: dict[str, tuple[int, Callable[[int], Sample]]] = {
     "Processes, with `-j64`": (1000, lambda count: _drain(numbered(count), count, "-j64", "true")),
     "Processes, with 50 ms of delay each way": (1000, lambda count: _far_away(count, "-j2", "true")),
     "A stream, with 50 ms of delay each way": (100_000, lambda count: _far_away(count, *STREAM)),
-    "Single `Queue.add` calls, with `--forget`": (5000, _single_adds),
+    "Single `Queue.add` calls, with `--forget`": (100_000, _single_adds),
+    "The same, from 16 threads": (100_000, lambda count: _single_adds(count, 16)),
 }
+
+
+def _room(sample: Sample) -> str:
+    return f"{sample.megabytes:.0f}" + (
+        f", and {sample.disk_megabytes:.0f} on disk" if sample.disk_megabytes else ""
+    )
 
 
 def wide(only: str, scale: float) -> None:
@@ -218,6 +248,6 @@ def wide(only: str, scale: float) -> None:
                 slowest = max(slowest, *delays)
             times, memory = (
                 (figure(sample.seconds) for sample in samples),
-                (round(sample.megabytes) for sample in samples),
+                map(_room, samples),
             )
             row(name, f"{size:,}", *times, *memory, round(slowest * 1000) or "")

@@ -45,6 +45,7 @@ class Scheduler:
         self.backoff = backoff
         self.needs_recount = False
         self._jitter = jitter
+        self._last_taken = 0
 
     def take(self, count: int, holding: int, in_order: bool) -> Batch:
         """Start up to `count` lines for a client that holds `holding` already.
@@ -53,7 +54,8 @@ class Scheduler:
         """
         board, batch, size = self.board, Batch(), 0
         try:
-            for positions, lines, keys in board.candidates(span=max(count, 64)):
+            # Among copies of one line a client gets one, however many it asks for, so look at few.
+            for positions, lines, keys in board.candidates(span=64 + min(count, 4 * self._last_taken)):
                 occupied = holding + len(batch.keys)
                 if keys[0] in board.busy:
                     if in_order and occupied:
@@ -72,6 +74,7 @@ class Scheduler:
                     break
         except Stale:
             self.needs_recount = True
+        self._last_taken = len(batch.keys) or self._last_taken
         return batch
 
     def is_last_chance(self, key: bytes) -> bool:

@@ -6,12 +6,13 @@ import contextlib
 import itertools
 import json
 import os
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from teaqueue.api.json_items import read_values
-from teaqueue.api.queue import Queue, described, list_request
-from teaqueue.core.lines import MARKER, compose, decode, encode, join_lines, key_of, keys_of
+from teaqueue.api.queue import Queue, described, json_lines, list_request
+from teaqueue.core.lines import MARKER, compose, decode, encode, join_lines, keys_of
 from teaqueue.core.values import STATES, check_states
 from teaqueue.errors import Refused, explain
 from teaqueue.protocol.frames import Message
@@ -24,9 +25,12 @@ def _name(queue: Queue) -> str:
     return queue.name if queue.caller.paths else os.path.basename(queue.status().queue)
 
 
-def _objects(queue: Queue) -> Iterator[list[str]]:
+def _objects(queue: Queue) -> Iterator[str]:
     name = _name(queue)
     for page in queue.caller.pages(list_request(STATES)):
+        if plain := json_lines(page, queue=name):
+            yield plain
+            continue
         rows = []
         for fields, line in zip(described(page), page.lines(), strict=True):
             if fields.get("problem", "").startswith("it is over"):
@@ -34,7 +38,7 @@ def _objects(queue: Queue) -> Iterator[list[str]]:
             # The words as they were written restore exactly, even if they are wrong.
             words = {"options": decode(line.rpartition(MARKER)[2])} if MARKER in line else {}
             rows.append(json.dumps({"queue": name, **fields, **words}) + "\n")
-        yield rows
+        yield "".join(rows)
 
 
 def create(queues: Sequence[Queue], path: str) -> int:
@@ -49,8 +53,8 @@ def create(queues: Sequence[Queue], path: str) -> int:
     def pieces() -> Iterator[bytes]:
         nonlocal count
         for rows in itertools.chain.from_iterable(map(_objects, queues)):
-            count += len(rows)
-            yield "".join(rows).encode()
+            count += rows.count("\n")
+            yield rows.encode()
 
     try:
         disk.make_folder(folder := os.path.dirname(path) or ".")
@@ -75,26 +79,21 @@ def load(path: str) -> dict[str, Rows]:
         raise Refused(f"cannot read {explain(error)}. See the backups with: teaqueue backup list") from None
     queues: dict[str, Rows] = {}
     for number, item in enumerate(items, 1):
-        match item:
-            case {"queue": str(name), "state": str(state), "line": str(text), **rest} if state in STATES:
-                queues.setdefault(name, []).append(
-                    (state, _line(text, rest.get("options"), f"{path} item {number}"))
-                )
-            case _:
-                raise Refused(
-                    f"{path} item {number} lacks a queue, a state or a line. Is it a teaqueue backup?"
-                )
+        name, state, text = map((item if type(item) is dict else {}).get, ("queue", "state", "line"))
+        if not (type(name) is str and type(text) is str and state in STATES):
+            raise Refused(f"{path} item {number} lacks a queue, a state or a line. Is it a teaqueue backup?")
+        try:
+            queues.setdefault(name, []).append((sys.intern(state), _line(text, item.get("options"))))
+        except Refused as error:
+            raise Refused(f"{path} item {number}: {error} Nothing was restored.") from None
     return queues
 
 
-def _line(text: str, words: object, where: str) -> bytes:
-    try:
-        if not isinstance(words, str):
-            return compose(encode(text))
-        compose(line := encode(text) + MARKER + encode(words))
-        return line
-    except Refused as error:
-        raise Refused(f"{where}: {error} Nothing was restored.") from None
+def _line(text: str, words: object) -> bytes:
+    if not isinstance(words, str):
+        return compose(encode(text))
+    compose(line := encode(text) + MARKER + encode(words))
+    return line
 
 
 def pick(queues: dict[str, Rows], name: str, must_match: bool) -> Rows:
@@ -118,13 +117,16 @@ def restore(queue: Queue, rows: Rows, states: str | Iterable[str]) -> int:
     present: dict[str, Counter[bytes]] = {"left": Counter(), "done": Counter(), "cancelled": Counter()}
     for page in queue.caller.pages(list_request(STATES)):
         present[_group(page.fields["state"])].update(keys_of(page.lines()))
+    keys = keys_of([line for _, line in rows])
     # A line that has been done since the backup is not missing.
-    present["left"] += present["done"] - Counter(key_of(line) for state, line in rows if state == "done")
+    done_then = Counter(key for key, (state, _) in zip(keys, rows, strict=True) if state == "done")
+    present["left"].update(present["done"] - done_then)
     missing: dict[str, list[bytes]] = {"done": [], "cancelled": [], "waiting": [], "failed": []}
-    for state, line in rows:
-        have, key = present[_group(state)], key_of(line)
-        if have[key] > 0:
-            have[key] -= 1
+    counts = {state: present[_group(state)] for state in STATES}
+    for key, (state, line) in zip(keys, rows, strict=True):
+        if count := (have := counts[state]).pop(key, 0):
+            if count > 1:
+                have[key] = count - 1
         elif state in wanted:
             missing.get(state, missing["waiting"]).append(line)
     for state, lines in missing.items():

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from teaqueue.api.composing import bytes_of, suffix_of
@@ -20,20 +20,25 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def read_values(data: bytes, name: str) -> list[Any]:
-    decoder, values = json.JSONDecoder(object_pairs_hook=_without_repeats), []
+def read_values(data: bytes, name: str) -> Iterator[Any]:
+    """One at a time, since a million objects take ten times the memory of their lines."""
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     try:
-        text, offset = data.decode(json.detect_encoding(data)), 0
-        while start := _NOT_SPACE.search(text, offset):
+        text = data.decode(json.detect_encoding(data))
+        first = start = _NOT_SPACE.search(text)
+        while start:
             value, offset = decoder.raw_decode(text, start.start())
-            values.append(value)
+            is_first, start = start is first, _NOT_SPACE.search(text, offset)
+            if is_first and not start and isinstance(value, list):
+                yield from value
+            else:
+                yield value
     except UnicodeDecodeError as error:
         raise Refused(f"{name} is not UTF-8 (byte {error.start + 1}). Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise Refused(
             f"{name} is not a JSON array or JSON Lines: {error}. Mend that and try again."
         ) from None
-    return values[0] if len(values) == 1 and isinstance(values[0], list) else values
 
 
 def compose_item(item: Any, defaults: Mapping[str, Any]) -> bytes:
@@ -57,7 +62,7 @@ def compose_item(item: Any, defaults: Mapping[str, Any]) -> bytes:
     )
 
 
-def compose_items(items: list[Any], defaults: Mapping[str, Any], name: str) -> bytes:
+def compose_items(items: Iterable[Any], defaults: Mapping[str, Any], name: str) -> bytes:
     lines = []
     for number, item in enumerate(items, 1):
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import contextlib
+import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -22,7 +23,7 @@ from teaqueue.api.composing import (
 )
 from teaqueue.api.item import Item, poll_until
 from teaqueue.api.values import Added, Counts, Line, PastAttempt, Status, for_python
-from teaqueue.core.lines import describe
+from teaqueue.core.lines import decode, describe, has_options
 from teaqueue.errors import Refused, Say, TimedOut, Unreachable, say_nothing
 from teaqueue.net.finding import Target
 from teaqueue.protocol.frames import Message
@@ -234,6 +235,15 @@ def described(page: Message) -> Iterator[dict[str, Any]]:
     state, notes = {"state": page.fields["state"]}, page.fields["notes"]
     for index, line in enumerate(page.lines()):
         yield describe(line) | state | notes.get(str(index), {}) if notes else describe(line) | state
+
+
+def json_lines(page: Message, **first: str) -> str | None:
+    """What `described` gives, after the fields `first`, as JSON Lines. None unless the lines are plain."""
+    if page.fields["notes"] or has_options(page.body):
+        return None
+    before, _, after = json.dumps({**first, "line": None, "state": page.fields["state"]}).rpartition("null")
+    quote = json.JSONEncoder().encode
+    return "".join([f"{before}{quote(text)}{after}\n" for text in decode(page.body).split("\n")[:-1]])
 
 
 def _lines_in(pages: Iterator[Message]) -> Iterator[Line]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from teaqueue.api.queue import Queue, described, list_request
+from teaqueue.api.queue import Queue, described, json_lines, list_request
 from teaqueue.cli.common import PAIR, json_option, state_option, with_queue
 from teaqueue.cli.output import write, write_json, write_text
 from teaqueue.core.lines import decode, has_options, join_lines, split_all
@@ -22,7 +22,9 @@ def command(queue: Queue, state: Sequence[str], meta: Sequence[tuple[str, str]],
     Each row is the text alone, fit for a pipe. --json adds the state and the options.
     """
     for page in queue.caller.pages(list_request(state, dict(meta))):
-        if as_json:
+        if as_json and (plain := json_lines(page)):
+            write(plain.encode())
+        elif as_json:
             write_json(described(page))
         elif os.isatty(1):
             write_text(map(decode, split_all(page.lines())[0]))

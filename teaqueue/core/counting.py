@@ -28,7 +28,7 @@ def pay(sheet: Sheet, entries: Iterable[list[bytes]], mark: int, start: int = 0)
     batch = next(batches, None)
     while batch or credit:
         # In a file that was reordered, it is cheaper to take in all the entries first.
-        is_in_step = copies_unpaid < _OUT_OF_STEP or 2 * copies_unpaid < copies_read
+        is_in_step = copies_unpaid < _OUT_OF_STEP or 5 * copies_unpaid < copies_read
         if (not batch or (is_in_step and entries_read > copies_read + _LEAD)) and (
             chunk := next(chunks, None)
         ):

@@ -13,7 +13,7 @@ from teaqueue.core.counting import subtract
 
 CLOSED, HELD, LOST = range(3)  # What has become of one line of a lease.
 _REQUESTS_KEPT = 1000
-_KEYS_IN_RECORD = 10_000  # Joining takes 80 bytes of scratch memory for each.
+_KEYS_IN_RECORD = 100_000  # Joining takes 80 bytes of scratch memory for each.
 # Records, as kind and fields, that take effect together with a change to the queue file.
 Sequel = Sequence[tuple[str, dict[str, Any]]]
 

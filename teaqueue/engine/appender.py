@@ -21,30 +21,28 @@ class Appender:
         self._books = books
         self._writers = writers
 
-    def append(
-        self, lines: Sequence[bytes], sequel: Sequel = (), may_close_later: bool = False
-    ) -> int | None:
+    def append(self, lines: Sequence[bytes], sequel: Sequel = (), is_request: bool = False) -> None:
         """On disk when this returns. If it raises, nothing was added.
 
-        Returns the offset of the lines, unless somebody else wrote at the same time. `may_close_later` saves a
-        sync, but after a power cut and an edit the sequel may then be missing.
+        If it `is_request`, which is sent again until it is confirmed, a single line needs one sync fewer.
         """
         ledger = self._books.ledger
         start, lead = self._end()
-        ledger.record("note", lines, name="append", value={"at": start + len(lead), "sequel": sequel})
+        # Were the user to delete the last of several lines, recovery would take the append for a torn one.
+        is_light = is_request and len(lines) == 1
+        note = {"at": start + len(lead), "sequel": sequel, "light": is_light}
+        ledger.record("note", lines, name="append", value=note)
         data = lead + join_lines(lines)
         try:
             self._books.sync()
-            offset = self._write(data)
+            self._write(data)
         except OSError:
             ledger.record("note", name="append", value=None)
             with contextlib.suppress(OSError):
                 if (torn := self._read(start, len(data) + 1)) and data.startswith(torn):
                     self._disk.truncate(self._paths.queue, start)
             raise
-        # Were the user to delete the last of several lines, recovery would take the append for a torn one.
-        self._close(sequel, sync=not may_close_later or len(lines) > 1)
-        return None if offset is None else offset + len(lead)
+        self._close(sequel, sync=not is_light)
 
     def _end(self) -> tuple[int, bytes]:
         """The size, and the newline that the last line needs if it has none."""
@@ -61,43 +59,46 @@ class Appender:
     def _read(self, offset: int, size: int) -> bytes:
         return self._disk.open(self._paths.queue).read(offset, size)
 
-    def _write(self, data: bytes) -> int | None:
+    def _write(self, data: bytes) -> None:
         before = self._disk.stamp(self._paths.queue)
         quiet = self._writers.quiet_for(before) if before else 0
         self._disk.append(self._paths.queue, data, sync=True)
         after = self._disk.stamp(self._paths.queue)
-        if not (before and after and after.same_file(before) and after.size == before.size + len(data)):
-            return None
-        self._writers.wrote(after, quiet)
-        return before.size
+        if before and after and after.same_file(before) and after.size == before.size + len(data):
+            self._writers.wrote(after, quiet)
 
     def _close(self, sequel: Sequel, sync: bool) -> None:
         for kind, fields in sequel:
             self._books.ledger.record(kind, **fields)
         self._books.ledger.record("note", name="append", value=None)
-        if sync:
-            with contextlib.suppress(OSError):  # The lines are in. The next commit reports the trouble.
-                self._books.sync()
+        # Once the user may edit the file again, recovery could no longer tell that these lines went in.
+        with contextlib.suppress(OSError):
+            self._books.sync() if sync else self._books.flush()
 
     def create(self) -> None:
         self._disk.append(self._paths.queue, b"", sync=True)
         self._disk.sync_folder(os.path.dirname(self._disk.resolve(self._paths.queue)))
 
     def recover(self) -> None:
-        """Complete an append that a crash has torn.
-
-        One that left no trace is dropped: either it was never confirmed, or the user has deleted it since.
-        """
+        """Complete an append that a crash cut off."""
         note = self._books.ledger.notes.get("append")
         if note is None or (stamp := self._disk.stamp(self._paths.queue)) is None:
             return
         self._books.sync()  # A killed server may not have, and the note must outlast what is done about it.
-        data, start = join_lines(note.lines), note.fields["value"]["at"]
+        data, value = join_lines(note.lines), note.fields["value"]
+        start, sequel = value["at"], value["sequel"]
+        if start and self._read(start - 1, 1) == b"\0":  # Where the newline before the lines was to go.
+            start -= 1
         found = self._read(start, max(0, stamp.size - start))
         written = found.rstrip(b"\0")  # A power cut can leave zeros in place of the data.
         if len(written) < len(found) and data.startswith(written):
             self._disk.truncate(self._paths.queue, start + len(written))
-        is_begun = bool(written) and data.startswith(written)
-        if is_there := is_begun or b"\n" + data in b"\n" + written:
-            self._write(data[len(written) :] if is_begun else b"")
-        self._close(note.fields["value"]["sequel"] if is_there else (), sync=True)
+        if written and data.startswith(written):
+            self._write(data[len(written) :])
+        elif b"\n" + data in b"\n" + written:
+            self._write(b"")
+        elif value.get("light"):  # It was never confirmed, or the user has deleted or moved it since.
+            sequel = ()
+        else:
+            self._write(self._end()[1] + data)
+        self._close(sequel, sync=True)

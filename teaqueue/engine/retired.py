@@ -92,7 +92,8 @@ class Retired:
         age, start = self._world.clock() - entry["at"], entry["offset"]
         is_open = self._writers.is_open(reader)
         was_saved_over = _digest_before(reader, start) != entry["digest"]
-        if was_saved_over and age > _LATE_SAVE_SECONDS:
+        # A save that came in time counts although we were stopped. The file's clock may be another host's.
+        if was_saved_over and min(age, reader.stamp().modified_ns / 1e9 - entry["at"]) > _LATE_SAVE_SECONDS:
             return True
         if was_saved_over or reader.stamp().size > start:
             stop = self.whole_lines_end(reader, 0 if was_saved_over else start)

@@ -38,7 +38,8 @@ class Watcher:
                 pass
             return
         try:
-            self._listen(events, [os.fsencode(name) + b"\0" for _, name in places])
+            # In an event, a name follows the high byte of its length, and is padded with zeros.
+            self._listen(events, [b"\0%s\0" % os.fsencode(name) for _, name in places])
         finally:
             os.close(events)
 

@@ -190,10 +190,12 @@ class Rig:
         """With no server, the engine is opened for this one verb."""
         inbox, engine = Inbox(), self.engine or Engine(self.world, self.paths, None)
         requests = self.requests or Requests(engine)
-        requests.handle(
-            inbox, Message(verb, json.loads(json.dumps(fields)), b"".join(line + b"\n" for line in lines))
-        )
-        if not self.engine:
+        request = Message(verb, json.loads(json.dumps(fields)), b"".join(line + b"\n" for line in lines))
+        if self.engine:
+            requests.gather(inbox, request)
+            requests.write_gathered()
+        else:
+            requests.handle(inbox, request)
             engine.close()
         return inbox[0]
 

@@ -48,11 +48,12 @@ def test_each_caller_gets_the_answer_that_it_would_get_alone():
     assert rig.lines(QUEUE) == [b"new #tq: id=x", b"b", b"c", b"d #tq: hold", b"a", b"e"]
 
 
-def test_a_full_disk_refuses_all_who_share_the_write():
+@pytest.mark.parametrize("writes_until_full", [0, 1])
+def test_a_full_disk_refuses_all_who_share_the_write(writes_until_full):
     rig = Rig(b"first\n").start()
-    rig.disk.is_full = True
-    assert [reply.kind for reply in together(rig, *adds(b"a\n", b"b\n"))] == ["error", "error"]
-    assert rig.lines(QUEUE) == [b"first"]
+    rig.disk.intrusion = (writes_until_full, lambda: setattr(rig.disk, "is_full", True))
+    assert [reply.kind for reply in together(rig, *adds(b"a" * 99 + b"\n", b"b\n"))] == ["error", "error"]
+    assert rig.disk.content(QUEUE) == b"first\n"
 
 
 @pytest.mark.parametrize("cuts_power", [False, True])
@@ -86,3 +87,50 @@ def test_an_edit_after_an_add_and_a_power_cut_stands(body, edit):
         rig.save(*(edited := edit(rig.lines(QUEUE))))
         rig.restart()
         assert rig.lines(QUEUE) == edited
+
+
+def test_an_add_that_is_sent_again_after_a_kill_and_an_edit_goes_in_once():
+    rig, requests = Rig(b"first\n").start(), adds(b"added\n")
+    together(rig, *requests)
+    rig.kill()
+    rig.save(b"added")
+    rig.restart()
+    together(rig, *requests)
+    assert rig.lines(QUEUE) == [b"added"]
+
+
+@pytest.mark.parametrize("before", [b"", b"a #tq: hold"])
+def test_an_item_is_done_when_its_add_is_sent_again_or_skipped(before):
+    rig, requests = Rig(before).start(), adds(b"a\n")
+    replies = together(rig, *requests)
+    rig.drain(rig.client())
+    replies += together(rig, *requests, add_request(b"a\n", front=False, unique=True))
+    for is_rewritten in (False, True) if not before else [False]:
+        if is_rewritten:
+            rig.ask("tidy")
+        for reply in replies:
+            place = {name: reply.fields[name] for name in ("hint", "log_offset")}
+            assert rig.ask("state", b"a", **place).fields["state"] == "done"
+
+
+def test_zeros_in_place_of_the_newline_before_an_add_are_removed():
+    rig, requests = Rig(b"first").start(), adds(b"added\n")
+    rig.disk.fuse = 3  # The line is written, and not yet synced.
+    with pytest.raises(Crash):
+        together(rig, *requests)
+    rig.disk.fuse = None
+    rig.disk.user_saves(QUEUE, b"first" + bytes(7), in_place=True)
+    rig.restart()
+    together(rig, *requests)
+    assert rig.disk.content(QUEUE) == b"first\nadded\n"
+
+
+def test_a_save_that_lands_in_the_replaced_file_is_carried_over_after_a_long_stop():
+    rig = Rig(b"a\nb\n").start()
+    rig.client().finish()
+    replaced = rig.disk.files[QUEUE]
+    rig.ask("tidy")
+    rig.disk.user_writes(replaced, b"new\nb\n")
+    rig.now += 60
+    rig.restart()
+    assert rig.lines(QUEUE) == [b"b", b"new"]

@@ -1,5 +1,6 @@
 import os
 import queue
+import sys
 import threading
 
 import pytest
@@ -39,3 +40,23 @@ def test_each_way_of_writing_the_queue_gives_a_hint(tmp_path, monkeypatch, has_e
         watching.stop()
         thread.join(PATIENCE)
     assert not thread.is_alive()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
+def test_events_give_a_hint_for_the_queue_alone_even_if_its_stamp_is_the_same(tmp_path, monkeypatch):
+    (path := tmp_path / "jobs.txt").touch()
+    looks, look = queue.SimpleQueue(), watcher.Watcher._look
+    monkeypatch.setattr(watcher, "_LOOKS_BEFORE_EVENTS", 0)
+    monkeypatch.setattr(watcher.Watcher, "_look", lambda self, named: looks.put(named) or look(self, named))
+    watching = watcher.Watcher(str(path), lambda: None)
+    (thread := threading.Thread(target=watching.run)).start()
+    try:
+        assert looks.get(timeout=PATIENCE) is False
+        (tmp_path / "old-jobs.txt").touch()
+        assert looks.get(timeout=PATIENCE) is False
+        os.close(os.open(path, os.O_WRONLY))
+        while not looks.get(timeout=PATIENCE):
+            pass
+    finally:
+        watching.stop()
+        thread.join(PATIENCE)

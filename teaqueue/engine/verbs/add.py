@@ -1,5 +1,6 @@
 """add, redo and restore: the verbs that put lines in."""
 
+import contextlib
 from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
@@ -24,7 +25,7 @@ from teaqueue.core.lines import (
     split_options,
     unjoin_lines,
 )
-from teaqueue.core.sheet import RUNNING, TOO_LONG, UNFINISHED
+from teaqueue.core.sheet import RUNNING, TOO_LONG, UNFINISHED, Stale
 from teaqueue.engine.edit import Edit
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.follower import EMPTY_SECONDS
@@ -42,19 +43,20 @@ class _Outcome(NamedTuple):
     replaced: int
     skipped: int
     lines: Sequence[bytes]  # As they were written, or as given if they were skipped.
-    position: int | None = None  # Of the first, if that is known without reading the file again.
+    is_earlier: bool = False  # They went in before this request, or were there already.
 
 
 def add(engine: Engine, request: Message) -> Message:
-    log_offset = engine.ledger.log_end.offset
-    return _reply(engine, _put_in(engine, [request], _lines_in(request)), log_offset)
+    lines, log_offset = _lines_in(request), engine.ledger.log_end.offset
+    outcome = _put_in(engine, [request], lines, _has_names(request.body))
+    return _reply(engine, outcome, log_offset, followed_by=0)
 
 
 def can_share_a_write(engine: Engine, request: Message) -> bool:
     """Whether this add only appends a few lines, and could be refused for nothing that is its own fault."""
     body, request_id = request.body, request.fields.get("request")
     return (
-        request.fields.get("front") is request.fields.get("unique") is False
+        all(request.fields.get(flag, False) is False for flag in ("front", "unique"))
         and isinstance(request_id, str)
         and request_id not in engine.ledger.requests
         and not engine.settings.unique
@@ -66,21 +68,35 @@ def can_share_a_write(engine: Engine, request: Message) -> bool:
 
 def add_together(engine: Engine, requests: Sequence[Message]) -> list[Message]:
     """Adds that `can_share_a_write`, each with a name of its own, for the syncs of one."""
-    log_offset, replies = engine.ledger.log_end.offset, []
-    position = _put_in(engine, requests, Joined(b"".join(request.body for request in requests))).position
-    for lines in map(Message.lines, requests):
-        replies.append(_reply(engine, _Outcome(len(lines), 0, 0, lines, position), log_offset))
-        position = None if position is None else position + len(lines)
+    lines, log_offset = Joined(b"".join(request.body for request in requests)), engine.ledger.log_end.offset
+    _put_in(engine, requests, lines, has_names=False)
+    replies, left = [], len(lines)
+    for own in map(Message.lines, requests):
+        left -= len(own)
+        replies.append(_reply(engine, _Outcome(len(own), 0, 0, own), log_offset, followed_by=left))
     return replies
 
 
-def _reply(engine: Engine, outcome: _Outcome, log_offset: int) -> Message:
+def _reply(engine: Engine, outcome: _Outcome, log_offset: int, followed_by: int) -> Message:
     counts = {"added": outcome.added, "replaced": outcome.replaced, "skipped": outcome.skipped}
     if len(outcome.lines) != 1:
         return Message("ok", counts)
-    hint = None if outcome.position is None else [engine.follower.generation, outcome.position]
     key = key_of(split_lines(outcome.lines[0] + b"\n", engine.settings.trim)[0])
-    return Message("ok", counts | {"log_offset": log_offset, "hint": hint}, key + b"\n")
+    place = {"log_offset": 0 if outcome.is_earlier else log_offset, "hint": _hint(engine, key, followed_by)}
+    return Message("ok", counts | place, key + b"\n")
+
+
+def _hint(engine: Engine, key: bytes, followed_by: int) -> list[str | int] | None:
+    """Where the line that was just appended is, so that asking about it needs no search."""
+    if not engine.is_server:
+        return None
+    engine.follower.follow()
+    sheet = engine.scheduler.board.sheet
+    position = len(sheet.marks) - 1 - followed_by
+    with contextlib.suppress(Stale):  # The line is in, so nothing may refuse the request now.
+        if engine.follower.is_current and position >= 0 and key_of(sheet.line(position)) == key:
+            return [engine.follower.generation, position]
+    return None
 
 
 def redo(engine: Engine, request: Message) -> Message:
@@ -89,7 +105,7 @@ def redo(engine: Engine, request: Message) -> Message:
     chosen = (split_options(key) for batch in engine.books.whole_log() for key in selection.filter(batch))
     keys = dict.fromkeys(make_key(text, given_id(line_id)) for text, line_id, _ in chosen)
     if keys:
-        _put_in(engine, [request], list(keys), may_replace=False)
+        _put_in(engine, [request], list(keys), has_names=False)
     return Message("ok", {"count": len(keys)})
 
 
@@ -148,16 +164,13 @@ def _open_for_adding(engine: Engine, needs_board: bool) -> Board | None:
     return board
 
 
-def _put_in(
-    engine: Engine, requests: Sequence[Message], lines: Sequence[bytes], may_replace: bool = True
-) -> _Outcome:
+def _put_in(engine: Engine, requests: Sequence[Message], lines: Sequence[bytes], has_names: bool) -> _Outcome:
     unique, front = requests[0].maybe("unique", bool), requests[0].maybe("front", bool)
     ids = [request_id for request in requests if (request_id := request.maybe("request", str))]
     if ids and ids[0] in engine.ledger.requests:  # The reply to it was lost.
-        return _Outcome(len(lines), 0, 0, lines)
+        return _Outcome(len(lines), 0, 0, lines, is_earlier=True)
     sequel: Sequel = [("requests", {"ids": ids})] if ids else []
-    given, position = lines, None
-    has_names = may_replace and _has_names(join_lines(lines))
+    given = lines
     board = _open_for_adding(engine, bool(unique or front or has_names or engine.settings.unique))
     edit = Edit()
     if board:
@@ -183,12 +196,10 @@ def _put_in(
         edit.append = [] if front else lines
         engine.rewriter.rewrite(edit, sequel)
     elif lines:
-        offset = engine.appender.append(lines, sequel, may_close_later=True)
-        if engine.is_server and offset == engine.follower.file.size:
-            position = len(engine.follower.file.sheet.marks)
+        engine.appender.append(lines, sequel, is_request=True)
     skipped = len(given) - len(lines) - len(replacements)
     written = [*replacements, *lines] if replacements else lines
-    return _Outcome(len(lines), len(replacements), skipped, written or given, position)
+    return _Outcome(len(lines), len(replacements), skipped, written or given, is_earlier=not written)
 
 
 def _keys_as_served(engine: Engine, lines: Sequence[bytes]) -> list[bytes]:

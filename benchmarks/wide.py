@@ -210,6 +210,7 @@ CASES: dict[str, tuple[int, Callable[[int], Sample]]] = {
     "Not UTF-8": (100_000, _shaped("caf\udce9 \udcff{:034}")),
     "An option on every line": (100_000, _shaped("{:040} #tq: priority=7")),
     "An id on every line": (100_000, _shaped("{0:040} #tq: id={0}")),
+    "An id and a label of its own on every line": (100_000, _shaped("{0:040} #tq: id={0} meta.user=u{0}")),
     "Copies of one line": (100_000, _shaped(line(0))),
     "Failing lines, in a handler": (100_000, _failing),
     "Resuming with done.txt shuffled": (100_000, _shuffled),

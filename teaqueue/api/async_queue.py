@@ -10,11 +10,12 @@ import itertools
 import os
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from teaqueue.api.composing import Duration, LineOptions, Payload, seconds_of
 from teaqueue.api.events import Event, Events
-from teaqueue.api.item import Item
+from teaqueue.api.item import FINAL_STATES, UNFINISHED, Item, Pacing
 from teaqueue.api.queue import Queue
 from teaqueue.api.values import Counts
 from teaqueue.api.working import Work, WorkOptions
@@ -24,6 +25,7 @@ from teaqueue.errors import Say, TimedOut, say_nothing
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 _SLICE_SECONDS = 0.25
+_SECONDS_FOR_EACH_WAITER = 0.004
 
 
 def _awaited(
@@ -51,20 +53,47 @@ def _iterated(
     return run
 
 
+async def _on(threads: Executor, call: Callable[[], Value]) -> Value:
+    """Waiting is kept out of the loop's own pool, which has few threads and which the application needs."""
+    return await asyncio.get_running_loop().run_in_executor(threads, call)
+
+
 async def _in_slices(wait: Callable[[float], Value], timeout: Duration | None) -> Value:
-    """A thread cannot be cancelled, and the pool has few, so none is given a long wait."""
-    clock = asyncio.get_running_loop().time
+    """A thread cannot be cancelled, so it is not given a long wait."""
+    clock, thread = asyncio.get_running_loop().time, ThreadPoolExecutor(1)
     deadline = clock() + (float("inf") if timeout is None else seconds_of(timeout))
-    while (left := deadline - clock()) > _SLICE_SECONDS:
-        with contextlib.suppress(TimedOut):
-            return await asyncio.to_thread(wait, _SLICE_SECONDS)
-    return await asyncio.to_thread(wait, max(0.0, left))
+    try:
+        while (left := deadline - clock()) > _SLICE_SECONDS:
+            with contextlib.suppress(TimedOut):
+                return await _on(thread, lambda: wait(_SLICE_SECONDS))
+        return await _on(thread, lambda: wait(max(0.0, left)))
+    finally:
+        thread.shutdown(wait=False)
+
+
+class _Poller:
+    """All who wait for an item take turns on one thread, and each asks less often the more there are."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1)
+        self._waiting = 0
+
+    async def wait(self, item: Item, timeout: Duration | None) -> str:
+        pacing = Pacing(timeout, UNFINISHED)
+        self._waiting += 1
+        try:
+            while (state := await _on(self._thread, lambda: item.state)) not in FINAL_STATES:
+                await asyncio.sleep(pacing.pause(least=_SECONDS_FOR_EACH_WAITER * self._waiting))
+            return state
+        finally:
+            self._waiting -= 1
 
 
 class AsyncItem:
-    def __init__(self, item: Item) -> None:
+    def __init__(self, item: Item, poller: _Poller) -> None:
         self.line, self.id, self.is_new = item.line, item.id, item.is_new
         self._item = item
+        self._poller = poller
 
     @property
     async def state(self) -> str:
@@ -79,7 +108,7 @@ class AsyncItem:
         return await asyncio.to_thread(lambda: self._item.error)
 
     async def wait(self, timeout: Duration | None = None) -> str:
-        return await _in_slices(self._item.wait, timeout)
+        return await self._poller.wait(self._item, timeout)
 
 
 class AsyncEvents:
@@ -88,6 +117,7 @@ class AsyncEvents:
     def __init__(self, subscribing: asyncio.Task[Events]) -> None:
         self._subscribing = subscribing
         self._ready: deque[Event] = deque()
+        self._thread = ThreadPoolExecutor(1)
         self._reading: asyncio.Task[list[Event]] | None = None
 
     async def __aenter__(self) -> Self:
@@ -105,7 +135,7 @@ class AsyncEvents:
         while not self._ready:
             # A read outlives a cancelled wait for it, so that its events are not lost.
             self._reading = self._reading or asyncio.create_task(
-                asyncio.to_thread(events.next_batch, _SLICE_SECONDS)
+                _on(self._thread, lambda: events.next_batch(_SLICE_SECONDS))
             )
             self._ready += await asyncio.shield(self._reading)
             self._reading = None
@@ -140,6 +170,7 @@ class AsyncQueue:
         on_message: Say = say_nothing,
     ) -> None:
         self.sync = Queue(path, host=host, on_message=on_message)
+        self._poller = _Poller()
 
     async def __aenter__(self) -> Self:
         return self
@@ -150,7 +181,8 @@ class AsyncQueue:
     async def add(
         self, line: Payload, *, front: bool = False, unique: bool = False, **options: Unpack[LineOptions]
     ) -> AsyncItem:
-        return AsyncItem(await asyncio.to_thread(self.sync.add, line, front=front, unique=unique, **options))
+        item = await asyncio.to_thread(self.sync.add, line, front=front, unique=unique, **options)
+        return AsyncItem(item, self._poller)
 
     async def wait(self, timeout: Duration | None = None) -> int:
         return await _in_slices(self.sync.wait, timeout)

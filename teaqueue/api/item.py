@@ -11,21 +11,33 @@ from teaqueue.core.lines import split_options
 from teaqueue.errors import TimedOut
 from teaqueue.protocol.frames import Message
 
-_FINAL_STATES = ("done", "failed", "cancelled")
+FINAL_STATES = ("done", "failed", "cancelled")
+UNFINISHED = "the line is unfinished"
 Answer = TypeVar("Answer")
 
 
+class Pacing:
+    """When to ask again: soon at first, and never so often that asking is most of what the queue does."""
+
+    def __init__(self, timeout: Duration | None, what: str) -> None:
+        self._first = self._asked = time.monotonic()
+        self._deadline = self._first + (float("inf") if timeout is None else seconds_of(timeout))
+        self._what = what
+
+    def pause(self, least: float = 0.001) -> float:
+        """After an answer that was not the last one. Raises TimedOut."""
+        if (now := time.monotonic()) >= self._deadline:
+            raise TimedOut(f"{self._what} after {now - self._first:.1f} s.")
+        wanted = max(least, 3 * (now - self._asked), min(0.25, (now - self._first) / 10))
+        self._asked = min(now + wanted, now + 2.0, self._deadline)
+        return self._asked - now
+
+
 def poll_until(ask: Callable[[], Answer | None], timeout: Duration | None, what: str) -> Answer:
-    """Asks often at first, and never so often that asking is most of what the queue does."""
-    first = time.monotonic()
-    deadline = first + (float("inf") if timeout is None else seconds_of(timeout))
-    while True:
-        asked = time.monotonic()
-        if (answer := ask()) is not None:
-            return answer
-        if (now := time.monotonic()) >= deadline:
-            raise TimedOut(f"{what} after {now - first:.1f} s.")
-        time.sleep(min(max(0.001, 3 * (now - asked), min(0.25, (now - first) / 10)), 2.0, deadline - now))
+    pacing = Pacing(timeout, what)
+    while (answer := ask()) is None:
+        time.sleep(pacing.pause())
+    return answer
 
 
 class Item:
@@ -52,9 +64,7 @@ class Item:
     def wait(self, timeout: Duration | None = None) -> str:
         """Block until the line is done, failed or cancelled, and return which."""
         return poll_until(
-            lambda: state if (state := self.state) in _FINAL_STATES else None,
-            timeout,
-            "the line is unfinished",
+            lambda: state if (state := self.state) in FINAL_STATES else None, timeout, UNFINISHED
         )
 
     def _last_output(self, stream: str) -> str | None:

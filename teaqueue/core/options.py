@@ -14,6 +14,10 @@ DEFAULT_PRIORITY = 5
 MAX_OPTION_BYTES = 65536
 MAX_RETRIES = 1_000_000
 
+_QUOTING = re.compile(rb"""['"\\]""")
+_SINGLY_QUOTED = re.compile(rb"""(?:[^'"\\]++|'[^']*+')*+""")
+_WORD = re.compile(rb"(?:[^ \t\r\n']++|'[^']*+')++")
+
 
 class Options(NamedTuple):
     id: str | None = None
@@ -31,7 +35,7 @@ NO_OPTIONS = Options()
 
 
 def _whole_number(name: str, lowest: int, highest: int, text: str) -> int:
-    if not (re.fullmatch(r"[0-9]{1,9}", text) and lowest <= int(text) <= highest):
+    if not (text.isascii() and text.isdigit() and len(text) < 10 and lowest <= int(text) <= highest):
         raise Refused(f"{name} must be a whole number from {lowest} to {highest:,}, not {text!r}.")
     return int(text)
 
@@ -71,17 +75,26 @@ def _read_word(word: str, values: dict[str, Any]) -> None:
         raise Refused(f"{name} is given twice. Keep one.")
 
 
-@functools.lru_cache(maxsize=1024)
+def _split(words: bytes) -> list[str]:
+    """shlex is ten times slower than the first two ways, which cover what teaqueue itself writes."""
+    if not _QUOTING.search(words):
+        split = words.split()
+    elif _SINGLY_QUOTED.fullmatch(words):
+        split = [word.replace(b"'", b"") for word in _WORD.findall(words)]
+    else:
+        return shlex.split(words.decode(errors="surrogateescape"))
+    return [word.decode(errors="surrogateescape") for word in split]
+
+
+@functools.lru_cache(
+    maxsize=4096
+)  # More than a block has lines, since each is read twice as it is handed out.
 def parse_options(words: bytes) -> Options:
     """Never raises: the first fault is in `problem`, and the rest is read so that the id is still known."""
     if len(words) > MAX_OPTION_BYTES:
         return Options(problem="the options are over 64 KiB. Shorten them.")
     try:
-        # shlex is ten times slower than split, and only needed for quotes.
-        if re.search(rb"""['"\\]""", words):
-            split = shlex.split(words.decode(errors="surrogateescape"))
-        else:
-            split = [word.decode(errors="surrogateescape") for word in words.split()]
+        split = _split(words)
     except ValueError:
         return Options(problem="a quote in the options is not closed. Close it.")
     values: dict[str, Any] = {}

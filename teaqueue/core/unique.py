@@ -15,6 +15,7 @@ _PILES = 256  # By a digest's first byte.
 _BUCKET_BITS = 10  # In each pile.
 _BUCKET_MASK = (1 << _BUCKET_BITS) - 1
 _SEARCHES_BEFORE_SORTING = 10_000  # So many searches of a pile cost about as much as sorting them all.
+_QUESTIONS_BEFORE_CATALOG = 20
 
 
 class DigestSet:
@@ -76,7 +77,12 @@ class Catalog:
         self._sheet = sheet
         self._extract = extract
         self._seen: DigestSet | None = None
-        self._read = 0
+        self._read = self._questions = 0
+
+    def pays_off(self) -> bool:
+        """For a caller who could search the sheet instead, which is quicker until there are many questions."""
+        self._questions += 1
+        return self._questions > _QUESTIONS_BEFORE_CATALOG
 
     def current(self) -> DigestSet:
         self._seen = self._seen or DigestSet()

@@ -16,6 +16,9 @@ _UNITS = {
     **dict.fromkeys(["w", "week", "weeks"], 604800.0),
 }
 _NUMBER = r"(?:[0-9]{1,12}(?:\.[0-9]+)?|\.[0-9]+)"
+_SHORT_HOUR = re.compile(
+    r"(?<=[ T])(?=[0-9]:)"
+)  # People leave out the zero of 09:00, and that is not ambiguous.
 _LONGEST = 100 * 365 * 86400.0
 
 
@@ -51,10 +54,10 @@ def parse_time(text: str) -> float:
     """Seconds since the epoch from an ISO 8601 time, which is local unless it has an offset."""
     typed = text.strip().upper()
     try:
-        if re.match(r"[0-9]{4}", typed):
-            # People leave out the zero of 09:00, and that is not ambiguous.
-            seconds = datetime.fromisoformat(re.sub(r"([ T])([0-9]:)", r"\g<1>0\2", typed)).timestamp()
-            format_time(seconds)  # Fails at the very ends of the calendar.
+        if typed[:4].isdigit():
+            seconds = datetime.fromisoformat(_SHORT_HOUR.sub("0", typed)).timestamp()
+            if not 0 < seconds < _LONGEST:
+                format_time(seconds)  # Fails at the very ends of the calendar.
             return seconds
     except (ValueError, OverflowError, OSError):
         pass

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+from stringzilla import contains
 from xxhash import xxh3_64_hexdigest
 
 from teaqueue.core.lines import decode, unjoin_lines
@@ -14,6 +15,7 @@ from teaqueue.storage.text_log import TextLog
 SEGMENT_BYTES = 16 * 1024 * 1024
 SEGMENTS = 16
 NO_OUTPUT = {"stdout": "", "stderr": ""}
+Place = tuple[str, int, int]  # A path, an offset and a size.
 _quote = json.JSONEncoder().encode  # Five times as quick for two strings as for one object.
 
 
@@ -55,23 +57,30 @@ class Outputs:
             self._segment(numbers[-1]).append(b"".join(fitting))
 
     def finder(self, only: bytes | None = None) -> Callable[[bytes, str], dict[str, str]]:
-        """A look-up by key and start time. It reads back only as far as it must, and is quicker for `only` one key."""
-        unread, sign = self._numbers(), _label(only, "") if only else b""
-        places: dict[bytes, tuple[str, int, int]] = {}
+        """A look-up by key and start time. It reads only as far as it must, and is quicker for `only` one key."""
+        unread = self._places(_label(only, "") if only else b"")
+        places: dict[bytes, Place] = {}
 
         def find(key: bytes, start: str) -> dict[str, str]:
             label = _label(key, start)
-            while label not in places and unread:
-                segment = self._segment(unread.pop())
-                for offset, run in segment.runs():
-                    for row in unjoin_lines(run) if sign in run else ():
-                        places[row[: len(label)]] = (segment.path, offset, len(row))
-                        offset += len(row) + 1
             try:
+                while label not in places:
+                    places.update(next(unread))
                 path, offset, size = places[label]
                 found = json.loads(self._disk.open(path).read(offset, size).partition(b"\t")[2])
                 return {name: str(found[name]) for name in NO_OUTPUT}
-            except (LookupError, OSError, ValueError, TypeError):
+            except (StopIteration, LookupError, OSError, ValueError, TypeError):
                 return NO_OUTPUT
 
         return find
+
+    def _places(self, sign: bytes) -> Iterator[dict[bytes, Place]]:
+        """Where the rows are whose labels start with `sign`, a run at a time, from the newest file on."""
+        for segment in map(self._segment, reversed(self._numbers())):
+            for offset, run in segment.runs():
+                places = {}
+                for row in unjoin_lines(run) if not sign or contains(run, sign) else ():
+                    if row.startswith(sign):
+                        places[row[: row.find(b"\t")]] = (segment.path, offset, len(row))
+                    offset += len(row) + 1
+                yield places

@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import inspect
 import itertools
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 
 import teaqueue
 from teaqueue import AsyncQueue, Queue, Refused, TimedOut, Unreachable
-from tests.support.folder import free_port, wait_for
+from tests.support.folder import PATIENCE, free_port, wait_for
 
 
 def test_what_can_be_added_and_how_it_comes_back(queue):
@@ -178,3 +179,21 @@ def test_async_events_miss_nothing_even_when_a_wait_is_cancelled(queue):
             return kinds[-2:]
 
     assert asyncio.run(main()) == ["start", "done"]
+
+
+def test_waiting_takes_no_thread_from_the_application(here, queue):
+    async def main():
+        asyncio.get_running_loop().set_default_executor(pool := ThreadPoolExecutor(1))
+        waited = AsyncQueue("queue.txt")
+        items = [await waited.add(f"line {number}") for number in range(20)]
+        here.client("true")
+        blocker = pool.submit((over := threading.Event()).wait, PATIENCE)
+        try:
+            waits = asyncio.gather(waited.wait(), *(item.wait() for item in items))
+            assert await waits == [0, *["done"] * 20] and not blocker.done()
+        finally:
+            over.set()
+
+    here.fill()
+    here.server()
+    asyncio.run(main())

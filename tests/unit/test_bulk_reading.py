@@ -1,11 +1,14 @@
 """Reading many lines at once must give what reading each alone does."""
 
+import contextlib
+import shlex
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from teaqueue.api.composing import compose_all
 from teaqueue.core.lines import BOM, MARKER, key_of, keys_of, split_lines, split_options
-from teaqueue.core.options import parse_options
+from teaqueue.core.options import _split, parse_options
 from teaqueue.core.sheet import Sheet
 from teaqueue.errors import Refused
 
@@ -71,3 +74,12 @@ def test_composing(given_texts, as_str, chosen):
     # Bytes beside text are composed one by one.
     singly = composed([*payloads, b"end", "end"])
     assert composed(payloads) == (singly and singly.removesuffix(composed([b"end", "end"])))
+
+
+@given(st.text("a '\"\\\té", max_size=10))
+def test_words_are_split_as_a_shell_would(text):
+    def outcome(split, words):
+        with contextlib.suppress(ValueError):
+            return split(words)
+
+    assert outcome(_split, text.encode()) == outcome(shlex.split, text)

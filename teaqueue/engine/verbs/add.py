@@ -225,21 +225,27 @@ def _with_fresh_id(engine: Engine, line: bytes) -> bytes:
     return split_options(line)[0] + option_suffix(options)
 
 
+def _lines_named(board: Board, named: dict[bytes, bytes]) -> dict[int, bytes]:
+    ids = [given_id(split_options(line)[1]) for line in named.values()]
+    selection = Selection(Message("", {"ids": ids} if all(ids) else {}))
+    if (not selection.is_quick or board.names.pays_off()) and all(board.names.current().lacks(list(named))):
+        return {}
+    found = (selection if selection.is_quick else Selection(Message(""))).each(board.sheet, _REPLACEABLE)
+    return {position: line for position, line in found if MARKER in line and name_of(line) in named}
+
+
 def _plan_replacements(engine: Engine, board: Board, lines: Sequence[bytes], edit: Edit) -> list[bytes]:
     """Returns the lines that replace none."""
     named = {name: line for line in lines if (name := name_of(line))}  # Of two with one name, the last wins.
-    replaced = set()
-    if not all(board.names.current().lacks(list(named))):
-        removed = []
-        for positions, chunk in board.sheet.chunks(_REPLACEABLE):
-            for position, old in zip(positions, chunk, strict=True):
-                is_free = board.sheet.marks[position] != RUNNING or position in board.firings
-                if MARKER in old and (name := name_of(old)) in named and is_free:
-                    if name in replaced:
-                        removed.append(position)
-                    else:
-                        edit.replace[position] = named[name]
-                        replaced.add(name)
+    replaced, removed = set(), []
+    if found := _lines_named(board, named):
+        for position, old in found.items():
+            if board.sheet.marks[position] != RUNNING or position in board.firings:
+                if (name := name_of(old)) in replaced:
+                    removed.append(position)
+                else:
+                    edit.replace[position] = named[name]
+                    replaced.add(name)
         edit.remove = removed
         old_keys = [key_of(board.sheet.line(position)) for position in edit.replace]
         engine.scheduler.revive(old_keys, list(edit.replace))

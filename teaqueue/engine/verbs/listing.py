@@ -101,9 +101,9 @@ def history(engine: Engine, request: Message) -> Iterator[Message]:
 def _chosen_rows(run: bytes, selection: Selection, only_failed: bool) -> list[list[bytes]]:
     if not selection.may_be_in(run) or (only_failed and not any(contains(run, word) for word in _FAILURES)):
         return []
-    rows = [
-        fields for row in unjoin_lines(run) if len(fields := row.split(b"\t", 6)) == 7 and row[:1].isdigit()
-    ]
+    whole = unjoin_lines(run)
+    likely = map(whole.__getitem__, selection.with_a_sign(whole))
+    rows = [fields for row in likely if len(fields := row.split(b"\t", 6)) == 7 and row[:1].isdigit()]
     if only_failed:
         rows = [fields for fields in rows if fields[2] in _FAILURES]
     return [rows[index] for index in selection.indexes([fields[6] for fields in rows])]

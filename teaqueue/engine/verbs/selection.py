@@ -1,7 +1,7 @@
 """Which lines a request is about."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from stringzilla import contains
 
@@ -53,6 +53,10 @@ class Selection:
     def is_everything(self) -> bool:
         return not (self._is_choosy or self._meta or self._search)
 
+    @property
+    def is_quick(self) -> bool:
+        return bool(self._signs)
+
     def require(self) -> "Selection":
         if not self.is_given:
             raise Refused("say which lines: LINE, --id, --match or --all.")
@@ -68,7 +72,15 @@ class Selection:
             return list(range(len(lines)))
         if not self.may_be_in(b"\n".join(lines)):
             return []
-        return [index for index, line in enumerate(lines) if self._has(line)]
+        return [index for index in self.with_a_sign(lines) if self._has(lines[index])]
+
+    def with_a_sign(self, rows: list[bytes]) -> Sequence[int]:
+        """The indexes of those that may hold a chosen line."""
+        if not self._signs:
+            return range(len(rows))
+        return sorted(
+            {index for sign in self._signs for index, row in enumerate(rows) if contains(row, sign)}
+        )
 
     def _has(self, line: bytes) -> bool:
         if self._search and self._search not in decode(line).casefold():
@@ -91,8 +103,8 @@ class Selection:
         return lines if self.is_everything else [lines[index] for index in self.indexes(lines)]
 
     def find(self, sheet: Sheet, marks: Iterable[int]) -> dict[int, bytes]:
-        return dict(self._find(sheet, marks))
+        return dict(self.each(sheet, marks))
 
-    def _find(self, sheet: Sheet, marks: Iterable[int]) -> Iterator[tuple[int, bytes]]:
+    def each(self, sheet: Sheet, marks: Iterable[int]) -> Iterator[tuple[int, bytes]]:
         for positions, lines in sheet.chunks(marks):
             yield from ((positions[index], lines[index]) for index in self.indexes(lines))

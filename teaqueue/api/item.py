@@ -47,10 +47,7 @@ class Item:
         self.line = os.fsdecode(text)
         self.is_new = not reply.fields["skipped"]  # False if `unique` found it there already.
         self._caller = caller
-        self._place = {
-            "log_offset": reply.fields["log_offset"] if self.is_new else 0,
-            "hint": reply.fields["hint"],
-        }
+        self._place = {name: reply.fields[name] for name in ("log_offset", "hint")}
 
     def __repr__(self) -> str:
         return f"Item({self.line!r}, id={self.id!r})"

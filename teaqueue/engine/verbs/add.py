@@ -5,36 +5,32 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
 
-from teaqueue.core.board import Board, name_of
+from teaqueue.core.board import Board
 from teaqueue.core.ledger import Sequel
 from teaqueue.core.lines import (
-    MARKER,
     Joined,
     check_encoding,
     describe,
     fresh_id,
     given_id,
-    has_options,
     join_lines,
     key_of,
     keys_of,
     make_key,
     option_suffix,
-    runs_of,
     split_lines,
     split_options,
-    unjoin_lines,
 )
-from teaqueue.core.sheet import RUNNING, TOO_LONG, UNFINISHED, Stale
+from teaqueue.core.sheet import UNFINISHED, Stale
 from teaqueue.engine.edit import Edit
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.follower import EMPTY_SECONDS
+from teaqueue.engine.verbs.replacing import any_has_a_name, plan_replacements
 from teaqueue.engine.verbs.selection import Selection
 from teaqueue.errors import Busy, Refused
 from teaqueue.protocol.frames import Message, ProtocolError
 from teaqueue.storage.blocks import blocks
 
-_REPLACEABLE = tuple(mark for mark in UNFINISHED if mark != TOO_LONG)
 _SHARED_BYTES = 64 * 1024
 
 
@@ -48,7 +44,7 @@ class _Outcome(NamedTuple):
 
 def add(engine: Engine, request: Message) -> Message:
     lines, log_offset = _lines_in(request), engine.ledger.log_end.offset
-    outcome = _put_in(engine, [request], lines, _has_names(request.body))
+    outcome = _put_in(engine, [request], lines, any_has_a_name(request.body))
     return _reply(engine, outcome, log_offset, followed_by=0)
 
 
@@ -62,7 +58,7 @@ def can_share_a_write(engine: Engine, request: Message) -> bool:
         and not engine.settings.unique
         and len(body) <= _SHARED_BYTES
         and _is_lines(body)
-        and not _has_names(body)
+        and not any_has_a_name(body)
     )
 
 
@@ -138,10 +134,6 @@ def _lines_in(request: Message) -> Joined:
     return Joined(request.body)
 
 
-def _has_names(body: bytes) -> bool:
-    return has_options(body) and any(name_of(line) for run in runs_of(body) for line in unjoin_lines(run))
-
-
 def _open_for_adding(engine: Engine, needs_board: bool) -> Board | None:
     disk, paths, follower = engine.world.disk, engine.paths, engine.follower
     if disk.stamp(paths.queue) is None:
@@ -179,7 +171,7 @@ def _put_in(engine: Engine, requests: Sequence[Message], lines: Sequence[bytes],
                 line for line, is_new in zip(lines, _are_new(engine, board, lines), strict=True) if is_new
             ]
         if has_names:
-            lines = _plan_replacements(engine, board, lines, edit)
+            lines = plan_replacements(engine, board, lines, edit)
         if engine.settings.unique and not unique:
             pairs = zip(lines, _are_new(engine, board, lines), strict=True)
             lines = [line if is_new else _with_fresh_id(engine, line) for line, is_new in pairs]
@@ -223,40 +215,6 @@ def _with_fresh_id(engine: Engine, line: bytes) -> bytes:
     del options["line"]
     options["id"] = fresh_id(options.get("id"), engine.world.token())
     return split_options(line)[0] + option_suffix(options)
-
-
-def _lines_named(board: Board, named: dict[bytes, bytes]) -> dict[int, bytes]:
-    ids = [given_id(split_options(line)[1]) for line in named.values()]
-    selection = Selection(Message("", {"ids": ids} if all(ids) else {}))
-    if (not selection.is_quick or board.names.pays_off()) and all(board.names.current().lacks(list(named))):
-        return {}
-    found = (selection if selection.is_quick else Selection(Message(""))).each(board.sheet, _REPLACEABLE)
-    return {position: line for position, line in found if MARKER in line and name_of(line) in named}
-
-
-def _plan_replacements(engine: Engine, board: Board, lines: Sequence[bytes], edit: Edit) -> list[bytes]:
-    """Returns the lines that replace none."""
-    named = {name: line for line in lines if (name := name_of(line))}  # Of two with one name, the last wins.
-    replaced, removed = set(), []
-    if found := _lines_named(board, named):
-        for position, old in found.items():
-            if board.sheet.marks[position] != RUNNING or position in board.firings:
-                if (name := name_of(old)) in replaced:
-                    removed.append(position)
-                else:
-                    edit.replace[position] = named[name]
-                    replaced.add(name)
-        edit.remove = removed
-        old_keys = [key_of(board.sheet.line(position)) for position in edit.replace]
-        engine.scheduler.revive(old_keys, list(edit.replace))
-    kept = []
-    for line in lines:
-        if not (name := name_of(line)):
-            kept.append(line)
-        elif name not in replaced:
-            kept.append(named[name])
-            replaced.add(name)
-    return kept
 
 
 def _ensure_own_run(engine: Engine, board: Board, lines: Sequence[bytes]) -> None:

@@ -1,0 +1,59 @@
+"""Which lines an add replaces: those with the same id, or the same text and schedule."""
+
+from collections.abc import Sequence
+
+from teaqueue.core.board import Board, name_of
+from teaqueue.core.lines import (
+    MARKER,
+    given_id,
+    has_options,
+    key_of,
+    runs_of,
+    split_options,
+    unjoin_lines,
+)
+from teaqueue.core.sheet import RUNNING, TOO_LONG, UNFINISHED
+from teaqueue.engine.edit import Edit
+from teaqueue.engine.engine import Engine
+from teaqueue.engine.verbs.selection import Selection
+from teaqueue.protocol.frames import Message
+
+_REPLACEABLE = tuple(mark for mark in UNFINISHED if mark != TOO_LONG)
+
+
+def any_has_a_name(body: bytes) -> bool:
+    return has_options(body) and any(name_of(line) for run in runs_of(body) for line in unjoin_lines(run))
+
+
+def _lines_named(board: Board, named: dict[bytes, bytes]) -> dict[int, bytes]:
+    ids = [given_id(split_options(line)[1]) for line in named.values()]
+    selection = Selection(Message("", {"ids": ids} if all(ids) else {}))
+    if (not selection.is_quick or board.names.pays_off()) and all(board.names.current().lacks(list(named))):
+        return {}
+    found = (selection if selection.is_quick else Selection(Message(""))).each(board.sheet, _REPLACEABLE)
+    return {position: line for position, line in found if MARKER in line and name_of(line) in named}
+
+
+def plan_replacements(engine: Engine, board: Board, lines: Sequence[bytes], edit: Edit) -> list[bytes]:
+    """Returns the lines that replace none."""
+    named = {name: line for line in lines if (name := name_of(line))}  # Of two with one name, the last wins.
+    replaced, removed = set(), []
+    if found := _lines_named(board, named):
+        for position, old in found.items():
+            if board.sheet.marks[position] != RUNNING or position in board.firings:
+                if (name := name_of(old)) in replaced:
+                    removed.append(position)
+                else:
+                    edit.replace[position] = named[name]
+                    replaced.add(name)
+        edit.remove = removed
+        old_keys = [key_of(board.sheet.line(position)) for position in edit.replace]
+        engine.scheduler.revive(old_keys, list(edit.replace))
+    kept = []
+    for line in lines:
+        if not (name := name_of(line)):
+            kept.append(line)
+        elif name not in replaced:
+            kept.append(named[name])
+            replaced.add(name)
+    return kept

@@ -209,6 +209,7 @@ class Rig:
         return self.disk.content(path).rstrip(b"\0").split(b"\n")[:-1]
 
     def drain(self, client):
+        client.finish()  # Also with nothing running, since it may have stopped lines to report.
         while client.running:
             client.finish()
         self.turn(0.05)

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from teaqueue.api.json_items import read_values
 from teaqueue.api.queue import Queue, described, json_lines, list_request
+from teaqueue.core.counting import subtract
 from teaqueue.core.lines import MARKER, compose, decode, encode, join_lines, keys_of
 from teaqueue.core.values import STATES, check_states
 from teaqueue.errors import Refused, explain
@@ -124,9 +125,8 @@ def restore(queue: Queue, rows: Rows, states: str | Iterable[str]) -> int:
     missing: dict[str, list[bytes]] = {"done": [], "cancelled": [], "waiting": [], "failed": []}
     counts = {state: present[_group(state)] for state in STATES}
     for key, (state, line) in zip(keys, rows, strict=True):
-        if count := (have := counts[state]).pop(key, 0):
-            if count > 1:
-                have[key] = count - 1
+        if key in counts[state]:
+            subtract(counts[state], [key])
         elif state in wanted:
             missing.get(state, missing["waiting"]).append(line)
     for state, lines in missing.items():

@@ -86,9 +86,8 @@ def _split(words: bytes) -> list[str]:
     return [word.decode(errors="surrogateescape") for word in split]
 
 
-@functools.lru_cache(
-    maxsize=4096
-)  # More than a block has lines, since each is read twice as it is handed out.
+# More than a block has lines, since each is read twice as it is handed out.
+@functools.lru_cache(maxsize=4096)
 def parse_options(words: bytes) -> Options:
     """Never raises: the first fault is in `problem`, and the rest is read so that the id is still known."""
     if len(words) > MAX_OPTION_BYTES:

@@ -145,10 +145,8 @@ class Sheet:
     def drop_finished(self) -> int:
         """A rewrite has removed them from the file. Returns how many there were."""
         finished = MARKS_OF["done"]
-        count, self.marks = (
-            self.count(finished),
-            self.marks.translate(bytes.maketrans(bytes(finished), bytes([BLANK]) * len(finished))),
-        )
+        count, blanks = self.count(finished), bytes([BLANK]) * len(finished)
+        self.marks = self.marks.translate(bytes.maketrans(bytes(finished), blanks))
         for mark in finished:
             self.totals[mark] = 0
         return count

@@ -8,8 +8,6 @@ import errno
 import os
 from typing import Any
 
-from xxhash import xxh3_64
-
 from teaqueue.core.ledger import Sequel
 from teaqueue.core.sheet import Stale
 from teaqueue.engine.appender import Appender
@@ -21,7 +19,7 @@ from teaqueue.engine.settings import World
 from teaqueue.engine.writers import Writers
 from teaqueue.errors import Busy, Refused, explain
 from teaqueue.storage import state_folder
-from teaqueue.storage.blocks import pieces
+from teaqueue.storage.blocks import digest_of
 from teaqueue.storage.disk import Reader
 from teaqueue.storage.paths import Paths
 
@@ -148,10 +146,7 @@ class Rewriter:
         return reader
 
     def _digest(self, path: str, size: int = 1 << 62) -> str:
-        digest = xxh3_64()
-        for piece in pieces(self._disk.open(path), 0, size):
-            digest.update(piece)
-        return digest.hexdigest()
+        return digest_of(self._disk.open(path), 0, size).hexdigest()
 
     def recover(self) -> bool:
         """Settle the rewrite on record, whether it was made just now or before a crash. True if it took effect."""

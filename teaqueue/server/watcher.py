@@ -10,9 +10,8 @@ from teaqueue.net.waker import Waker, wait_until_readable
 from teaqueue.storage.disk import Disk, Stamp
 
 _PAUSE_SECONDS = 0.02
-_LOOKS_BEFORE_EVENTS = (
-    50  # Closing a watch takes the kernel a while, which a run of under a second is spared.
-)
+# Closing a watch takes the kernel a while, which a run of under a second is spared.
+_LOOKS_BEFORE_EVENTS = 50
 _EVENT_BYTES = 256 * 1024
 
 

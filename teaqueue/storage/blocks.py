@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from xxhash import xxh3_64
+
 from teaqueue.core.lines import MAX_LINE_BYTES, filled_lines, keys_of
 from teaqueue.storage.disk import Reader
 
@@ -13,6 +15,13 @@ def pieces(reader: Reader, start: int, stop: int) -> Iterator[bytes]:
     while start < stop and (data := reader.read(start, min(BLOCK_BYTES, stop - start))):
         start += len(data)
         yield data
+
+
+def digest_of(reader: Reader, start: int, stop: int) -> xxh3_64:
+    digest = xxh3_64()
+    for piece in pieces(reader, start, stop):
+        digest.update(piece)
+    return digest
 
 
 def blocks(reader: Reader, start: int, stop: int, spare: int = 0) -> Iterator[tuple[int, int, bytes | None]]:

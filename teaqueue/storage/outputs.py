@@ -16,7 +16,7 @@ SEGMENT_BYTES = 16 * 1024 * 1024
 SEGMENTS = 16
 NO_OUTPUT = {"stdout": "", "stderr": ""}
 Place = tuple[str, int, int]  # A path, an offset and a size.
-_quote = json.JSONEncoder().encode  # Five times as quick for two strings as for one object.
+_quote = json.JSONEncoder().encode  # For a string it needs none of the set-up that an object does.
 
 
 def _label(key: bytes, start: str) -> bytes:

@@ -6,16 +6,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from stringzilla import count
-from xxhash import xxh3_64, xxh3_64_intdigest
+from xxhash import xxh3_64_intdigest
 
 from teaqueue.core.lines import check_encoding, split_lines
 from teaqueue.core.sheet import Sheet, Stale
-from teaqueue.storage.blocks import BLOCK_BYTES, blocks, is_terminated, pieces
+from teaqueue.storage.blocks import BLOCK_BYTES, blocks, digest_of, is_terminated, pieces
 from teaqueue.storage.disk import Reader
 
-_KEPT_BYTES = (
-    4 * 1024 * 1024
-)  # A file up to this size stays in memory, to tell what an edit in place has changed.
+# A file up to this size stays in memory, to tell what an edit in place has changed.
+_KEPT_BYTES = 4 * 1024 * 1024
 _MERGE_BYTES = 8192  # Or a steady appender would cost a block for each line.
 _SPLIT_BLOCKS = 4
 
@@ -76,10 +75,7 @@ class QueueFile:
         self.blocks.append(Block(offset, size, digest, data is None, data if self.is_kept_whole else None))
 
     def _digest_on_disk(self, offset: int, size: int) -> int:
-        digest = xxh3_64()
-        for piece in pieces(self.reader, offset, offset + size):
-            digest.update(piece)
-        return digest.intdigest()
+        return digest_of(self.reader, offset, offset + size).intdigest()
 
     def is_intact(self, blocks: list[Block]) -> bool:
         try:

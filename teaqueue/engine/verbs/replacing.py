@@ -38,17 +38,17 @@ def plan_replacements(engine: Engine, board: Board, lines: Sequence[bytes], edit
     """Returns the lines that replace none."""
     named = {name: line for line in lines if (name := name_of(line))}  # Of two with one name, the last wins.
     replaced, removed = set(), []
-    if found := _lines_named(board, named):
-        for position, old in found.items():
-            if board.sheet.marks[position] != RUNNING or position in board.firings:
-                if (name := name_of(old)) in replaced:
-                    removed.append(position)
-                else:
-                    edit.replace[position] = named[name]
-                    replaced.add(name)
-        edit.remove = removed
-        old_keys = [key_of(board.sheet.line(position)) for position in edit.replace]
-        engine.scheduler.revive(old_keys, list(edit.replace))
+    for position, old in _lines_named(board, named).items():
+        if board.sheet.marks[position] == RUNNING and position not in board.firings:
+            continue
+        if (name := name_of(old)) in replaced:
+            removed.append(position)
+        else:
+            edit.replace[position] = named[name]
+            replaced.add(name)
+    edit.remove = removed
+    old_keys = [key_of(board.sheet.line(position)) for position in edit.replace]
+    engine.scheduler.revive(old_keys, list(edit.replace))
     kept = []
     for line in lines:
         if not (name := name_of(line)):

@@ -70,6 +70,13 @@ class Feeder:
     def is_working(self) -> bool:
         return self._holding > 0
 
+    @property
+    def _needs_server(self) -> bool:
+        """A client that is leaving needs one only to report to."""
+        return not self._expects_server_end and (
+            not self._is_stopping or self.is_working or bool(self._outbox)
+        )
+
     def stop(self, abort_after: float | None = None) -> None:
         """Take no more lines, and after so many seconds end those that run. Safe in a signal handler."""
         self._is_stopping = True
@@ -102,7 +109,7 @@ class Feeder:
 
     def _step(self) -> None:
         now = time.monotonic()
-        if self._channel is None and not self._expects_server_end and (link := self._dialer.poll()):
+        if self._channel is None and self._needs_server and (link := self._dialer.poll()):
             self._join(link)
         if (
             self._channel is None
@@ -243,6 +250,8 @@ class Feeder:
                     if events != select.POLLOUT:
                         channel.read()
         except OSError:
+            if channel:
+                channel.read_last_words()
             self._disconnect()
         while channel and channel.received:
             self._receive(channel.received.popleft())

@@ -66,6 +66,12 @@ class Channel:
                 if len(data) < _RECORD_BYTES:
                     return
 
+    def read_last_words(self) -> None:
+        """A write can be the first to meet the end of the connection, with messages still unread."""
+        with contextlib.suppress(OSError):
+            while data := self.socket.recv(_RECORD_BYTES):
+                self.received.extend(self._decoder.feed(data))
+
     def poll(self, seconds: float) -> bool:
         """Send and receive for at most so long. Returns whether the socket was ready."""
         self.write()

@@ -24,6 +24,15 @@ def test_it_waits_for_a_server_says_so_once_and_names_the_queue(here):
     assert client.err.count("Waiting") == 1 and f"Joined {here / 'queue.txt'}" in client.err
 
 
+def test_a_client_that_is_leaving_does_not_call_for_the_server_that_has_left(here):
+    here.fill("a")
+    server = here.server("--exit-when-done")
+    client = here.client("--exit-when-done", "--stream", "sh", "-c", "cat; sleep 0.5")  # Slow to leave.
+    server.ends()
+    assert client.ends().out == "" and here.lines("done.txt") == ["a"]
+    assert "Waiting" not in client.err
+
+
 def test_with_no_queue_in_the_folder_it_tries_the_default_port(here, make_folder):
     here.fill("a", name="videos.txt")
     here.server("videos.txt")

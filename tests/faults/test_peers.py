@@ -4,15 +4,18 @@ import contextlib
 import json
 import os
 import re
+import signal
 import socket
 import ssl
+import struct
 
 import psutil
 import pytest
 
 from teaqueue.errors import Refused
+from teaqueue.net.channel import tune
 from teaqueue.net.tls import context_for
-from teaqueue.protocol.frames import Message, check_version
+from teaqueue.protocol.frames import Message, check_version, encode_message
 from teaqueue.server.network import HANDSHAKE_SECONDS, MAX_STRANGERS
 from tests.support.folder import PATIENCE, ROOT, wait_for
 
@@ -90,6 +93,31 @@ def test_a_bad_message_gets_its_reason_and_ends_only_that_connection(here, sent,
 def test_a_client_names_a_server_of_another_version():
     with pytest.raises(Refused, match="server speaks protocol version 7"):
         check_version(Message("hello", {"version": 7}), "server")
+
+
+def test_a_client_that_cannot_write_still_hears_the_servers_last_words(here):
+    context = context_for(os.environ["TEAQUEUE_TOKEN"], is_server=True)
+    hello = {
+        "version": 1,
+        "queue": "q",
+        "path": "q",
+        "done": "d",
+        "host": "h",
+        "listen": "",
+        "lost_after": 60.0,
+    }
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(PATIENCE)
+        client = here.client("--exit-when-done", "--host", f"127.0.0.1:{listener.getsockname()[1]}", "cat")
+        with context.wrap_socket(listener.accept()[0], server_side=True) as server:
+            client.send_signal(signal.SIGSTOP)
+            wait_for(lambda: psutil.Process(client.pid).status() == psutil.STATUS_STOPPED)
+            tune(server)
+            for message in (Message("hello", hello), Message("drained", {"failed": 1}), Message("closing")):
+                server.sendall(encode_message(message))
+            server.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))  # Close by reset.
+    client.send_signal(signal.SIGCONT)
+    assert "Waiting" not in client.ends(1).err
 
 
 def test_the_conversation_in_the_manual(here):

@@ -82,14 +82,16 @@ class Relay:
 
     def _flush(self, ending: bytes) -> None:
         """What is held and then `ending`, with nobody else's output in between."""
+        rest = b""
         with _output_lock:
             if held := self._held:
                 self._held = None
                 with held:
                     held.seek(0)
-                    while data := held.read(READ_BYTES):
-                        _pass_on(self._target, data)
-            _pass_on(self._target, ending)
+                    while len(rest := held.read(_HELD_IN_MEMORY)) == _HELD_IN_MEMORY:
+                        _pass_on(self._target, rest)
+            # In one write, since our own messages and other clients do not take the lock.
+            _pass_on(self._target, rest + ending)
 
     def _release(self) -> None:
         if self._has_lock:

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import sys
 
 import pytest
@@ -92,6 +93,15 @@ def test_lines_of_output_never_mix(here, width):
     assert (
         sorted(rows) == [letter * width * 10 for letter in "abcdefgh" for _ in range(3)] + ["no newline"] * 8
     )
+
+
+def test_a_line_that_came_in_pieces_goes_out_in_one_write_so_no_message_can_split_it(here):
+    here.fill("a")
+    pieces = "printf one; sleep 0.1; echo ' line'"
+    ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM)  # It keeps writes apart.
+    with ours, theirs:
+        here.teaqueue("run", "-j2", "sh", "-c", pieces, stdout=theirs)
+        assert ours.recv(100, socket.MSG_DONTWAIT) == b"one line\n"
 
 
 def test_group_keeps_each_runs_output_together(here):

@@ -13,7 +13,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from teaqueue.api.json_items import read_values
 from teaqueue.api.queue import Queue, described, json_lines, list_request
 from teaqueue.core.counting import subtract
-from teaqueue.core.lines import MARKER, compose, decode, encode, join_lines, keys_of
+from teaqueue.core.joined import join_lines
+from teaqueue.core.lines import MARKER, compose, keys_of
+from teaqueue.core.text import decode, encode
 from teaqueue.core.values import STATES, check_states
 from teaqueue.errors import Refused, explain
 from teaqueue.protocol.frames import Message

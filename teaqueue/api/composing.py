@@ -10,16 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Protocol, TypedDict, runtime_checkable
 
-from teaqueue.core.lines import (
-    MAX_LINE_BYTES,
-    Joined,
-    compose,
-    encode,
-    is_plain,
-    join_lines,
-    make_key,
-    option_suffix,
-)
+from teaqueue.core.joined import Joined, join_lines
+from teaqueue.core.lines import MAX_LINE_BYTES, compose, is_plain, make_key, option_suffix
+from teaqueue.core.text import encode
 from teaqueue.core.values import format_time, parse_duration, parse_time
 from teaqueue.errors import Refused
 from teaqueue.protocol.frames import Message, check_size

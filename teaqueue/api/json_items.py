@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from teaqueue.api.composing import bytes_of, suffix_of
-from teaqueue.core.lines import compose, encode, join_lines
+from teaqueue.core.joined import join_lines
+from teaqueue.core.lines import compose
+from teaqueue.core.text import encode
 from teaqueue.errors import Refused
 
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")

@@ -23,7 +23,8 @@ from teaqueue.api.composing import (
 )
 from teaqueue.api.item import Item, poll_until
 from teaqueue.api.values import Added, Counts, Line, PastAttempt, Status, for_python
-from teaqueue.core.lines import decode, describe, has_options
+from teaqueue.core.lines import describe, has_options
+from teaqueue.core.text import decode
 from teaqueue.errors import Refused, Say, TimedOut, Unreachable, say_nothing
 from teaqueue.net.finding import Target
 from teaqueue.protocol.frames import Message

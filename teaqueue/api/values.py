@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from teaqueue.core.lines import encode
 from teaqueue.core.options import DEFAULT_PRIORITY
+from teaqueue.core.text import encode
 from teaqueue.core.values import STATES, format_duration, format_rate
 
 

@@ -11,7 +11,9 @@ import click
 from teaqueue.api.queue import Queue
 from teaqueue.cli.common import DURATION, FILE, PAIR, json_option, with_queue
 from teaqueue.cli.output import tell, write_json
-from teaqueue.core.lines import check_encoding, filled_lines, runs_of
+from teaqueue.core.joined import runs_of
+from teaqueue.core.lines import filled_lines
+from teaqueue.core.text import check_encoding
 from teaqueue.core.values import plural
 from teaqueue.errors import Refused, explain
 from teaqueue.protocol.frames import MAX_BODY_BYTES, check_size

@@ -14,7 +14,8 @@ from teaqueue.client.command import BadLine, Command
 from teaqueue.client.feeder import Feeder, Plan
 from teaqueue.client.slot import ProcessRunner, ProcessSlot, WorkerOptions
 from teaqueue.client.spawn import SpawnSlot
-from teaqueue.core.lines import decode, printable, text_of
+from teaqueue.core.lines import text_of
+from teaqueue.core.text import decode, printable
 from teaqueue.errors import Refused, Say
 from teaqueue.net.finding import Target
 from teaqueue.protocol.frames import Message

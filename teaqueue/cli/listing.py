@@ -8,7 +8,9 @@ import click
 from teaqueue.api.queue import Queue, described, json_lines, list_request
 from teaqueue.cli.common import PAIR, json_option, state_option, with_queue
 from teaqueue.cli.output import write, write_json, write_text
-from teaqueue.core.lines import decode, has_options, join_lines, split_all
+from teaqueue.core.joined import join_lines
+from teaqueue.core.lines import has_options, split_all
+from teaqueue.core.text import decode
 
 
 @click.command("list")

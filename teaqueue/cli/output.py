@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Iterable, Sequence
 
-from teaqueue.core.lines import encode, printable
+from teaqueue.core.text import encode, printable
 from teaqueue.errors import Level, Say
 from teaqueue.storage.disk import write_all
 

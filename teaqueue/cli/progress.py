@@ -7,7 +7,8 @@ import threading
 from collections.abc import Iterator
 
 from teaqueue.cli.output import messenger
-from teaqueue.core.lines import printable, text_of
+from teaqueue.core.lines import text_of
+from teaqueue.core.text import printable
 from teaqueue.protocol.frames import Message
 from teaqueue.server.server import Server
 

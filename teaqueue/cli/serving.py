@@ -8,7 +8,7 @@ import click
 
 from teaqueue.cli.common import DURATION, FILE, RATE, together
 from teaqueue.cli.process_setup import raise_descriptor_limit
-from teaqueue.core.lines import printable
+from teaqueue.core.text import printable
 from teaqueue.core.values import explain_exit, plural
 from teaqueue.engine.settings import Settings, World
 from teaqueue.errors import Refused, Say

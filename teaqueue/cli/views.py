@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from teaqueue.api.values import Status
-from teaqueue.core.lines import printable
+from teaqueue.core.text import printable
 from teaqueue.core.values import explain_exit, format_duration, plural
 
 _RUNNING_IN_BAR = 4

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 
 from teaqueue.client.lookup import find_program
-from teaqueue.core.lines import decode, encode, printable
+from teaqueue.core.text import decode, encode, printable
 from teaqueue.errors import Refused
 
 _PLACEHOLDER = re.compile(rb"\{(/?)(\.?)\}")

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from teaqueue.core.lines import printable
+from teaqueue.core.text import printable
 from teaqueue.errors import Refused, Say, Unreachable, WrongToken
 from teaqueue.net.finding import Hello, Link, OtherQueue, Target, connect
 from teaqueue.storage.paths import Paths

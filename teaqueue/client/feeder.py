@@ -15,7 +15,7 @@ from teaqueue.client.heartbeat import Heartbeat
 from teaqueue.client.outbox import Outbox
 from teaqueue.client.pacer import HAND_BACK_SECONDS, REPORT_SECONDS, Pacer
 from teaqueue.client.tray import Lease, Runner, Tray
-from teaqueue.core.lines import printable
+from teaqueue.core.text import printable
 from teaqueue.errors import Refused, Say, TeaqueueError, Unreachable
 from teaqueue.net.channel import Channel
 from teaqueue.net.finding import Link, Target

@@ -4,7 +4,8 @@ import os
 import shlex
 import shutil
 
-from teaqueue.core.lines import BOM, printable
+from teaqueue.core.lines import BOM
+from teaqueue.core.text import printable
 from teaqueue.errors import Refused
 
 

@@ -8,7 +8,7 @@ from teaqueue.client.command import BadLine, Command
 from teaqueue.client.process import Process, Spawner
 from teaqueue.client.tray import Detail, Job, Tray
 from teaqueue.client.watchdog import Watchdog
-from teaqueue.core.lines import encode, printable
+from teaqueue.core.text import encode, printable
 from teaqueue.errors import Refused, Say, explain
 
 _STOP_STATUSES = ("SIGTERM", "SIGINT", "SIGHUP", "143")

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from teaqueue.core.counting import pay
 from teaqueue.core.cron import next_firing
 from teaqueue.core.ledger import Ledger
-from teaqueue.core.lines import encode, given_id, keys_of, make_key, split_options
+from teaqueue.core.lines import given_id, keys_of, make_key, split_options
 from teaqueue.core.sheet import BACKOFF, BLOCKED, CRON, DONE, FAILED, MARKS_OF, RUNNING, WAITING, Sheet
+from teaqueue.core.text import encode
 from teaqueue.core.unique import Catalog, DigestSet, skip_repeats
 from teaqueue.core.values import format_time
 

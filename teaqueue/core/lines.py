@@ -1,15 +1,15 @@
 """What a line is: its text, its options, and its key, which is its identity and its form in done.txt."""
 
-import functools
 import itertools
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from stringzilla import contains, count
+from stringzilla import contains
 
 from teaqueue.core.options import NO_OPTIONS, Options, format_options, parse_options
+from teaqueue.core.text import decode, encode
 from teaqueue.core.values import format_time
 from teaqueue.errors import Refused
 
@@ -17,66 +17,10 @@ MARKER = b" #tq:"
 BOM = b"\xef\xbb\xbf"
 MAX_LINE_BYTES = 16 * 1024 * 1024
 
-_RUN_BYTES = 128 * 1024
 _SPACES = (b" ", b"\t", b"\v", b"\f")
-_WIDE_STARTS = {
-    "UTF-32": rb"\xff\xfe\0\0|\0\0\xfe\xff",
-    "UTF-16": rb"\xff\xfe|\xfe\xff",
-    "UTF-16LE": rb"(?:[^\0]\0){4}",
-    "UTF-16BE": rb"(?:\0[^\0]){4}",
-}
 _BARE = rb"[\w@%+=:,./-]"  # What needs no quotes.
 _BARE_ID = re.compile(rb"( #tq:(?: %s++)*?) id=(%s{1,200}+)(?= |\r*+$)" % (_BARE, _BARE), re.MULTILINE)
 _MORE_THAN_AN_ID = re.compile(rb" #tq:(?! id=%s{1,200}+$)" % _BARE, re.MULTILINE)
-
-
-def decode(data: bytes) -> str:
-    return data.decode(errors="surrogateescape")
-
-
-def encode(text: str) -> bytes:
-    try:
-        return text.encode(errors="surrogateescape")
-    except UnicodeEncodeError:
-        raise Refused("the text has half of a Unicode surrogate pair. Remove it.") from None
-
-
-class Joined(Sequence[bytes]):
-    """Lines as `join_lines` gives them, split only if somebody looks. Split, they take three times the memory."""
-
-    def __init__(self, data: bytes) -> None:
-        self.data = data
-
-    @functools.cached_property
-    def _lines(self) -> list[bytes]:
-        return unjoin_lines(self.data)
-
-    def __len__(self) -> int:
-        return int(count(self.data, b"\n"))
-
-    def __iter__(self) -> Iterator[bytes]:
-        return iter(self._lines)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._lines[index]
-
-
-def join_lines(lines: Iterable[bytes]) -> bytes:
-    return lines.data if type(lines) is Joined else b"\n".join([*lines, b""])
-
-
-def unjoin_lines(data: bytes) -> list[bytes]:
-    """The inverse of `join_lines`, for what teaqueue wrote itself. An unterminated rest is dropped."""
-    return data.split(b"\n")[:-1]
-
-
-def runs_of(data: bytes) -> Iterator[bytes]:
-    """The data in pieces that each end with a line, for work that would take much memory in one go."""
-    start = 0
-    while start < len(data):
-        stop = data.find(b"\n", start + _RUN_BYTES) + 1 or len(data)
-        yield data[start:stop]
-        start = stop
 
 
 def split_lines(data: bytes, trim: bool = False) -> list[bytes]:
@@ -227,43 +171,3 @@ def compose(text: bytes, suffix: bytes = b"") -> bytes:
     if len(line) > MAX_LINE_BYTES:
         raise Refused("a line cannot be over 16 MiB. Put the data in a file and add its name.")
     return line
-
-
-def _fault_in(data: bytes, is_start: bool) -> tuple[str, str] | None:
-    """What is wrong, and a filter that mends it."""
-    if is_start:
-        for encoding, start in _WIDE_STARTS.items():
-            if re.match(start, data):
-                return f"is {encoding}", f"iconv -f {encoding} -t UTF-8"
-    if b"\0" in data:
-        return "has NUL bytes, as a binary file or the output of find -print0 has", "tr '\\0' '\\n'"
-    if b"\r" in data[data.rfind(b"\n") + 1 :].strip(b"\r"):
-        return "has CR-only line ends", "tr '\\r' '\\n'"
-    return None
-
-
-def check_encoding(data: bytes, name: str | None, is_start: bool) -> None:
-    """Refuse a piece of a file (None for stdin), cut after a newline or at the end, that is not lines of text."""
-    if fault := _fault_in(data, is_start):
-        if name is None:
-            raise Refused(f"the input {fault[0]}. Pipe it through: {fault[1]}")
-        file = shlex.quote(name)
-        raise Refused(f"{name} {fault[0]}. Convert it: {fault[1]} < {file} > new.txt && mv new.txt {file}")
-
-
-_CONTROLS = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-
-
-def _escape(match: re.Match[str]) -> str:
-    code = ord(match[0])
-    return (
-        f"\\x{code - 0xDC00:02x}" if 0xDC80 <= code <= 0xDCFF else match[0].encode("unicode_escape").decode()
-    )
-
-
-def printable(text: str | bytes, most: int | None = None) -> str:
-    """Text that is safe on a terminal or a page: control characters and stray bytes are spelled out."""
-    shown = decode(text) if isinstance(text, bytes) else text
-    if most is not None and len(shown) > most:
-        shown = shown[: most - 1] + "…"
-    return shown if shown.isprintable() else re.sub(_CONTROLS, _escape, shown)

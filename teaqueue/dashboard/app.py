@@ -17,7 +17,7 @@ from starlette.staticfiles import StaticFiles
 
 from teaqueue.api.queue import Queue
 from teaqueue.api.values import Line
-from teaqueue.core.lines import printable
+from teaqueue.core.text import printable
 from teaqueue.core.values import STATES, plural
 from teaqueue.dashboard import metrics
 from teaqueue.dashboard.guard import Guard

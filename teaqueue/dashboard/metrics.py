@@ -6,7 +6,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from teaqueue.core.lines import printable
+from teaqueue.core.text import printable
 from teaqueue.core.values import STATES
 from teaqueue.dashboard.statuses import Watched
 

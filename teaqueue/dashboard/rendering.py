@@ -10,8 +10,8 @@ import jinja2
 from starlette.responses import HTMLResponse
 
 from teaqueue.api.values import Line
-from teaqueue.core.lines import printable
 from teaqueue.core.options import format_options
+from teaqueue.core.text import printable
 from teaqueue.core.values import STATES, explain_exit, format_duration, plural
 
 _LINKED_CHARACTERS = 4000  # A longer line does not fit into a URL.

@@ -4,8 +4,8 @@ import contextlib
 import os
 from collections.abc import Sequence
 
+from teaqueue.core.joined import join_lines
 from teaqueue.core.ledger import Sequel
-from teaqueue.core.lines import join_lines
 from teaqueue.engine.books import Books
 from teaqueue.engine.settings import World
 from teaqueue.engine.writers import Writers

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from teaqueue.core.counting import without
+from teaqueue.core.joined import join_lines
 from teaqueue.core.ledger import CLOSED, Ledger
-from teaqueue.core.lines import join_lines
 from teaqueue.core.sheet import Stale
 from teaqueue.core.unique import DigestSet
 from teaqueue.engine.settings import REMEMBERED, Settings, World

@@ -3,8 +3,8 @@
 import itertools
 import re
 
+from teaqueue.core.joined import join_lines
 from teaqueue.core.ledger import CLOSED, HELD, Lease
-from teaqueue.core.lines import join_lines
 from teaqueue.core.pace import RateLimit
 from teaqueue.core.scheduler import Batch, Scheduler
 from teaqueue.core.sheet import WAITING

@@ -6,9 +6,10 @@ from typing import Any
 
 from teaqueue.core.bench import STREAK, Bench, Copy
 from teaqueue.core.ledger import HELD, LOST, Lease, spans_of
-from teaqueue.core.lines import describe, printable
+from teaqueue.core.lines import describe
 from teaqueue.core.pace import Throughput
 from teaqueue.core.scheduler import Scheduler
+from teaqueue.core.text import printable
 from teaqueue.core.values import explain_exit, plural
 from teaqueue.engine.books import Books
 from teaqueue.engine.follower import Follower

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from teaqueue.core.lines import join_lines
+from teaqueue.core.joined import join_lines
 from teaqueue.protocol.frames import Message
 
 

@@ -3,8 +3,9 @@
 import itertools
 from collections import Counter
 
-from teaqueue.core.lines import filled_lines, keys_of, printable
+from teaqueue.core.lines import filled_lines, keys_of
 from teaqueue.core.sheet import DONE, SKIPPED, TOO_LONG, WAITING, Sheet
+from teaqueue.core.text import printable
 from teaqueue.core.values import plural
 from teaqueue.engine.books import Books
 from teaqueue.errors import Say

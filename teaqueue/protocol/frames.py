@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeVar
 
-from teaqueue.core.lines import unjoin_lines
+from teaqueue.core.joined import unjoin_lines
 from teaqueue.errors import Refused
 
 VERSION = 1

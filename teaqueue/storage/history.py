@@ -5,7 +5,8 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from teaqueue.core.lines import decode, describe
+from teaqueue.core.lines import describe
+from teaqueue.core.text import decode
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.paths import Paths
 from teaqueue.storage.text_log import TextLog

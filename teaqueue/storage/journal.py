@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_hexdigest
 
+from teaqueue.core.joined import join_lines, unjoin_lines
 from teaqueue.core.ledger import Ledger, Record
-from teaqueue.core.lines import join_lines, unjoin_lines
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.paths import Paths
 

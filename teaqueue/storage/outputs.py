@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from stringzilla import contains
 from xxhash import xxh3_64_hexdigest
 
-from teaqueue.core.lines import decode, unjoin_lines
+from teaqueue.core.joined import unjoin_lines
+from teaqueue.core.text import decode
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.paths import Paths
 from teaqueue.storage.text_log import TextLog

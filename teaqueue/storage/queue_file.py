@@ -8,8 +8,9 @@ from typing import NamedTuple
 from stringzilla import count
 from xxhash import xxh3_64_intdigest
 
-from teaqueue.core.lines import check_encoding, split_lines
+from teaqueue.core.lines import split_lines
 from teaqueue.core.sheet import Sheet, Stale
+from teaqueue.core.text import check_encoding
 from teaqueue.storage.blocks import BLOCK_BYTES, blocks, digest_of, is_terminated, pieces
 from teaqueue.storage.disk import Reader
 

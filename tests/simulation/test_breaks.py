@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from teaqueue.core.lines import join_lines
+from teaqueue.core.joined import join_lines
 from teaqueue.engine.books import Books
 from teaqueue.engine.dispatcher import Dispatcher
 from teaqueue.engine.engine import Engine

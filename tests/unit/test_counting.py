@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from teaqueue.core import counting
 from teaqueue.core.counting import pay
-from teaqueue.core.lines import join_lines, key_of
+from teaqueue.core.joined import join_lines
+from teaqueue.core.lines import key_of
 from teaqueue.core.sheet import DONE, Sheet
 
 RANKS = {b" #tq: priority=9": 0, b"": 1, b" #tq: at=2999-01-01": 2, b" #tq: hold": 3}

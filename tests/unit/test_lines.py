@@ -9,10 +9,10 @@ from teaqueue.core.lines import (
     is_plain,
     key_of,
     option_suffix,
-    printable,
     split_lines,
     split_options,
 )
+from teaqueue.core.text import printable
 from teaqueue.core.values import parse_duration, parse_rate, parse_time
 from teaqueue.errors import Refused
 

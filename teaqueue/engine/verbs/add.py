@@ -6,14 +6,12 @@ from itertools import compress
 from typing import NamedTuple
 
 from teaqueue.core.board import Board
+from teaqueue.core.joined import Joined, join_lines
 from teaqueue.core.ledger import Sequel
 from teaqueue.core.lines import (
-    Joined,
-    check_encoding,
     describe,
     fresh_id,
     given_id,
-    join_lines,
     key_of,
     keys_of,
     make_key,
@@ -22,6 +20,7 @@ from teaqueue.core.lines import (
     split_options,
 )
 from teaqueue.core.sheet import UNFINISHED, Stale
+from teaqueue.core.text import check_encoding
 from teaqueue.engine.edit import Edit
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.follower import EMPTY_SECONDS

@@ -1,7 +1,8 @@
 """cancel, retry, front and tidy: the verbs that act on lines in the file."""
 
+from teaqueue.core.joined import join_lines
 from teaqueue.core.ledger import Lease
-from teaqueue.core.lines import join_lines, keys_of
+from teaqueue.core.lines import keys_of
 from teaqueue.core.sheet import BACKOFF, FAILED, RUNNING, TOO_LONG, UNFINISHED
 from teaqueue.engine.edit import Edit
 from teaqueue.engine.engine import Engine

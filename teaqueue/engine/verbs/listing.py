@@ -6,7 +6,8 @@ from typing import Any
 from stringzilla import contains
 
 from teaqueue.core.board import Board
-from teaqueue.core.lines import join_lines, key_of, split_options, unjoin_lines
+from teaqueue.core.joined import join_lines, unjoin_lines
+from teaqueue.core.lines import key_of, split_options
 from teaqueue.core.sheet import MARKS_OF, Sheet
 from teaqueue.core.values import check_states, format_time
 from teaqueue.engine.engine import Engine

@@ -3,15 +3,8 @@
 from collections.abc import Sequence
 
 from teaqueue.core.board import Board, name_of
-from teaqueue.core.lines import (
-    MARKER,
-    given_id,
-    has_options,
-    key_of,
-    runs_of,
-    split_options,
-    unjoin_lines,
-)
+from teaqueue.core.joined import runs_of, unjoin_lines
+from teaqueue.core.lines import MARKER, given_id, has_options, key_of, split_options
 from teaqueue.core.sheet import RUNNING, TOO_LONG, UNFINISHED
 from teaqueue.engine.edit import Edit
 from teaqueue.engine.engine import Engine

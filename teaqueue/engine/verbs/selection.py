@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from stringzilla import contains
 
-from teaqueue.core.lines import decode, given_id, key_of, split_options, text_of
+from teaqueue.core.lines import given_id, key_of, split_options, text_of
 from teaqueue.core.sheet import Sheet
+from teaqueue.core.text import decode
 from teaqueue.errors import Refused
 from teaqueue.protocol.frames import Message
 

@@ -5,9 +5,11 @@ import shlex
 from typing import Any
 
 from teaqueue.core.board import Board
+from teaqueue.core.joined import unjoin_lines
 from teaqueue.core.ledger import HELD, Lease
-from teaqueue.core.lines import decode, keys_of, split_options, text_of, unjoin_lines
+from teaqueue.core.lines import keys_of, split_options, text_of
 from teaqueue.core.sheet import FAILED, MALFORMED, STATE_OF, UNFINISHED
+from teaqueue.core.text import decode
 from teaqueue.core.values import plural
 from teaqueue.engine.engine import Engine
 from teaqueue.protocol.frames import Message

@@ -1,0 +1,62 @@
+"""Bytes as text: converting, refusing what is not lines of text, and making any of it safe to show."""
+
+import re
+import shlex
+
+from teaqueue.errors import Refused
+
+_WIDE_STARTS = {
+    "UTF-32": rb"\xff\xfe\0\0|\0\0\xfe\xff",
+    "UTF-16": rb"\xff\xfe|\xfe\xff",
+    "UTF-16LE": rb"(?:[^\0]\0){4}",
+    "UTF-16BE": rb"(?:\0[^\0]){4}",
+}
+_CONTROLS = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+
+
+def decode(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        raise Refused("the text has half of a Unicode surrogate pair. Remove it.") from None
+
+
+def _fault_in(data: bytes, is_start: bool) -> tuple[str, str] | None:
+    """What is wrong, and a filter that mends it."""
+    if is_start:
+        for encoding, start in _WIDE_STARTS.items():
+            if re.match(start, data):
+                return f"is {encoding}", f"iconv -f {encoding} -t UTF-8"
+    if b"\0" in data:
+        return "has NUL bytes, as a binary file or the output of find -print0 has", "tr '\\0' '\\n'"
+    if b"\r" in data[data.rfind(b"\n") + 1 :].strip(b"\r"):
+        return "has CR-only line ends", "tr '\\r' '\\n'"
+    return None
+
+
+def check_encoding(data: bytes, name: str | None, is_start: bool) -> None:
+    """Refuse a piece of a file (None for stdin), cut after a newline or at the end, that is not lines of text."""
+    if fault := _fault_in(data, is_start):
+        if name is None:
+            raise Refused(f"the input {fault[0]}. Pipe it through: {fault[1]}")
+        file = shlex.quote(name)
+        raise Refused(f"{name} {fault[0]}. Convert it: {fault[1]} < {file} > new.txt && mv new.txt {file}")
+
+
+def _escape(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return (
+        f"\\x{code - 0xDC00:02x}" if 0xDC80 <= code <= 0xDCFF else match[0].encode("unicode_escape").decode()
+    )
+
+
+def printable(text: str | bytes, most: int | None = None) -> str:
+    """Text that is safe on a terminal or a page: control characters and stray bytes are spelled out."""
+    shown = decode(text) if isinstance(text, bytes) else text
+    if most is not None and len(shown) > most:
+        shown = shown[: most - 1] + "…"
+    return shown if shown.isprintable() else re.sub(_CONTROLS, _escape, shown)

@@ -164,11 +164,12 @@ class _Station:
     def _supervise(self) -> None:
         try:
             while not self._fed.wait(None if self._server else _TAKE_OVER_SECONDS):
-                if not self.feeder.tray.is_closed:
+                if self.feeder.finds_no_server:
                     self._serve_if_nobody_does()
             if self._server:
                 self._server.stop()
-                self._server.wait()
+                if (summary := self._server.wait()).ran_to_the_end:  # Perhaps before the feeder had joined.
+                    self.feeder.tally.failed_in_queue = summary.failed
         except BaseException as error:
             self.failure = error
             self.feeder.stop()

@@ -17,6 +17,7 @@ class Dialer:
     def __init__(self, target: Target, token: str | None, say: Say, wake: Callable[[], None]) -> None:
         self.target = target
         self.joined: Hello | None = None
+        self.has_failed = False  # Since the last connection.
         self._token = token
         self._say = say
         self._wake = wake
@@ -43,7 +44,7 @@ class Dialer:
         while not self._cancelled.is_set():
             started = time.monotonic()
             try:
-                self._answer = self._attempt()
+                self._answer, self.has_failed = self._attempt(), False
                 break
             except Exception as error:
                 # Once joined, another token or queue on the port is somebody else's server, and ours may return.
@@ -53,6 +54,7 @@ class Dialer:
                 ):
                     self._answer = error
                     break
+                self.has_failed = True
                 if type(error) not in said and not self._cancelled.is_set():
                     said.add(type(error))
                     self._say("info", f"Waiting for the server: {error}")

@@ -71,6 +71,11 @@ class Feeder:
         return self._holding > 0
 
     @property
+    def finds_no_server(self) -> bool:
+        """It would take lines, and has tried in vain since it heard the last of a server."""
+        return self._dialer.has_failed and not self._is_stopping
+
+    @property
     def _needs_server(self) -> bool:
         """A client that is leaving needs one only to report to."""
         return not self._expects_server_end and (
@@ -111,13 +116,10 @@ class Feeder:
         now = time.monotonic()
         if self._channel is None and self._needs_server and (link := self._dialer.poll()):
             self._join(link)
-        if (
-            self._channel is None
-            and self._plan.exit_when_done
-            and now - self._alone_since > NO_SERVER_SECONDS
-        ):
+        is_forsaken = self._channel is None and now - self._alone_since > NO_SERVER_SECONDS
+        if is_forsaken and self._plan.exit_when_done and not self._is_stopping:
             self._say("info", "No server for 5 minutes, so leaving.")
-            self._expects_server_end = self._is_stopping = True
+            self._is_stopping = True
         self._obey(now)
         # While every slot has its next line, a report on each wake would only start an exchange of tiny batches.
         if not self.tray.jobs or now - self._reported_at >= REPORT_SECONDS:
@@ -274,13 +276,18 @@ class Feeder:
             case "recall":
                 self._recall()
             case "drained":
-                self.tally.failed_in_queue = message.need("failed", int)
-                self._is_stopping |= self._plan.exit_when_done
+                self._note_drained(message)
             case "closing":
+                if "failed" in message.fields:
+                    self._note_drained(message)
                 self._disconnect()
             case "error":
                 self._expects_server_end = True
                 raise Unreachable(f"the server refused this client: {message.need('message', str)}")
+
+    def _note_drained(self, message: Message) -> None:
+        self.tally.failed_in_queue = message.need("failed", int)
+        self._is_stopping |= self._plan.exit_when_done
 
     def _disconnect(self) -> None:
         if self._channel:

@@ -19,6 +19,7 @@ EVENT_BACKLOG_BYTES = 16 * 1024 * 1024
 _ACCEPTS_PER_TURN = 16
 _SWEEP_SECONDS = 0.25
 _FAREWELL_SECONDS = 0.25
+_UNSENT_SECONDS = 2.0  # For a reader of the events to catch up.
 _PONG = Message("pong")
 
 
@@ -90,7 +91,7 @@ class Network:
         self._strangers: dict[Connection, None] = {}  # Oldest first.
         self._trusted: set[Connection] = set()
         self._touched: deque[Connection] = deque()
-        self._is_closing = False
+        self._farewell: Message | None = None
         self._all_heard_since = 0.0  # So that a sweep need not visit a thousand connections.
         listener.setblocking(False)
         self._selector.register(listener, selectors.EVENT_READ)
@@ -100,33 +101,40 @@ class Network:
         self._touched.append(connection)
         self._waker.wake()
 
-    def close(self) -> None:
-        self._is_closing = True
+    def close(self, failed: int | None = None) -> None:
+        """`failed` says that the queue is drained, to clients that join too late to hear it from the engine."""
+        self._farewell = self._farewell or Message("closing", {} if failed is None else {"failed": failed})
         self._waker.wake()
 
     def run(self) -> None:
         swept_at = time.monotonic()
         try:
-            while not self._is_closing:
+            while not self._farewell:
                 self._serve(_SWEEP_SECONDS)
                 if (gap := time.monotonic() - swept_at) >= _SWEEP_SECONDS:
                     self._sweep(deaf_for=gap if gap > 4 * _SWEEP_SECONDS else 0)
                     swept_at += gap
-            self._say_farewell()
+            self._say_farewell(self._farewell)
         finally:
             for connection in [*self._strangers, *self._trusted]:
                 self._drop(connection)
             self._listener.close()
             self._selector.close()
 
-    def _say_farewell(self) -> None:
+    def _say_farewell(self, farewell: Message) -> None:
         self._selector.unregister(self._listener)
         self._listener.close()
-        for connection in list(self._trusted):
-            connection.send(Message("closing"))
-        deadline = time.monotonic() + _FAREWELL_SECONDS
+        began, told = time.monotonic(), set[Connection]()
         # Closing first could reset the connection and discard what the peer has not read yet.
-        while self._trusted and (left := deadline - time.monotonic()) > 0:
+        while self._trusted:
+            for connection in self._trusted - told:  # Also one whose handshake has only just ended.
+                connection.send(farewell)
+                told.add(connection)
+            has_unsent = any(connection.channel.has_output for connection in self._trusted)
+            if (
+                left := began + (_UNSENT_SECONDS if has_unsent else _FAREWELL_SECONDS) - time.monotonic()
+            ) <= 0:
+                break
             self._serve(left)
 
     def _serve(self, seconds: float) -> None:

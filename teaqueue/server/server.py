@@ -176,8 +176,8 @@ class Server:
                 try:
                     for helper in helpers:
                         helper.start()
-                    self._serve()
-                    self._network.close()
+                    is_drained = self._serve()
+                    self._network.close(failed=self.engine.failure_count() if is_drained else None)
                     summary = self._finish()
                     self._outcome = self._outcome or summary
                 finally:
@@ -191,10 +191,11 @@ class Server:
             self.ended.set()
             self.on_end()
 
-    def _serve(self) -> None:
+    def _serve(self) -> bool:
+        """Returns whether it has ended with the queue drained."""
         while True:
             seconds = self.engine.turn()
-            if self.engine.is_finished:
+            if is_finished := self.engine.is_finished:
                 break
             with contextlib.suppress(queue.Empty):
                 self._inbox.get(timeout=seconds)()
@@ -206,6 +207,7 @@ class Server:
         with contextlib.suppress(OSError):  # Clients keep their results until a server acknowledges them.
             self.engine.flush()
             self.engine.commit()
+        return is_finished and self.engine.is_drained
 
     def _finish(self) -> Summary:
         engine, say = self.engine, self._world.say

@@ -132,6 +132,25 @@ def test_work_joins_a_server_and_takes_over_when_it_goes(queue, here):
         assert (item.wait(), item.output) == ("done", "B")
 
 
+def test_work_does_not_take_over_from_a_server_that_has_finished(here):
+    here.fill("bad")
+    here.hold("bad")
+    server, _ = here.server("--exit-when-done"), here.client()
+    here.reaches("started", 1)
+    program = here.python("import teaqueue\nprint(tuple(teaqueue.Queue().work(print, exit_when_done=True)))")
+    server.says("joined", 2)
+    program.freeze()
+    here.release("bad")
+    server.ends(1)
+    here.teaqueue("wait", code=1)
+    assert program.thaw().ends().out == "(0, 1)\n" and here.status()["failed"] == 1
+
+
+def test_the_counts_have_the_lines_that_failed_without_running(queue, here):
+    here.fill("a #tq: bogus")
+    assert queue.work(len, exit_when_done=True) == (0, 1)
+
+
 def test_ctrl_c_lets_a_handler_finish_and_then_reaches_the_caller(here):
     here.fill("a", "b")
     here.hold("a")

@@ -158,7 +158,7 @@ def test_copies_each_run_but_never_at_once(here):
     here.hold("a")
     run = here.start("teaqueue", "run", "-j4", "./worker")
     here.reaches("done.txt", 1)
-    assert sorted(here.lines("started")) == ["a", "b"]
+    assert sorted(here.reaches("started", 2)) == ["a", "b"]
     here.release("a")
     run.ends()
     assert here.lines("done.txt") == ["b", "a", "a", "a"]

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-import signal
 import socket
 import ssl
 import struct
@@ -95,7 +94,10 @@ def test_a_client_names_a_server_of_another_version():
         check_version(Message("hello", {"version": 7}), "server")
 
 
-def test_a_client_that_cannot_write_still_hears_the_servers_last_words(here):
+@pytest.mark.parametrize(
+    "words", [[Message("drained", {"failed": 1}), Message("closing")], [Message("closing", {"failed": 1})]]
+)
+def test_a_client_that_cannot_write_still_hears_the_servers_last_words(here, words):
     context = context_for(os.environ["TEAQUEUE_TOKEN"], is_server=True)
     hello = {
         "version": 1,
@@ -110,14 +112,24 @@ def test_a_client_that_cannot_write_still_hears_the_servers_last_words(here):
         listener.settimeout(PATIENCE)
         client = here.client("--exit-when-done", "--host", f"127.0.0.1:{listener.getsockname()[1]}", "cat")
         with context.wrap_socket(listener.accept()[0], server_side=True) as server:
-            client.send_signal(signal.SIGSTOP)
-            wait_for(lambda: psutil.Process(client.pid).status() == psutil.STATUS_STOPPED)
+            client.freeze()
             tune(server)
-            for message in (Message("hello", hello), Message("drained", {"failed": 1}), Message("closing")):
+            for message in (Message("hello", hello), *words):
                 server.sendall(encode_message(message))
             server.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))  # Close by reset.
-    client.send_signal(signal.SIGCONT)
-    assert "Waiting" not in client.ends(1).err
+    assert "Waiting" not in client.thaw().ends(1).err
+
+
+@pytest.mark.parametrize("is_drained", [True, False])
+def test_a_peer_that_has_not_joined_yet_learns_whether_the_queue_was_drained(here, is_drained):
+    here.fill("bad")
+    server, peer = here.server("--exit-when-done"), dial(here)
+    peer.readline()
+    if is_drained:
+        here.client()
+    else:
+        server.terminate()
+    assert json.loads(peer.readline()) == {"type": "closing"} | ({"failed": 1} if is_drained else {})
 
 
 def test_the_conversation_in_the_manual(here):

@@ -32,6 +32,23 @@ def test_results_that_a_client_could_not_report_are_delivered_by_the_next(here):
     assert not list((here / "../home").rglob("unreported/*"))
 
 
+def test_a_client_that_has_given_up_on_the_server_still_keeps_its_running_line(here):
+    here.fill("a", "b")
+    here.hold("a")
+    server = here.server()
+    client = here.python(
+        "import sys, teaqueue.cli.main, teaqueue.client.feeder\nteaqueue.client.feeder.NO_SERVER_SECONDS = 5\n"
+        "sys.argv[1:] = ['--exit-when-done', './worker']\nteaqueue.cli.main.client()"
+    )
+    here.reaches("started", 1)
+    server.interrupt()
+    client.says("so leaving")
+    here.server().says("joined")
+    here.release("a")
+    assert client.ends().err.count("so leaving") == 1
+    assert here.lines("done.txt") == here.lines("started") == ["a"]
+
+
 def test_the_lines_of_a_killed_client_on_this_host_run_again_without_the_wait(here):
     here.fill("a")
     here.hold("a")

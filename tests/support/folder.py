@@ -46,9 +46,10 @@ def needs(*programs, root=False):
 
 def free_port():
     """One that stays free: below those that the system hands out, and apart from other test processes'."""
-    share = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")) % 64
+    share = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    shares = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
     while True:
-        port = random.SystemRandom().randrange(10_000 + share, 32_000, 64)
+        port = random.SystemRandom().randrange(10_000 + share, 32_000, shares)
         with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
 
@@ -90,6 +91,14 @@ class Process(subprocess.Popen):
     def interrupt(self, code=0):
         self.send_signal(signal.SIGINT)
         return self.ends(code)
+
+    def freeze(self):
+        self.send_signal(signal.SIGSTOP)
+        wait_for(lambda: psutil.Process(self.pid).status() == psutil.STATUS_STOPPED)
+
+    def thaw(self):
+        self.send_signal(signal.SIGCONT)
+        return self
 
     def crash(self):
         self.kill()

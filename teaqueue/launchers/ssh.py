@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import IO
 
+from teaqueue.api.queue import Queue
 from teaqueue.client.sessions import KILL_AFTER_SECONDS
 from teaqueue.errors import Say, TeaqueueError
 from teaqueue.launchers.ssh_script import NO_FOLDER, NOT_INSTALLED, READY, Remote
@@ -69,7 +70,8 @@ class Fleet:
             has_worked |= was_ready
             if self._stopping.is_set():
                 break
-            if was_ready and code in (0, 1) and "--exit-when-done" in self._remote.client_flags:
+            may_be_drained = was_ready and code in (0, 1) and "--exit-when-done" in self._remote.client_flags
+            if may_be_drained and not self._has_work_to_serve():  # A signal ends a client with 0 too.
                 self._stopping.wait(1)  # Drained. A host that is cut off would never hear of it.
                 self.stop()
                 return code
@@ -81,6 +83,12 @@ class Fleet:
                 self._say("warning", f"Lost {host}. Reconnecting.")
             self._stopping.wait(min(_LONGEST_PAUSE, 0.25 * 2 ** min(failures, 10)))
         return 0
+
+    def _has_work_to_serve(self) -> bool:
+        with contextlib.suppress(TeaqueueError):
+            status = Queue(self._target.queue, host=self._target.host).status()
+            return status.server and any((status.waiting, status.delayed, status.running))
+        return False
 
     def _reason_to_give_up(self, host: str, code: int, may_retry: bool) -> str | None:
         if code == NOT_INSTALLED:

@@ -79,6 +79,20 @@ def test_three_hosts_drain_a_queue_while_one_is_cut_off_and_comes_back(here, hos
     wait_for(lambda: not clients_in(here))
 
 
+def test_a_client_that_is_signalled_is_started_again_and_stops_no_other_host(here, hosts, launch):
+    here.fill("a", "b", "c")
+    here.hold("all")
+    server = serve(here, hosts, "--exit-when-done")
+    launcher = launch("box1", "box2", "--exit-when-done", "--", "./worker")
+    here.reaches("started", 2)
+    clients_in(here)[0].terminate()
+    launcher.says("Reconnecting")
+    here.reaches("started", 3)
+    here.release("all")
+    server.ends(), launcher.ends()
+    assert sorted(here.lines("done.txt")) == ["a", "b", "c"]
+
+
 def test_a_sent_worker_gets_its_arguments_as_text_and_ctrl_c_leaves_nothing(here, hosts, launch, tmp_path):
     here.fill("a", "b")
     serve(here, hosts)

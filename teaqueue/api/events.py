@@ -21,7 +21,7 @@ _PAUSE_SECONDS = 0.2
 
 
 class Events:
-    """An iterator that misses nothing from its creation until the server stops.
+    """An iterator that misses nothing from its creation until the server stops, or else raises Unreachable.
 
     With `follow` it waits for a server instead, and goes on with the next one.
     """
@@ -87,8 +87,13 @@ class Events:
                 message = checked(channel.next_message(time.monotonic() + _PAUSE_SECONDS))
                 fields = message.fields | {"time": format_time(message.fields["time"])}
                 self._ready += [fields | describe(key) for key in message.lines()] or [fields]
-        except (Unreachable, OSError):
+        except (Unreachable, OSError) as error:
             self._channel = None
+            if isinstance(error, OSError) and not self._follow:
+                raise Unreachable(
+                    "the events broke off, so the last ones may be missing. "
+                    "The server has crashed, or could not wait for this reader."
+                ) from None
 
 
 def call_back(events: Events, kinds: Collection[str], callback: Callable[[Event], object]) -> None:

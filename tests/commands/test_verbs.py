@@ -292,6 +292,16 @@ def test_a_reader_of_events_that_stalls_is_dropped_and_stalls_nothing(here):
     assert "behind" in events.ends(2).err
 
 
+def test_events_that_the_server_could_not_wait_to_send_are_not_dropped_silently(here):
+    here.fill(*(f"{number:01000}" for number in range(7_500)))  # Twice this is just short of the limit.
+    server = here.server("--exit-when-done")
+    events = here.start("teaqueue", "events").says("Listening")
+    events.freeze()
+    here.client("--stream", "cat")
+    server.ends()
+    assert "may be missing" in events.thaw().ends(2).err
+
+
 def test_list_into_head_ends_quietly(here):
     here.fill(*range(300_000))
     listing = here.shell("teaqueue list | head -1; teaqueue list --json | head -1")

@@ -8,16 +8,18 @@ import functools
 import inspect
 import itertools
 import os
+import threading
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from teaqueue.api.composing import Duration, LineOptions, Payload, seconds_of
 from teaqueue.api.events import Event, Events
-from teaqueue.api.item import FINAL_STATES, UNFINISHED, Item, Pacing
+from teaqueue.api.item import FINAL_STATES, UNFINISHED, Item
 from teaqueue.api.queue import Queue
 from teaqueue.api.values import Counts
+from teaqueue.api.waiting import Pacing, until_drained
 from teaqueue.api.working import Work, WorkOptions
 from teaqueue.client.handlers import Handler
 from teaqueue.errors import Say, TimedOut, say_nothing
@@ -56,6 +58,21 @@ def _iterated(
 async def _on(threads: Executor, call: Callable[[], Value]) -> Value:
     """Waiting is kept out of the loop's own pool, which has few threads and which the application needs."""
     return await asyncio.get_running_loop().run_in_executor(threads, call)
+
+
+async def _on_a_daemon(call: Callable[[], Value]) -> Value:
+    """For a call that may never return. Python would not exit while it had a pool's thread."""
+    outcome: Future[Value] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="teaqueue wait", daemon=True).start()
+    return await asyncio.wrap_future(outcome)
 
 
 async def _in_slices(wait: Callable[[float], Value], timeout: Duration | None) -> Value:
@@ -185,7 +202,11 @@ class AsyncQueue:
         return AsyncItem(item, self._poller)
 
     async def wait(self, timeout: Duration | None = None) -> int:
-        return await _in_slices(self.sync.wait, timeout)
+        pacing = Pacing(timeout, f"{self.sync.name} is not drained")
+        try:
+            return await _on_a_daemon(lambda: until_drained(self.sync.caller, pacing))
+        finally:
+            pacing.call_off()
 
     def events(self, follow: bool = False) -> AsyncEvents:
         return AsyncEvents(asyncio.create_task(asyncio.to_thread(self.sync.events, follow)))

@@ -20,6 +20,9 @@ _BUSY_SECONDS_TO_ADD = 30.0  # A `find >>` spends most of its time in the middle
 _RESTART_SECONDS = 10.0
 _LOCK_SECONDS = 600.0
 _IDLE_CHANNELS = 32  # As many as asyncio has threads. A new one costs as much as five adds.
+_LOOK_SECONDS = 0.1
+
+IsLate = Callable[[], bool] | None  # Not a time, since another thread may call a wait off.
 
 
 class Caller:
@@ -32,8 +35,8 @@ class Caller:
         self._idle: list[Channel] = []
         self._pid = os.getpid()
 
-    def call(self, request: Message, timeout: float | None = None) -> Message:
-        channel, reply = self._begin(request, None if timeout is None else time.monotonic() + timeout)
+    def call(self, request: Message, is_late: IsLate = None) -> Message:
+        channel, reply = self._begin(request, is_late)
         self._put_away(channel)
         return reply
 
@@ -61,14 +64,14 @@ class Caller:
         else:
             channel.close()
 
-    def _begin(self, request: Message, deadline: float | None) -> tuple["Channel | LocalCall", Message]:
+    def _begin(self, request: Message, is_late: IsLate) -> tuple["Channel | LocalCall", Message]:
         check_size(len(request.body))
         first = time.monotonic()
         reached_at = None
         while True:
             started = time.monotonic()
             try:
-                channel, reply = self._try(request, deadline)
+                channel, reply = self._try(request, is_late)
                 return channel, checked(reply)
             except Busy:
                 if started - first > (_BUSY_SECONDS_TO_ADD if request.kind == "add" else _BUSY_SECONDS):
@@ -92,11 +95,11 @@ class Caller:
                 )
                 if time.monotonic() - (reached_at or first) >= patience:
                     raise
-            if deadline is not None and time.monotonic() > deadline:
+            if is_late and is_late():
                 raise TimedOut("the queue did not answer in time.")
             time.sleep(min(1.0, max(0.005, time.monotonic() - started, (started - first) / 20)))
 
-    def _try(self, request: Message, deadline: float | None) -> tuple["Channel | LocalCall", Message]:
+    def _try(self, request: Message, is_late: IsLate) -> tuple["Channel | LocalCall", Message]:
         try:
             channel = self.connect()
         except Unreachable:
@@ -108,10 +111,19 @@ class Caller:
                 raise
             return local, local.next_message()
         channel.queue(request)
-        reply = channel.next_message(deadline)
+        reply = _await_reply(channel, is_late)
         if reply.kind == "closing":  # It did nothing that it has not answered.
             raise ConnectionResetError(0, "the server has stopped")
         return channel, reply
+
+
+def _await_reply(channel: Channel, is_late: IsLate) -> Message:
+    while True:
+        try:
+            return channel.next_message(time.monotonic() + _LOOK_SECONDS if is_late else None)
+        except TimedOut:
+            if is_late and is_late():
+                raise
 
 
 def _lost(error: OSError) -> Unreachable:

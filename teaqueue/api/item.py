@@ -2,42 +2,15 @@
 
 import os
 import time
-from collections.abc import Callable
-from typing import TypeVar
 
 from teaqueue.api.caller import Caller
-from teaqueue.api.composing import Duration, seconds_of
+from teaqueue.api.composing import Duration
+from teaqueue.api.waiting import Pacing
 from teaqueue.core.lines import split_options
-from teaqueue.errors import TimedOut
 from teaqueue.protocol.frames import Message
 
 FINAL_STATES = ("done", "failed", "cancelled")
 UNFINISHED = "the line is unfinished"
-Answer = TypeVar("Answer")
-
-
-class Pacing:
-    """When to ask again: soon at first, and never so often that asking is most of what the queue does."""
-
-    def __init__(self, timeout: Duration | None, what: str) -> None:
-        self._first = self._asked = time.monotonic()
-        self._deadline = self._first + (float("inf") if timeout is None else seconds_of(timeout))
-        self._what = what
-
-    def pause(self, least: float = 0.001) -> float:
-        """After an answer that was not the last one. Raises TimedOut."""
-        if (now := time.monotonic()) >= self._deadline:
-            raise TimedOut(f"{self._what} after {now - self._first:.1f} s.")
-        wanted = max(least, 3 * (now - self._asked), min(0.25, (now - self._first) / 10))
-        self._asked = min(now + wanted, now + 2.0, self._deadline)
-        return self._asked - now
-
-
-def poll_until(ask: Callable[[], Answer | None], timeout: Duration | None, what: str) -> Answer:
-    pacing = Pacing(timeout, what)
-    while (answer := ask()) is None:
-        time.sleep(pacing.pause())
-    return answer
 
 
 class Item:
@@ -60,9 +33,10 @@ class Item:
 
     def wait(self, timeout: Duration | None = None) -> str:
         """Block until the line is done, failed or cancelled, and return which."""
-        return poll_until(
-            lambda: state if (state := self.state) in FINAL_STATES else None, timeout, UNFINISHED
-        )
+        pacing = Pacing(timeout, UNFINISHED)
+        while (state := self.state) not in FINAL_STATES:
+            time.sleep(pacing.pause())
+        return state
 
     def _last_output(self, stream: str) -> str | None:
         request = Message("history", {"last": 1, "output": True, "exact": True}, self._key + b"\n")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import contextlib
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -19,13 +18,13 @@ from teaqueue.api.composing import (
     add_request,
     choosing,
     compose_all,
-    seconds_of,
 )
-from teaqueue.api.item import Item, poll_until
+from teaqueue.api.item import Item
 from teaqueue.api.values import Added, Counts, Line, PastAttempt, Status, for_python
+from teaqueue.api.waiting import Pacing, until_drained
 from teaqueue.core.lines import describe, has_options
 from teaqueue.core.text import decode
-from teaqueue.errors import Refused, Say, TimedOut, Unreachable, say_nothing
+from teaqueue.errors import Refused, Say, Unreachable, say_nothing
 from teaqueue.net.finding import Target
 from teaqueue.protocol.frames import Message
 
@@ -148,16 +147,7 @@ class Queue:
 
     def wait(self, timeout: Duration | None = None) -> int:
         """Block until nothing is waiting, delayed or running. Returns how many lines have failed."""
-
-        def ask() -> int | None:
-            with contextlib.suppress(TimedOut):
-                reply = self.caller.call(
-                    Message("wait"), None if timeout is None else max(0.05, seconds_of(timeout))
-                )
-                return reply.need("failed", int) if reply.fields["drained"] else None
-            return None
-
-        return poll_until(ask, timeout, f"{self.name} is not drained")
+        return until_drained(self.caller, Pacing(timeout, f"{self.name} is not drained"))
 
     def history(
         self,

@@ -197,3 +197,22 @@ def test_waiting_takes_no_thread_from_the_application(here, queue):
     here.fill()
     here.server()
     asyncio.run(main())
+
+
+def test_an_async_wait_keeps_one_connection_and_lets_it_go_when_cancelled(here, queue, monkeypatch):
+    links, connect = [], teaqueue.api.caller.connect
+    monkeypatch.setattr(
+        teaqueue.api.caller, "connect", lambda target: links.append(target) or connect(target)
+    )
+
+    async def main():
+        with pytest.raises(TimedOut, match=r"not drained after [1-9]"):
+            await AsyncQueue().wait(1)
+        assert len(links) == 1
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(AsyncQueue().wait(), 0.2)
+
+    here.fill("a")
+    here.server()
+    asyncio.run(main())
+    wait_for(lambda: "teaqueue wait" not in [thread.name for thread in threading.enumerate()])

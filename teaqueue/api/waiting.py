@@ -1,0 +1,42 @@
+"""Waiting for a line or a whole queue to finish."""
+
+import contextlib
+import time
+
+from teaqueue.api.caller import Caller
+from teaqueue.api.composing import Duration, seconds_of
+from teaqueue.errors import TimedOut
+from teaqueue.protocol.frames import Message
+
+
+class Pacing:
+    """When to ask again: soon at first, and never so often that asking is most of what the queue does."""
+
+    def __init__(self, timeout: Duration | None, what: str) -> None:
+        self._first = self._asked = time.monotonic()
+        self._deadline = self._first + (float("inf") if timeout is None else seconds_of(timeout))
+        self._what = what
+
+    def is_late(self) -> bool:
+        return time.monotonic() >= self._deadline
+
+    def call_off(self) -> None:
+        """From any thread."""
+        self._deadline = self._first
+
+    def pause(self, least: float = 0.001) -> float:
+        """After an answer that was not the last one. Raises TimedOut."""
+        if (now := time.monotonic()) >= self._deadline:
+            raise TimedOut(f"{self._what} after {now - self._first:.1f} s.")
+        wanted = max(least, 3 * (now - self._asked), min(0.25, (now - self._first) / 10))
+        self._asked = min(now + wanted, now + 2.0, self._deadline)
+        return max(0.0, self._asked - now)
+
+
+def until_drained(caller: Caller, pacing: Pacing) -> int:
+    """Returns how many lines have failed. A server answers when it is so, and files are asked again."""
+    while True:
+        with contextlib.suppress(TimedOut):
+            if (reply := caller.call(Message("wait"), pacing.is_late)).fields["drained"]:
+                return reply.need("failed", int)
+        time.sleep(pacing.pause())

@@ -62,7 +62,7 @@ class Feeder:
         self._announced = (0, 0)  # The window and slots that the server knows.
         self._running_threads: set[int] = set()
         self._failure: BaseException | None = None
-        self._is_stopping = self._expects_server_end = self._has_threads = False
+        self._is_stopping = self._expects_server_end = self._has_threads = self._has_interrupted = False
         self._abort_at: float | None = None
         self._alone_since = self._progress_at = self._reported_at = time.monotonic()
 
@@ -131,10 +131,11 @@ class Feeder:
         tray = self.tray
         if self._is_stopping and not tray.is_closed:
             tray.close()
-        if self._abort_at is not None and now >= self._abort_at and not tray.aborted.is_set():
-            tray.is_aborted = True
-            tray.aborted.set()
-            self._runner.interrupt()
+        if self._abort_at is not None:
+            tray.abort_is_due.set()
+            if now >= self._abort_at and not self._has_interrupted:
+                tray.is_aborted = self._has_interrupted = True
+                self._runner.interrupt()
         with contextlib.suppress(IndexError):  # Nothing is waiting for a slot.
             is_overdue = now - tray.jobs[0][0].received_at > HAND_BACK_SECONDS + 2 * self._pacer.round_trip
             if is_overdue or tray.is_closed or self._channel is None:
@@ -274,6 +275,7 @@ class Feeder:
             case "pong":
                 self._pacer.note_round_trip(time.monotonic() - self._heartbeat.pinged_at)
             case "recall":
+                self.tray.recalls += 1
                 self._recall()
             case "drained":
                 self._note_drained(message)

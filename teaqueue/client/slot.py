@@ -68,9 +68,9 @@ class ProcessSlot:
     def await_own_signal(self, status: str, seconds: float) -> None:
         """systemd and Slurm signal the workers too, and one may exit before our own signal arrives."""
         if status in _STOP_STATUSES:
-            self.tray.aborted.wait(0.5)
+            self.is_interrupted |= self.tray.abort_is_due.wait(0.5)
         elif seconds > 0.1:
-            self.tray.aborted.wait(min(0.05, seconds / 100))
+            self.tray.abort_is_due.wait(min(0.05, seconds / 100))
 
     def fail_unstarted(self, job: Job, error: BadLine) -> None:
         self.options.say("warning", f"Cannot run {printable(job[2], 80)}: {error}")

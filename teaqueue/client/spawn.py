@@ -64,7 +64,8 @@ class SpawnSlot(ProcessSlot):
         if status == "0" and not (timed_out or any(outputs) or self.tray.is_stopped(job)):
             self.tray.quick.append((job, began, began + seconds))
         else:
-            outcome = "timeout" if timed_out else "done" if status == "0" else "failed"
+            ending = "interrupted" if self.is_interrupted else "done" if status == "0" else "failed"
+            outcome = "timeout" if timed_out else ending
             self.tray.finish(job, outcome, status, began, seconds, *outputs)
 
     def _attend(self, process: Process, feed: int | None, unsent: memoryview, deadline: float | None) -> bool:

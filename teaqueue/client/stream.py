@@ -45,8 +45,12 @@ class StreamSlot(ProcessSlot):
             while not self.tray.is_closed:
                 is_alone = bool(suspects)
                 if job := suspects.popleft() if suspects else self.tray.take(self.number):
+                    recalls = self.tray.recalls
                     with contextlib.closing(_Life(self, is_alone)) as life:
                         suspects += life.run(job)
+                    if self.tray.recalls != recalls:
+                        self.tray.hand_back(list(suspects))
+                        suspects.clear()
         self.tray.hand_back(list(suspects))
 
 
@@ -124,7 +128,7 @@ class _Life:
 
     def _take_output(self, data: bytes) -> None:
         slot, tray = self._slot, self._tray
-        jobs, results, printed = self._unanswered.read(data)
+        jobs, results, printed = self._unanswered.read(data, self._inlet.unread())
         try:
             if printed:
                 slot.printed.feed(printed)  # First, so that no line is done whose result was lost.

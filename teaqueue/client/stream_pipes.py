@@ -1,6 +1,7 @@
 """The two ends of a stream worker: lines going in, and answers coming back."""
 
 import contextlib
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 
@@ -21,6 +22,7 @@ class Inlet:
         self.is_open = True
         self.unsent = memoryview(b"")
         self._jobs: Sequence[Job] = ()  # The last batch. None is sent until the one before has been read.
+        self._data = b""  # Its bytes.
         self._own_reader = system.second_reader(self.read_end)
 
     def _unread_bytes(self) -> int:
@@ -29,6 +31,11 @@ class Inlet:
     def is_read(self) -> bool:
         return not self._unread_bytes()
 
+    def unread(self) -> Sequence[Job]:
+        """The lines that the worker has not read to their end."""
+        count = self._data.count(b"\n", len(self._data) - self._unread_bytes())
+        return self._jobs[len(self._jobs) - count :]
+
     def has_begun(self, unanswered: int) -> bool:
         """Whether the worker has read any of the last so many lines."""
         return unanswered > len(self._jobs) or self._unread_bytes() < sum(
@@ -36,8 +43,8 @@ class Inlet:
         )
 
     def send(self, jobs: Sequence[Job]) -> None:
-        self._jobs = jobs
-        self.unsent = memoryview(b"\n".join([job[2] for job in jobs]) + b"\n")
+        self._jobs, self._data = jobs, b"\n".join([job[2] for job in jobs]) + b"\n"
+        self.unsent = memoryview(self._data)
         self.flush()
 
     def flush(self) -> None:
@@ -61,6 +68,7 @@ class Inlet:
             size -= len(self._jobs[kept][2]) + 1
             kept += 1
         self._jobs, withdrawn = self._jobs[:kept], self._jobs[kept:]
+        self._data = self._data[: len(self._data) - size]
         self.unsent = memoryview(rest[: len(rest) - size] if self.is_open else b"")
         self.flush()
         return withdrawn
@@ -123,8 +131,11 @@ class Unanswered:
             self._twins[text] = twins
         return job
 
-    def read(self, data: bytes) -> tuple[list[Job], list[bytes], bytes]:
-        """Take in output. Returns the jobs answered, their results if any has one, and what to print."""
+    def read(self, data: bytes, unread: Sequence[Job]) -> tuple[list[Job], list[bytes], bytes]:
+        """Take in output. Returns the jobs answered, their results if any has one, and what to print.
+
+        Output that happens to equal an `unread` line, such as a count, is no answer.
+        """
         passed = b""
         if self._is_overlong:
             end = data.find(b"\n") + 1
@@ -134,10 +145,11 @@ class Unanswered:
             lines[0] = self.take_partial() + lines[0]
         self._partial.append(rest)
         self._partial_size += len(rest)
-        if not self._twins and len(set(lines)) == len(lines) and all(map(self._first.__contains__, lines)):
+        oldest = itertools.islice(self._first, min(len(lines), max(0, len(self._first) - len(unread))))
+        if not self._twins and list(oldest) == lines:
             jobs, results, printed = list(map(self._first.pop, lines)), list[bytes](), b""
         else:
-            jobs, results, printed = self._match_singly(lines)
+            jobs, results, printed = self._match_singly(lines, set(map(id, unread)))
         if self._partial_size > MAX_LINE_BYTES + MAX_OUTPUT_BYTES:  # Too long to be an answer.
             printed, self._is_overlong = printed + self.take_partial(), True
         return jobs, results, passed + printed
@@ -146,14 +158,17 @@ class Unanswered:
         partial, self._partial, self._partial_size = b"".join(self._partial), [], 0
         return partial
 
-    def _match_singly(self, lines: list[bytes]) -> tuple[list[Job], list[bytes], bytes]:
+    def _match_singly(self, lines: list[bytes], unread: set[int]) -> tuple[list[Job], list[bytes], bytes]:
+        def answer(text: bytes) -> Job | None:
+            return self._pop(text) if (job := self._first.get(text)) and id(job) not in unread else None
+
         jobs, results, printed = [], [], []
         for line in lines:
-            job, result = self._pop(line) or self._pop(line.removesuffix(b"\r")), b""
+            job, result = answer(line) or answer(line.removesuffix(b"\r")), b""
             if job is None:
                 fields = line.split(b"\t", self._most_tabs + 1)
                 for count in range(len(fields) - 1, 0, -1):
-                    if job := self._pop(text := b"\t".join(fields[:count])):
+                    if job := answer(text := b"\t".join(fields[:count])):
                         result = line[len(text) + 1 :] + b"\n"
                         break
             if job:

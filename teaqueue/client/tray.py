@@ -62,7 +62,8 @@ class Tray:
         self.demand: dict[int, int] = {}  # Lines that a slot wants beyond those it has.
         self.waker = Waker()
         self.is_closed = self.is_aborted = False
-        self.aborted = threading.Event()
+        self.abort_is_due = threading.Event()  # Now, or when the grace is over.
+        self.recalls = 0  # How often the server has asked for the lines that have not started.
         self.listeners: list[Callable[[], object]] = []  # For slots that wait on something else as well.
         self.quick: deque[tuple[Job, float, float]] = deque()  # Successes, with their start and end.
         self._results: deque[Result] = deque()

@@ -154,6 +154,16 @@ def test_grace_lets_a_line_finish_after_sigterm(here):
 
 
 @pytest.mark.parametrize("mode", [[], ["--stream"]])
+def test_a_worker_that_got_the_clients_sigterm_too_has_not_failed_during_a_grace(here, mode):
+    here.fill("a")
+    run = here.start("teaqueue", "run", *mode, "--grace", "1m", "sh", "-c", "echo $$ > pid; exec sleep 300")
+    (pid,) = here.reaches("pid", 1)
+    run.terminate()
+    os.kill(int(pid), signal.SIGTERM)
+    assert "0 failed, 1 left" in run.ends(143).err
+
+
+@pytest.mark.parametrize("mode", [[], ["--stream"]])
 def test_no_worker_outlives_a_killed_client(anywhere, mode):
     anywhere.fill("a", "b")
     anywhere.server()

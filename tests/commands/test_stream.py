@@ -43,7 +43,8 @@ def test_results_and_other_output_go_to_stdout(here):
     run = here.teaqueue(
         "run", "--stream", "--capture", "awk", 'BEGIN { print "hello" } { print $0 "\tsaw " length }'
     )
-    assert run.out == "hello\nsaw 1\nsaw 3\nsaw 1\nsaw 1\n"
+    # A worker that buffers may be made to flush, and then greets again.
+    assert run.out.startswith("hello\n") and run.out.replace("hello\n", "") == "saw 1\nsaw 3\nsaw 1\nsaw 1\n"
     assert [row["stdout"] for row in here.objects("history", "--output", "a\tb")] == ["saw 3\n"]
 
 
@@ -99,3 +100,26 @@ def test_an_answer_given_while_being_ended_does_not_count(here):
     run.send_signal(signal.SIGTERM)
     run.ends(143)
     assert here.lines() == ["a"]
+
+
+def test_output_that_equals_a_line_which_the_worker_has_not_read_is_no_answer(anywhere):
+    anywhere.fill(*range(400))
+    aside = 'if [ "$l" = 200 ]; then echo 201; until [ -e seen ]; do sleep 0.02; done; fi'
+    worker = f'while read -r l; do {aside}; echo "$l" >> ran; echo "$l"; done'
+    run = anywhere.start("teaqueue", "run", "--stream", "sh", "-c", worker)
+    wait_for(lambda: run.out == "201\n")
+    (anywhere / "seen").touch()
+    run.ends()
+    assert sorted(anywhere.lines("ran")) == sorted(anywhere.lines("done.txt")) == sorted(map(str, range(400)))
+
+
+def test_a_pause_holds_back_the_lines_that_wait_to_be_tried_alone(here):
+    here.fill(*"abcd")
+    here.hold("all")
+    here.server()
+    here.client("--stream", "sh", "-c", 'l=$(cat); [ "${#l}" = 1 ] && echo "$l" | ./worker && echo "$l"')
+    (first,) = here.reaches("started", 1)
+    here.teaqueue("pause")
+    here.release("all")
+    wait_for(lambda: not here.status()["running"])
+    assert here.lines("started") == [first]

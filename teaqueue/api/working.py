@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import inspect
 import os
@@ -202,6 +203,7 @@ class Work:
             for queue, handler in zip(queues, handlers.values(), strict=True)
         ]
         self._stations: list[_Station] = []
+        atexit.register(self.stop, 0)  # Or the last results would be lost, and handler processes waited for.
         try:
             for station in stations:
                 station.begin()
@@ -223,6 +225,7 @@ class Work:
             if (left := deadline - time.monotonic()) <= 0:
                 return False
             running[0].ended.wait(min(left, _TAKE_OVER_SECONDS))
+        atexit.unregister(self.stop)
         return True
 
     def _signal(self, abort_after: float | None) -> None:

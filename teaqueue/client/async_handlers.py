@@ -11,6 +11,12 @@ from teaqueue.client.tray import Job, Tray
 _TURN_SECONDS = 0.005  # A handler that never really waits must still let the loop's other tasks run.
 
 
+def _this_task() -> asyncio.Task[object]:
+    task = asyncio.current_task()
+    assert task
+    return task
+
+
 class AsyncRunner:
     def __init__(self, handler: Handler, as_json: bool, loop: asyncio.AbstractEventLoop | None) -> None:
         """Handlers run on `loop`, or on a loop of their own."""
@@ -37,11 +43,13 @@ class AsyncRunner:
     async def _work(self) -> None:
         self._loop, arrival = asyncio.get_running_loop(), asyncio.Event()
         self._tray.listeners.append(lambda: self._call_soon(arrival.set))
-        await asyncio.gather(*(self._slot(slot, arrival) for slot in range(self._tray.most_slots)))
+        is_shutting_down = _this_task().cancelling  # A slot's own task is also cancelled by what handlers do.
+        slots = range(self._tray.most_slots)
+        await asyncio.gather(*(self._slot(slot, arrival, is_shutting_down) for slot in slots))
 
-    async def _slot(self, slot: int, arrival: asyncio.Event) -> None:
-        tray, yielded_at = self._tray, time.time()
-        while not tray.is_closed:
+    async def _slot(self, slot: int, arrival: asyncio.Event, is_shutting_down: Callable[[], int]) -> None:
+        tray, task, yielded_at = self._tray, _this_task(), time.time()
+        while not (tray.is_closed or is_shutting_down()):
             if not (jobs := tray.take_many(slot, 1, wait=False)):
                 arrival.clear()
                 await arrival.wait()
@@ -55,12 +63,14 @@ class AsyncRunner:
                     finally:
                         del self._scopes[slot]
             except (Exception, SystemExit, asyncio.CancelledError) as error:
-                if (task := asyncio.current_task()) and task.cancelling():  # The loop is shutting down.
+                if is_shutting_down():
                     tray.hand_back(jobs)
                     raise
                 report(tray, job, began, trace=traceback_of(error))
             else:
                 report(tray, job, began, output)
+            while task.uncancel():  # Before Python 3.13, a TaskGroup that fails leaves its cancel counted.
+                pass
             if abs(began - yielded_at) > _TURN_SECONDS:
                 await asyncio.sleep(0)
                 yielded_at = time.time()

@@ -71,10 +71,15 @@ class ProcessHandlerRunner:
             process, connection = self._start()
             watchdog.started(slot, pid := process.pid or 0)
             with connection:
-                while job and (reply := _ask(tray, job, connection, began := time.time())):
+                # If it has died while it was idle, that is no fault of the next line's.
+                while (
+                    job
+                    and (is_asked := process.is_alive())
+                    and (reply := _ask(tray, job, process, connection, began := time.time()))
+                ):
                     report(tray, job, began, *reply)
                     job = tray.take(slot)
-            if job:
+            if job and is_asked:
                 _end_session(pid)
                 process.join()
                 report(
@@ -84,7 +89,7 @@ class ProcessHandlerRunner:
                     trace=b"The handler's process ended with status %d.\n" % (process.exitcode or 0),
                 )
                 job = tray.take(slot)
-            else:
+            elif not job:
                 process.join(sessions.KILL_AFTER_SECONDS)
                 _end_session(pid)
             watchdog.ended(slot)
@@ -101,7 +106,9 @@ def _end_session(leader: int) -> None:
     sessions.end(lambda _, session: session == leader, sessions.KILL_AFTER_SECONDS)
 
 
-def _ask(tray: Tray, job: Job, connection: Connection, began: float) -> tuple[bytes, bytes] | None:
+def _ask(
+    tray: Tray, job: Job, process: BaseProcess, connection: Connection, began: float
+) -> tuple[bytes, bytes] | None:
     """The output and the traceback, or None if the process has died or must."""
     detail = job[0].detail(job[1])
     with contextlib.suppress(EOFError, OSError):
@@ -110,4 +117,6 @@ def _ask(tray: Tray, job: Job, connection: Connection, began: float) -> tuple[by
             if connection.poll(_CHECK_SECONDS):
                 output, trace = connection.recv()
                 return output, trace
+            if not (process.is_alive() or connection.poll()):  # A child of its own may hold the pipe open.
+                break
     return None

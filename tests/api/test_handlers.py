@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import teaqueue
-from tests.support.folder import is_alive, wait_for
+from tests.support.folder import PATIENCE, is_alive, wait_for
 
 
 def plain(job):
@@ -109,6 +109,46 @@ def test_a_crash_of_a_handler_process_and_sys_exit_fail_one_line(queue):
     assert queue.work(hang_in_process, processes=True, exit_when_done=True) == (1, 1)
     assert queue.work(sys.exit, exit_when_done=True) == (0, 1)
     assert queue.work(lambda line: hang_async(line), exit_when_done=True) == (0, 1)
+
+
+def leave_pid(line):
+    if line == "crash":
+        os.system("sleep 300 &")  # It inherits the pipe.
+        os._exit(3)
+    return os.getpid()
+
+
+def test_a_handler_process_that_dies_fails_the_line_that_it_ran_and_no_other(queue):
+    queue.add_many([])
+    with queue.start(leave_pid, processes=True):
+        (first := queue.add("first")).wait()
+        os.kill(int(first.output), signal.SIGKILL)
+        wait_for(lambda: not is_alive(first.output))
+        assert [queue.add(line).wait(PATIENCE) for line in ("second", "crash")] == ["done", "failed"]
+
+
+def test_a_program_that_exits_without_stopping_its_work_ends_it_cleanly(here):
+    here.fill("a")
+    here.python(
+        "import teaqueue\nif __name__ == '__main__':\n"
+        "    queue = teaqueue.Queue()\n    queue.start(len, processes=True)\n    queue.wait()"
+    ).ends()
+    assert (here.lines(), here.lines("done.txt")) == ([], ["a"])
+
+
+def test_cancels_inside_a_handler_fail_only_its_line(queue):
+    async def part(line):
+        await asyncio.sleep(0)
+        return 1 / int(line)
+
+    async def handle(line):
+        if line == "cancel":
+            asyncio.current_task().cancel()
+        async with asyncio.TaskGroup() as group:
+            group.create_task(part(line))
+
+    queue.add_many(["0", "1", "cancel", "00", "2"])
+    assert queue.work(handle, exit_when_done=True) == (2, 3)
 
 
 def test_named_handlers_each_have_a_queue(queue, here):

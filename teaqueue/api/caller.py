@@ -66,7 +66,7 @@ class Caller:
 
     def _begin(self, request: Message, is_late: IsLate) -> tuple["Channel | LocalCall", Message]:
         check_size(len(request.body))
-        first = time.monotonic()
+        first = locked_at = time.monotonic()
         reached_at = None
         while True:
             started = time.monotonic()
@@ -85,15 +85,17 @@ class Caller:
                     raise _lost(error) from None
                 started = reached_at
             except Unreachable:
-                is_locked_by_verb = self.paths and not running_address(self.paths)
-                patience = (
-                    _LOCK_SECONDS
-                    if is_locked_by_verb
-                    else _RESTART_SECONDS
-                    if self.paths or reached_at
-                    else 0
-                )
-                if time.monotonic() - (reached_at or first) >= patience:
+                now, since = time.monotonic(), reached_at or first
+                if self.paths and not running_address(
+                    self.paths
+                ):  # A verb has the lock, or a starting server.
+                    locked_at, patience = now, _LOCK_SECONDS
+                else:
+                    since, patience = (
+                        max(since, locked_at),
+                        _RESTART_SECONDS if self.paths or reached_at else 0,
+                    )
+                if now - since >= patience:
                     raise
             if is_late and is_late():
                 raise TimedOut("the queue did not answer in time.")
@@ -112,6 +114,8 @@ class Caller:
             return local, local.next_message()
         channel.queue(request)
         reply = _await_reply(channel, is_late)
+        if reply.kind == "closing" and request.kind == "wait" and "failed" in reply.fields:
+            return channel, Message("ok", {"drained": True, **reply.fields})
         if reply.kind == "closing":  # It did nothing that it has not answered.
             raise ConnectionResetError(0, "the server has stopped")
         return channel, reply

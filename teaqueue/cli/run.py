@@ -76,4 +76,4 @@ def command(
     serving.sum_up(summary, say, shlex.join(["teaqueue", *sys.argv[1:]]))
     if stopper.received and summary.left:
         return 128 + (signal.SIGTERM if stopper.received == signal.SIGHUP else stopper.received)
-    return int(summary.failed > 0)
+    return int(summary.has_failed)

@@ -158,7 +158,8 @@ class Engine:
                 wakes.append(self.dispatcher.rate.next_start)
         self.flush()
         if self.ledger.unlogged or self.dispatcher.owes_acknowledgement or self.books.is_unsynced:
-            is_last = self.settings.exit_when_done and self.has_nothing_to_do()
+            may_end = self.settings.exit_when_done or self.is_stopping or self.is_halted
+            is_last = may_end and self.has_nothing_to_do()
             if is_last or not self._committed_at <= now < self._committed_at + COMMIT_SECONDS:
                 self.commit()
             else:

@@ -74,16 +74,18 @@ class Channel:
 
     def poll(self, seconds: float) -> bool:
         """Send and receive for at most so long. Returns whether the socket was ready."""
-        self.write()
-        poller = select.poll()
-        poller.register(self.socket, select.POLLIN | (select.POLLOUT if self._outgoing else 0))
-        if is_ready := bool(poller.poll(max(0, seconds) * 1000)):
-            try:
-                self.read()
-            except OSError:
-                if not self.received:
-                    raise
-        return is_ready
+        try:
+            self.write()
+            poller = select.poll()
+            poller.register(self.socket, select.POLLIN | (select.POLLOUT if self._outgoing else 0))
+            if not poller.poll(max(0, seconds) * 1000):
+                return False
+            self.read()
+        except OSError:
+            self.read_last_words()
+            if not self.received:
+                raise
+        return True
 
     def next_message(self, deadline: float | None = None) -> Message:
         """Wait until the monotonic `deadline`, for as long as the server still answers pings."""

@@ -39,6 +39,12 @@ class Summary(NamedTuple):
     left: int  # Failed lines are left in the file too, but are not counted twice.
     first_failures: list[dict[str, Any]]
     ran_to_the_end: bool  # It was drained or halted, rather than told to stop.
+    is_halted: bool
+
+    @property
+    def has_failed(self) -> bool:
+        """A halt counts although its failures may have left no line, as a cron line's do not."""
+        return self.failed > 0 or self.is_halted
 
 
 class Server:
@@ -233,6 +239,5 @@ class Server:
             for found in engine.outcomes.first_failures
             if found["key"] in engine.ledger.failed
         ]
-        return Summary(
-            engine.outcomes.done, failed, left, failures, not (self._is_stopped or engine.is_stopping)
-        )
+        ran_to_the_end = not (self._is_stopped or engine.is_stopping)
+        return Summary(engine.outcomes.done, failed, left, failures, ran_to_the_end, engine.is_halted)

@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -164,6 +165,23 @@ def test_async_handlers_run_on_the_callers_loop_and_cancelling_hands_back(queue,
     assert asyncio.run(main()) == [("endless", "waiting")]
 
 
+def test_a_loop_that_ends_hands_its_handlers_lines_back(queue):
+    async def main():
+        started = asyncio.Event()
+
+        async def endless(line):
+            started.set()
+            await asyncio.Event().wait()
+
+        await AsyncQueue().start(endless)
+        await started.wait()
+
+    item = queue.add("a")
+    asyncio.run(main())
+    wait_for(lambda: not queue.status().server)
+    assert item.state == "waiting"
+
+
 def test_async_events_miss_nothing_even_when_a_wait_is_cancelled(queue):
     async def main():
         later = AsyncQueue()
@@ -216,3 +234,31 @@ def test_an_async_wait_keeps_one_connection_and_lets_it_go_when_cancelled(here, 
     here.server()
     asyncio.run(main())
     wait_for(lambda: "teaqueue wait" not in [thread.name for thread in threading.enumerate()])
+
+
+def test_a_wait_that_connects_just_as_the_server_finishes_gets_its_answer(here, monkeypatch):
+    here.fill("bad")
+    server, connect = here.server("--exit-when-done"), teaqueue.api.caller.connect
+
+    def connect_and_stall(target):
+        link = connect(target)
+        here.client()
+        server.ends(1)
+        return link
+
+    monkeypatch.setattr(teaqueue.api.caller, "connect", connect_and_stall)
+    assert Queue(host=f"localhost:{here.port()}").wait() == 1
+
+
+def test_the_time_that_a_server_took_to_start_does_not_count_against_it(here, queue, monkeypatch):
+    def meet_the_lock(*_):
+        clock.append(clock[-1] + 3)
+        if clock[-1] > 60:
+            here.server()  # Its address appears just after this try.
+
+    here.fill("a")
+    clock = [0]
+    fake_time = SimpleNamespace(monotonic=lambda: clock[-1], sleep=lambda _: None)
+    monkeypatch.setattr("teaqueue.api.caller.time", fake_time)
+    monkeypatch.setattr("teaqueue.api.local.LocalCall.attempt", meet_the_lock)
+    assert queue.status().server

@@ -314,6 +314,11 @@ def test_halt_after(here):
     assert here.lines() == ["bad 1", "bad 2", "b"]
 
 
+def test_a_halt_is_exit_1_also_when_a_cron_line_caused_it(here):
+    here.fill("tick #tq: cron='* * * * * *'")
+    assert "Halting" in here.teaqueue("run", "--halt-after", "1", "false", code=1).err
+
+
 def test_forget_keeps_both_files_short_and_no_history_keeps_none(here):
     here.fill(*range(25_000))
     run = here.start("teaqueue", "run", "--wait", "--forget", "--no-history", "--stream", "tee", "-a", "seen")

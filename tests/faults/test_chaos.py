@@ -92,8 +92,10 @@ class Chaos:
     def finish(self):
         """Returns who ran each line."""
         self.stop_users()
-        self.here.teaqueue("retry", "--all", code=1 if not self.here.status()["failed"] else 0)
-        wait_for(lambda: set(self.added) <= set(self.here.lines("done.txt")), 90)
+        queue = Queue(self.here / "queue.txt")  # A line can lose its fifth client at any time yet.
+        wait_for(
+            lambda: not queue.retry(all=True) and set(self.added) <= set(self.here.lines("done.txt")), 90
+        )
         self.here.teaqueue("wait")
         self.server.interrupt()
         assert self.here.lines() == []

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from teaqueue import Queue
+from tests.support.folder import wait_for
 
 
 def crashed_after(here, *finished, left=("last #tq: hold",)):
@@ -59,7 +60,8 @@ def test_the_lines_of_a_killed_client_on_this_host_run_again_without_the_wait(he
     server.says("1 line will run again")
     here.release("a")
     here.client("--exit-when-done", "./worker").ends()
-    assert here.lines("done.txt") == ["a"] and '"recovered"' in events.out
+    assert here.lines("done.txt") == ["a"]
+    wait_for(lambda: '"recovered"' in events.out)
 
 
 def test_a_server_that_was_stopped_for_a_while_blames_no_client(here):

@@ -122,3 +122,14 @@ def test_a_rewrite_that_gives_the_same_bytes_still_takes_effect():
     rig.restart()
     rig.drain(client)
     assert rig.lines(DONE) == [b"a", b"a"]
+
+
+@pytest.mark.parametrize("ending", ["stop", "halt"])
+def test_a_server_that_stops_on_the_last_result_knows_that_the_queue_is_drained(ending):
+    rig = Rig(b"a\n", halt_after=1).start()
+    client = rig.client()
+    if ending == "stop":
+        rig.ask("stop")
+    rig.engine.commit()  # So that the next one is not due yet.
+    client.finish("done" if ending == "stop" else "failed")
+    assert rig.engine.is_finished and rig.engine.is_drained

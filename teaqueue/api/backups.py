@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import json
 import os
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,6 +23,8 @@ from teaqueue.protocol.frames import Message
 from teaqueue.storage.disk import Disk
 
 Rows = list[tuple[str, bytes]]  # State and line.
+_START = re.compile(rb'\Z|\{"queue": "(?:[^"\\]|\\.)*", "line": "')  # Of what `create` writes.
+_START_BYTES = 65536
 
 
 def _name(queue: Queue) -> str:
@@ -44,6 +47,14 @@ def _objects(queue: Queue) -> Iterator[str]:
         yield "".join(rows)
 
 
+def _may_replace(path: str) -> bool:
+    """Only a backup or an empty file. Anything else may well be another queue."""
+    if not os.path.isfile(path):
+        return not os.path.exists(path)
+    with open(path, "rb") as file:
+        return bool(_START.match(file.read(_START_BYTES)))
+
+
 def create(queues: Sequence[Queue], path: str) -> int:
     """The file appears whole or not at all, and only its owner may read it."""
     disk, partial, count = Disk(), f"{path}.{os.getpid()}.part", 0
@@ -60,6 +71,8 @@ def create(queues: Sequence[Queue], path: str) -> int:
             yield rows.encode()
 
     try:
+        if not _may_replace(path):
+            raise Refused(f"{path} exists and is not a backup. Name another file, or choose a queue with -q.")
         disk.make_folder(folder := os.path.dirname(path) or ".")
         os.close(os.open(partial, os.O_WRONLY | os.O_CREAT, 0o600))
         disk.create(partial, pieces())

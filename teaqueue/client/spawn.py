@@ -3,6 +3,7 @@
 import contextlib
 import os
 import select
+import stat
 import time
 
 from teaqueue.client.command import BadLine
@@ -61,6 +62,8 @@ class SpawnSlot(ProcessSlot):
         status, seconds = self.reap(), time.monotonic() - started
         outputs = finish_together(list(self._relays.values()))
         self.await_own_signal(status, seconds)
+        if status != "0" and not self._relays and _has_lost_its_reader(1):
+            raise BrokenPipeError  # As a relay would. Every later line would fail for the same reason.
         if status == "0" and not (timed_out or any(outputs) or self.tray.is_stopped(job)):
             self.tray.quick.append((job, began, began + seconds))
         else:
@@ -101,6 +104,12 @@ class SpawnSlot(ProcessSlot):
             if not [self._relays[descriptor].pump() for descriptor, _ in poller.poll(0)]:
                 break
         return timed_out
+
+
+def _has_lost_its_reader(descriptor: int) -> bool:
+    (poller := select.poll()).register(descriptor, select.POLLOUT)
+    is_broken = any(events & (select.POLLERR | select.POLLHUP) for _, events in poller.poll(0))
+    return is_broken and stat.S_ISFIFO(os.fstat(descriptor).st_mode)
 
 
 def _send(feed: int, unsent: memoryview) -> memoryview:

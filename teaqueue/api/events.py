@@ -30,23 +30,30 @@ class Events:
         self._caller = caller
         self._follow = follow
         self._ready: deque[Event] = deque()
-        self._closed = threading.Event()
+        self._is_closed = False
+        self._changed = threading.Event()
+        self._lock = threading.Lock()
         self._channel: Channel | None = None
-        self._subscribe()
+        self.subscribe()
 
-    def _subscribe(self) -> None:
+    def subscribe(self) -> None:
+        """Try for a server now, unless it has one. From any thread."""
         try:
-            channel = self._caller.connect()
-            channel.queue(Message("events"))
-            checked(channel.next_message())
-            self._channel = channel
+            with self._lock:
+                if not (self._channel or self._is_closed):
+                    channel = self._caller.connect()
+                    channel.queue(Message("events"))
+                    checked(channel.next_message())
+                    self._channel = channel
+                    self._changed.set()
         except (Unreachable, OSError) as error:
             if not self._follow:
                 raise Unreachable(str(error)) from None
 
     def close(self) -> None:
         """From any thread."""
-        self._closed.set()
+        self._is_closed = True
+        self._changed.set()
 
     def __enter__(self) -> Self:
         return self
@@ -65,7 +72,7 @@ class Events:
 
     @property
     def has_ended(self) -> bool:
-        return self._closed.is_set() or not (self._channel or self._follow)
+        return self._is_closed or not (self._channel or self._follow)
 
     def next_batch(self, seconds: float = math.inf) -> list[Event]:
         """At least one event, unless it has ended or the time is up."""
@@ -77,8 +84,10 @@ class Events:
         while not (self._ready or self.has_ended) and time.monotonic() < deadline:
             if self._channel:
                 self._read(self._channel)
-            elif not self._closed.wait(_PAUSE_SECONDS):
-                self._subscribe()
+            else:
+                self._changed.wait(_PAUSE_SECONDS)
+                self._changed.clear()
+                self.subscribe()
         return bool(self._ready)
 
     def _read(self, channel: Channel) -> None:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import builtins
+import inspect
 import json
 import os
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -49,6 +51,7 @@ class Queue:
     ) -> None:
         self.caller = Caller(Target.choose(path, host), on_message)
         self.on_message = on_message
+        self.followers: weakref.WeakSet[Events] = weakref.WeakSet()
 
     @property
     def name(self) -> str:
@@ -167,7 +170,10 @@ class Queue:
         """Every event from now until the server stops, or with `follow`, through restarts."""
         from teaqueue.api.events import Events
 
-        return Events(self.caller, follow)
+        events = Events(self.caller, follow)
+        if follow:
+            self.followers.add(events)
+        return events
 
     def on(self, event: str, callback: Callable[[Event], object]) -> Events:
         """Call back on a thread of its own for one kind of event, or "*" for all, until `.close()`."""
@@ -175,6 +181,8 @@ class Queue:
 
         if event not in (*EVENTS, "*"):
             raise Refused(f"{event!r} is not an event. Use one of: {', '.join(EVENTS)}.")
+        if inspect.iscoroutinefunction(callback):
+            raise Refused("an async callback needs a loop to run on. Use AsyncQueue.on.")
         call_back(events := self.events(follow=True), EVENTS if event == "*" else [event], callback)
         return events
 

@@ -60,6 +60,7 @@ def test_what_can_be_added_and_how_it_comes_back(queue):
         lambda queue: queue.work(print, retries=-1),
         lambda queue: teaqueue.work({"a.txt": print, "b.txt": print}, done="shared.txt"),
         lambda queue: teaqueue.current(),
+        lambda queue: queue.on("done", asyncio.sleep),
     ],
 )
 def test_bad_input_raises_refused_and_changes_nothing(queue, here, call):
@@ -129,6 +130,14 @@ def test_events_as_an_iterator_and_as_callbacks(queue):
         wait_for(lambda: failures)
     assert seen == [("start", "1"), ("done", "1"), ("start", "0"), ("fail", "0")]
     assert [(event["line"], event["will_retry"]) for event in failures] == [("0", False)]
+
+
+def test_a_callback_that_is_set_before_the_work_misses_nothing(queue):
+    failures = []
+    with queue.on("fail", failures.append):
+        queue.add_many(list("abc"))
+        queue.work(int, exit_when_done=True)
+        wait_for(lambda: len(failures) == 3)
 
 
 def test_async_queue_has_every_verb():

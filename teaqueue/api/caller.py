@@ -114,8 +114,8 @@ class Caller:
             return local, local.next_message()
         channel.queue(request)
         reply = _await_reply(channel, is_late)
-        if reply.kind == "closing" and request.kind == "wait" and "failed" in reply.fields:
-            return channel, Message("ok", {"drained": True, **reply.fields})
+        if reply.kind == "closing" and request.kind == "wait" and reply.fields.get("drained"):
+            return channel, Message("ok", reply.fields)
         if reply.kind == "closing":  # It did nothing that it has not answered.
             raise ConnectionResetError(0, "the server has stopped")
         return channel, reply

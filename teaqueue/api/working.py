@@ -127,6 +127,8 @@ class _Station:
         self._serve_if_nobody_does()
         if self._server is None:
             self._refuse_other_settings()
+        for events in list(self._queue.followers):  # A short run could end before their next try.
+            events.subscribe()
         threading.Thread(target=self._feed, name="teaqueue feeder", daemon=True).start()
         threading.Thread(target=self._supervise, name="teaqueue work", daemon=True).start()
 
@@ -169,8 +171,8 @@ class _Station:
                     self._serve_if_nobody_does()
             if self._server:
                 self._server.stop()
-                if (summary := self._server.wait()).ran_to_the_end:  # Perhaps before the feeder had joined.
-                    self.feeder.tally.failed_in_queue = summary.failed
+                if ending := self._server.wait().ending:  # Perhaps before the feeder had joined.
+                    self.feeder.tally.failed_in_queue = ending.failed
         except BaseException as error:
             self.failure = error
             self.feeder.stop()
@@ -179,8 +181,7 @@ class _Station:
             self.ended.set()
 
     def counts(self) -> Counts:
-        tally = self.feeder.tally
-        return Counts(tally.done, tally.failed if tally.failed_in_queue is None else tally.failed_in_queue)
+        return Counts(self.feeder.tally.done, self.feeder.tally.failures)
 
 
 class Work:

@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -57,9 +58,9 @@ def command(
         return feeding.print_dry_run(to_run, pages_without_writing(target.or_default(), None))
     say, token = messenger(quiet, verbose), _read_token() if flags["tethered"] else None
     raise_descriptor_limit()
-    feeder = feeding.make_feeder(
-        target, to_run, flags, say, exit_when_done=flags["exit_when_done"], token=token, logs_lines=verbose
-    )
+    plan = {"exit_when_done": flags["exit_when_done"], "token": token, "logs_lines": verbose}
+    # The CPU time of one thread is never more than its age, so an earlier run's end is never taken for ours.
+    feeder = feeding.make_feeder(target, to_run, flags, say, age=time.thread_time(), **plan)
     stopper = feeding.Stopper(flags["grace"], say)
     stopper.attach(feeder)
     on_stop_signals(stopper)
@@ -74,4 +75,4 @@ def command(
         from teaqueue.launchers.slurm import cancel_pending_jobs
 
         cancel_pending_jobs()
-    return int(flags["exit_when_done"] and not stopper.received and bool(tally.failed_in_queue))
+    return int(flags["exit_when_done"] and not stopper.received and tally.failures > 0)

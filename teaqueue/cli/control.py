@@ -55,7 +55,9 @@ def wait(queue: Queue, timeout: float | None, as_json: bool) -> int:
     """Block until the queue is drained. Exit 1 if a line has failed."""
     failed = queue.wait(timeout)
     _report(
-        as_json, f"{plural(failed)} failed. See: teaqueue history --failed" if failed else "", failed=failed
+        as_json,
+        f"{plural(failed)} failed or could not run. See: teaqueue status" if failed else "",
+        failed=failed,
     )
     return int(failed > 0)
 

@@ -76,4 +76,6 @@ def command(
     serving.sum_up(summary, say, shlex.join(["teaqueue", *sys.argv[1:]]))
     if stopper.received and summary.left:
         return 128 + (signal.SIGTERM if stopper.received == signal.SIGHUP else stopper.received)
-    return int(summary.has_failed)
+    if server.engine.is_stopping and not summary.ending:
+        return 128 + signal.SIGTERM
+    return int((summary.ending or summary).failed > 0)

@@ -35,4 +35,4 @@ def command(path: str | None, quiet: bool, verbose: bool, **flags: Any) -> int:
         server.start()
         summary = server.wait()
     serving.sum_up(summary, say, shlex.join(["teaqueue-server", *sys.argv[1:]]))
-    return int(summary.ran_to_the_end and summary.has_failed)
+    return int(bool(summary.ending and summary.ending.failed and not server.engine.is_stopping))

@@ -120,7 +120,7 @@ def sum_up(summary: Summary, say: Say, rerun: str) -> None:
         "warning" if summary.failed else "info",
         f"{summary.done:,} done, {summary.failed:,} failed, {summary.left:,} left.",
     )
-    if summary.left and not summary.ran_to_the_end:
+    if summary.left and not summary.ending:
         say("info", f"To go on: {rerun}")
     if summary.failed:
         for failure in summary.first_failures[:_FAILURES_NAMED]:

@@ -1,6 +1,7 @@
 """Getting a connection to the client's queue, again and again, without ever blocking the feeder."""
 
 import os
+import socket
 import threading
 import time
 from collections.abc import Callable
@@ -8,16 +9,21 @@ from collections.abc import Callable
 from teaqueue.core.text import printable
 from teaqueue.errors import Refused, Say, Unreachable, WrongToken
 from teaqueue.net.finding import Hello, Link, OtherQueue, Target, connect
+from teaqueue.storage.disk import Disk
+from teaqueue.storage.ending import Ending, read_ending
 from teaqueue.storage.paths import Paths
 
 _LONGEST_PAUSE = 0.5
 
 
 class Dialer:
-    def __init__(self, target: Target, token: str | None, say: Say, wake: Callable[[], None]) -> None:
+    def __init__(
+        self, target: Target, token: str | None, say: Say, wake: Callable[[], None], began: float
+    ) -> None:
         self.target = target
         self.joined: Hello | None = None
         self.has_failed = False  # Since the last connection.
+        self._waiting_since = began
         self._token = token
         self._say = say
         self._wake = wake
@@ -35,6 +41,12 @@ class Dialer:
         if isinstance(answer, Exception):
             raise answer
         return answer
+
+    def missed_ending(self) -> Ending | None:
+        """How a server on this host ended that came and went between our tries, as one with few lines does."""
+        if not self.has_failed or (target := self.target.or_default()).host:
+            return None
+        return read_ending(Disk(), Paths(target.queue or ""), socket.gethostname(), self._waiting_since)
 
     def cancel(self) -> None:
         self._cancelled.set()
@@ -73,7 +85,7 @@ class Dialer:
             raise OtherQueue(f"that port now serves {printable(hello.path)}, which is another queue.")
         else:
             self._say("info", "The server is back.")
-        self.target, self.joined = target, hello
+        self.target, self.joined, self._waiting_since = target, hello, time.time()
         return link
 
 

@@ -20,7 +20,7 @@ from teaqueue.errors import Refused, Say, TeaqueueError, Unreachable
 from teaqueue.net.channel import Channel
 from teaqueue.net.finding import Link, Target
 from teaqueue.protocol.frames import Message
-from teaqueue.protocol.work import Result, report
+from teaqueue.protocol.work import FAILURES, Result, report
 
 NO_SERVER_SECONDS = 300.0
 _LAST_REPORT_SECONDS = 5.0
@@ -35,13 +35,19 @@ class Plan:
     exit_when_done: bool = False
     token: str | None = None
     logs_lines: bool = False
+    age: float = 0.0  # Seconds from the user's command to now.
 
 
 @dataclass
 class Tally:
     done: int = 0
     failed: int = 0
-    failed_in_queue: int | None = None  # Known once the queue is drained.
+    failed_in_queue: int | None = None  # Known once the queue is drained or halted.
+
+    @property
+    def failures(self) -> int:
+        """The queue's, or while those are not known, this client's own."""
+        return self.failed if self.failed_in_queue is None else self.failed_in_queue
 
 
 class Feeder:
@@ -53,7 +59,7 @@ class Feeder:
         self._say = say
         self.id = f"{system.this_process()}/{os.urandom(6).hex()}"
         self._pacer = Pacer(plan.slots, plan.most_slots, plan.min_rate)
-        self._dialer = Dialer(plan.target, plan.token, say, self.tray.waker.wake)
+        self._dialer = Dialer(plan.target, plan.token, say, self.tray.waker.wake, time.time() - plan.age)
         self._channel: Channel | None = None
         self._heartbeat: Heartbeat  # For as long as there is a channel.
         self._outbox = Outbox(say)
@@ -116,16 +122,22 @@ class Feeder:
         now = time.monotonic()
         if self._channel is None and self._needs_server and (link := self._dialer.poll()):
             self._join(link)
-        is_forsaken = self._channel is None and now - self._alone_since > NO_SERVER_SECONDS
-        if is_forsaken and self._plan.exit_when_done and not self._is_stopping:
-            self._say("info", "No server for 5 minutes, so leaving.")
-            self._is_stopping = True
+        if self._plan.exit_when_done and self._channel is None and not self._is_stopping:
+            self._consider_leaving(now)
         self._obey(now)
         # While every slot has its next line, a report on each wake would only start an exchange of tiny batches.
-        if not self.tray.jobs or now - self._reported_at >= REPORT_SECONDS:
+        if not self.tray.jobs or self.tray.unheard or now - self._reported_at >= REPORT_SECONDS:
             self._report(now)
         if not self.tray.is_closed or self._running_threads:
             self._exchange(self._patience(now))
+
+    def _consider_leaving(self, now: float) -> None:
+        if ending := self._dialer.missed_ending():
+            self._say("info", "The server has finished without this client.")
+            self._note_end(ending.failed)
+        elif now - self._alone_since > NO_SERVER_SECONDS:
+            self._say("info", "No server for 5 minutes, so leaving.")
+            self._is_stopping = True
 
     def _obey(self, now: float) -> None:
         tray = self.tray
@@ -218,7 +230,7 @@ class Feeder:
             if 1 not in lease.unreported:
                 del self._leases[lease.id]
             self.tally.done += count * (result.outcome == "done")
-            self.tally.failed += count * (result.outcome in ("failed", "timeout"))
+            self.tally.failed += count * (result.outcome in FAILURES)
         if results:
             self._pacer.observe(results)
             self._progress_at = now
@@ -267,7 +279,8 @@ class Feeder:
                 self._holding += len(lease.texts)
                 self.tray.put(zip(itertools.repeat(lease), itertools.count(), lease.texts, strict=False))
             case "ack":
-                self._outbox.acknowledge(message.need("number", int), is_connected=bool(self._channel))
+                heard = self._outbox.acknowledge(message.need("number", int), bool(self._channel))
+                self.tray.note_heard(heard)
             case "stop" if stopped := self._leases.get(message.need("lease", str)):
                 stopped.stopped.update(message.need("indexes", list))
                 self._recall()
@@ -278,17 +291,17 @@ class Feeder:
                 self.tray.recalls += 1
                 self._recall()
             case "drained":
-                self._note_drained(message)
+                self._note_end(message.need("failed", int))
             case "closing":
                 if "failed" in message.fields:
-                    self._note_drained(message)
+                    self._note_end(message.need("failed", int))
                 self._disconnect()
             case "error":
                 self._expects_server_end = True
                 raise Unreachable(f"the server refused this client: {message.need('message', str)}")
 
-    def _note_drained(self, message: Message) -> None:
-        self.tally.failed_in_queue = message.need("failed", int)
+    def _note_end(self, failed: int) -> None:
+        self.tally.failed_in_queue = failed
         self._is_stopping |= self._plan.exit_when_done
 
     def _disconnect(self) -> None:

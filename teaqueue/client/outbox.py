@@ -35,10 +35,13 @@ class Outbox:
         owed, self._reports = self._spool.load() + self._owed(), {}
         return owed
 
-    def acknowledge(self, last: int, is_connected: bool) -> None:
-        self._reports = {number: results for number, results in self._reports.items() if number > last}
+    def acknowledge(self, last: int, is_connected: bool) -> list[Result]:
+        """Returns the results that are owed no longer."""
+        numbers = [number for number in self._reports if number <= last]
+        heard = [result for number in numbers for result in self._reports.pop(number)]
         if self._spool and is_connected:
             self._spool.clear()
+        return heard
 
     def keep_on_disk(self) -> None:
         try:

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from teaqueue.net.waker import Waker
 from teaqueue.protocol.frames import Message
-from teaqueue.protocol.work import Result
+from teaqueue.protocol.work import FAILURES, Result
 
 _GROUPED_SECONDS = 0.001  # Quick lines that start within this time share one row of a report.
 
@@ -30,6 +30,7 @@ class Lease:
         self.has_timeout = bool(
             self.usual.timeout or any("timeout" in each for each in self._details.values())
         )
+        self.may_halt = bool(message.maybe("may_halt", bool))
         self.received_at = time.monotonic()
         self.unreported = bytearray(b"\1") * len(self.texts)
         self.stopped: set[int] = set()
@@ -60,6 +61,8 @@ class Tray:
         self.slots = slots  # How many may take work now. 0 once closed.
         self.most_slots = most_slots
         self.demand: dict[int, int] = {}  # Lines that a slot wants beyond those it has.
+        # Failures that may halt the queue, by lease and index. No line starts until the server has heard of them.
+        self.unheard: set[tuple[str, int]] = set()
         self.waker = Waker()
         self.is_closed = self.is_aborted = False
         self.abort_is_due = threading.Event()  # Now, or when the grace is over.
@@ -71,7 +74,7 @@ class Tray:
 
     def take(self, slot: int) -> Job | None:
         """The next job, or None when there will be no more."""
-        if slot < self.slots:
+        if slot < self.slots and not self.unheard:
             try:
                 return self.jobs.popleft()
             except IndexError:
@@ -90,7 +93,7 @@ class Tray:
         return jobs
 
     def _pop(self, slot: int, most: int) -> list[Job]:
-        return self.pop(most) if slot < self.slots else []
+        return self.pop(most) if slot < self.slots and not self.unheard else []
 
     def pop(self, most: int) -> list[Job]:
         jobs: list[Job] = []
@@ -108,6 +111,11 @@ class Tray:
             self._arrival.notify(len(self.jobs) if self.slots == self.most_slots else self.most_slots)
         for listener in self.listeners:
             listener()
+
+    def note_heard(self, results: Sequence[Result]) -> None:
+        if self.unheard:
+            self.unheard.difference_update([(result.lease, result.start) for result in results])
+            self.notify()
 
     def close(self) -> None:
         self.is_closed, self.slots = True, 0
@@ -127,6 +135,8 @@ class Tray:
         stderr: bytes = b"",
     ) -> None:
         outcome = "interrupted" if self.is_stopped(job) else outcome
+        if job[0].may_halt and outcome in FAILURES:
+            self.unheard.add((job[0].id, job[1]))
         self._results.append(
             Result(job[0].id, job[1], job[1] + 1, outcome, status, began, seconds, stdout, stderr)
         )

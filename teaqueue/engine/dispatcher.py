@@ -14,7 +14,7 @@ from teaqueue.engine.outcomes import Outcomes
 from teaqueue.engine.peers import Client, Peer
 from teaqueue.engine.settings import World
 from teaqueue.protocol.frames import Message, ProtocolError
-from teaqueue.protocol.work import MAX_WINDOW, read_holdings, read_results
+from teaqueue.protocol.work import FAILURES, MAX_WINDOW, read_holdings, read_results
 
 _AHEAD_BYTES = 16 * 1024 * 1024  # The most that one client may fetch ahead.
 _REAP_SECONDS = 1.0  # Time for a killed client's watchdog to end its workers, before their lines run again.
@@ -26,6 +26,7 @@ class Dispatcher:
         self.clients = outcomes.clients
         self.rate = RateLimit(books.settings.rate) if books.settings.rate else None
         self.own_client: str | None = None  # In the same process, so its coming and going is no news.
+        self.holds_up_a_client = False  # One that starts no line until its failure is acknowledged.
         self._world = world
         self._books = books
         self._ledger = books.ledger
@@ -92,6 +93,8 @@ class Dispatcher:
         self._outcomes.take_in(results, self._world.clock())
         if results:
             self._unacknowledged[peer] = number
+        if self._books.settings.halt_after and any(result.outcome in FAILURES for result in results):
+            self.holds_up_a_client = True
         if client := self._by_peer.get(peer):
             client.window = min(window, MAX_WINDOW)
             client.slots = max(1, message.maybe("slots", int) or client.slots)
@@ -101,6 +104,7 @@ class Dispatcher:
         for peer, number in self._unacknowledged.items():
             peer.send(Message("ack", {"number": number}))
         self._unacknowledged.clear()
+        self.holds_up_a_client = False
 
     def leave(self, peer: Peer, how: str) -> None:
         """`how` is "goodbye", "closed", or "silent" for one that has used up --lost-after."""
@@ -220,4 +224,6 @@ class Dispatcher:
 
     def _lease_message(self, lease: Lease, batch: Batch) -> Message:
         fields = {"lease": lease.id, "timeout": self._books.settings.timeout, "details": batch.details}
+        if self._books.settings.halt_after:
+            fields["may_halt"] = True
         return Message("lease", fields, join_lines(batch.texts))

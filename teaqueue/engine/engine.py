@@ -159,8 +159,8 @@ class Engine:
         self.flush()
         if self.ledger.unlogged or self.dispatcher.owes_acknowledgement or self.books.is_unsynced:
             may_end = self.settings.exit_when_done or self.is_stopping or self.is_halted
-            is_last = may_end and self.has_nothing_to_do()
-            if is_last or not self._committed_at <= now < self._committed_at + COMMIT_SECONDS:
+            is_urgent = self.dispatcher.holds_up_a_client or (may_end and self.has_nothing_to_do())
+            if is_urgent or not self._committed_at <= now < self._committed_at + COMMIT_SECONDS:
                 self.commit()
             else:
                 wakes.append(self._committed_at + COMMIT_SECONDS)

@@ -16,7 +16,7 @@ from teaqueue.engine.follower import Follower
 from teaqueue.engine.peers import Client, Events
 from teaqueue.engine.settings import World
 from teaqueue.protocol.frames import Message
-from teaqueue.protocol.work import Result
+from teaqueue.protocol.work import FAILURES, Result
 from teaqueue.storage.history import History, format_start
 from teaqueue.storage.outputs import Outputs
 
@@ -98,7 +98,7 @@ class Outcomes:
                 self._log(lease, lease.keys[result.start : result.stop], result)
         if outcome == "done":
             self._done(lease, run, now)
-        elif outcome in ("failed", "timeout"):
+        elif outcome in FAILURES:
             self._failed(lease, run, now)
         else:
             self._scheduler.close(lease, range(run[0].start, run[-1].stop))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from teaqueue.protocol.frames import Message, ProtocolError
 
 OUTCOMES = ("done", "failed", "timeout", "interrupted", "returned")
+FAILURES = ("failed", "timeout")
 MAX_OUTPUT_BYTES = 1024 * 1024
 MAX_WINDOW = 100_000
 _YEAR_9000 = 2.2e11

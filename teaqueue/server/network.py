@@ -12,6 +12,7 @@ from collections.abc import Callable
 from teaqueue.net.channel import Channel, tune
 from teaqueue.net.waker import Waker
 from teaqueue.protocol.frames import Message, ProtocolError, check_version
+from teaqueue.storage.ending import Ending
 
 HANDSHAKE_SECONDS = 10.0
 MAX_STRANGERS = 256  # Connections that have not yet shown the token. The oldest makes way for a new one.
@@ -101,9 +102,9 @@ class Network:
         self._touched.append(connection)
         self._waker.wake()
 
-    def close(self, failed: int | None = None) -> None:
-        """`failed` says that the queue is drained, to clients that join too late to hear it from the engine."""
-        self._farewell = self._farewell or Message("closing", {} if failed is None else {"failed": failed})
+    def close(self, ending: Ending | None = None) -> None:
+        """The `ending` also reaches the clients that join too late to hear anything from the engine."""
+        self._farewell = self._farewell or Message("closing", ending._asdict() if ending else {})
         self._waker.wake()
 
     def run(self) -> None:

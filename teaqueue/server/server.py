@@ -23,6 +23,7 @@ from teaqueue.server.listener import open_listener
 from teaqueue.server.network import Connection, Network
 from teaqueue.server.watcher import Watcher
 from teaqueue.storage.address import Address, read_address, write_address
+from teaqueue.storage.ending import Ending, write_ending
 from teaqueue.storage.paths import Paths
 
 WRITER_PATIENCE_SECONDS = 2.0
@@ -38,13 +39,7 @@ class Summary(NamedTuple):
     failed: int
     left: int  # Failed lines are left in the file too, but are not counted twice.
     first_failures: list[dict[str, Any]]
-    ran_to_the_end: bool  # It was drained or halted, rather than told to stop.
-    is_halted: bool
-
-    @property
-    def has_failed(self) -> bool:
-        """A halt counts although its failures may have left no line, as a cron line's do not."""
-        return self.failed > 0 or self.is_halted
+    ending: Ending | None  # None if it was told to stop before that.
 
 
 class Server:
@@ -182,9 +177,9 @@ class Server:
                 try:
                     for helper in helpers:
                         helper.start()
-                    is_drained = self._serve()
-                    self._network.close(failed=self.engine.failure_count() if is_drained else None)
-                    summary = self._finish()
+                    ending = self._ending() if self._serve() else None
+                    self._network.close(ending)
+                    summary = self._finish(ending)
                     self._outcome = self._outcome or summary
                 finally:
                     self._network.close()
@@ -198,7 +193,7 @@ class Server:
             self.on_end()
 
     def _serve(self) -> bool:
-        """Returns whether it has ended with the queue drained."""
+        """Returns whether the engine has finished, rather than a signal ended it."""
         while True:
             seconds = self.engine.turn()
             if is_finished := self.engine.is_finished:
@@ -213,12 +208,20 @@ class Server:
         with contextlib.suppress(OSError):  # Clients keep their results until a server acknowledges them.
             self.engine.flush()
             self.engine.commit()
-        return is_finished and self.engine.is_drained
+        return is_finished
 
-    def _finish(self) -> Summary:
+    def _ending(self) -> Ending | None:
+        engine = self.engine
+        if engine.is_halted:  # Its failures may have left no line, as a cron line's do not.
+            return Ending(max(engine.failure_count(), engine.outcomes.failed, 1), engine.is_drained)
+        return Ending(engine.failure_count(), drained=True) if engine.is_drained else None
+
+    def _finish(self, ending: Ending | None) -> Summary:
         engine, say = self.engine, self._world.say
         with contextlib.suppress(OSError):
             write_address(self._world.disk, self.paths, self.address._replace(pid=0))
+            if ending:
+                write_ending(self._world.disk, self.paths, ending, self.address.host, self._world.clock())
         try:
             if not engine.rewriter.obstacle():
                 self._patiently(engine.tidy)
@@ -239,5 +242,4 @@ class Server:
             for found in engine.outcomes.first_failures
             if found["key"] in engine.ledger.failed
         ]
-        ran_to_the_end = not (self._is_stopped or engine.is_stopping)
-        return Summary(engine.outcomes.done, failed, left, failures, ran_to_the_end, engine.is_halted)
+        return Summary(engine.outcomes.done, failed, left, failures, ending)

@@ -252,3 +252,18 @@ def test_a_handler_process_that_returns_a_coroutine_has_not_done_its_line(queue)
     item = queue.add("a")
     assert queue.work(forget_to_await, processes=True, exit_when_done=True) == (0, 1)
     assert "awaitable" in item.error
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_no_handler_is_called_after_the_failure_that_halts(queue, is_async):
+    seen = []
+
+    def handle(line):
+        seen.append(line)
+        assert line != "5000"
+
+    async def handle_later(line):
+        handle(line)
+
+    queue.add_many(map(str, range(10_000)))
+    assert queue.work(handle_later if is_async else handle, halt_after=1) == (5000, 1) and seen[-1] == "5000"

@@ -34,6 +34,21 @@ def test_a_client_that_is_leaving_does_not_call_for_the_server_that_has_left(her
     assert "Waiting" not in client.err
 
 
+def test_a_client_leaves_if_a_server_came_and_went_while_it_waited_but_not_for_an_earlier_one(here):
+    here.fill("a")
+    here.teaqueue("run", "true")
+    client = here.client("--exit-when-done", "cat").says("Waiting")
+    here.fill("b")
+    server = here.server()
+    assert client.ends().out == "b\n"
+    server.interrupt()
+    here.fill("bad")
+    client = here.client("--exit-when-done", "cat").says("Waiting")
+    client.freeze()
+    here.teaqueue("run", "./worker", code=1)
+    assert "finished without this client" in client.thaw().ends(1).err
+
+
 def test_with_no_queue_in_the_folder_it_tries_the_default_port(here, make_folder):
     here.fill("a", name="videos.txt")
     here.server("videos.txt")
@@ -233,9 +248,11 @@ def test_slots_grow_to_hold_a_rate_and_shrink_again(here):
     wait_for(lambda: here.status()["clients"][0]["slots"] == 1)
 
 
-def test_a_closed_pipe_ends_the_run_quietly_with_lines_left(here):
+@pytest.mark.parametrize("slots", [1, 2])
+def test_a_closed_pipe_ends_the_run_quietly_with_lines_left(here, slots):
     here.fill(*range(5000))
-    assert here.shell("teaqueue run -j2 cat | head -1", code=141).out.count("\n") == 1
+    assert here.shell(f"teaqueue run -j{slots} cat | head -1", code=141).out.count("\n") == 1
+    assert here.status()["failed"] == 0
     assert sorted(here.lines() + here.lines("done.txt")) == sorted(map(str, range(5000))) and here.lines()
 
 

@@ -163,6 +163,20 @@ def test_restore_selects_by_queue_and_state_and_skips_what_has_run_since(here):
     assert here.listed() == ["c"] and here.lines("other.txt") == []
 
 
+def test_a_backup_replaces_only_a_backup_or_an_empty_file(here):
+    here.fill("a #tq: hold")
+    here.fill('{"queue": "mail", "to": "ada"}', name="other.txt")
+    os.mkfifo(here / "pipe")
+    for name in ("other.txt", "pipe"):
+        assert "is not a backup" in here.teaqueue("backup", "create", name, code=2).err
+    assert here.lines("other.txt") == ['{"queue": "mail", "to": "ada"}']
+    here.fill(name="saved")
+    for lines in (["a #tq: hold"], ["a", "b"], ["a", "b", "c"]):
+        here.fill(*lines)
+        here.teaqueue("backup", "create", "saved")
+        assert len(here.lines("saved")) == len(lines)
+
+
 def test_a_backup_cannot_choose_a_file_elsewhere(here):
     (here / "b.jsonl").write_text('{"queue": "../outside.txt", "state": "waiting", "line": "x"}\n')
     assert "-q" in here.teaqueue("backup", "restore", "b.jsonl", code=2).err
@@ -312,6 +326,24 @@ def test_halt_after(here):
     here.fill("bad 1", "a", "bad 2", "b")
     assert "Halting" in here.teaqueue("run", "--halt-after", "2", "--rate", "50/s", "./worker", code=1).err
     assert here.lines() == ["bad 1", "bad 2", "b"]
+
+
+def test_no_line_that_was_fetched_ahead_starts_after_the_failure_that_halts(here):
+    here.fill(*range(100), "bad 1", *range(100, 200), "bad 2", *range(200, 300))
+    server = here.server("--halt-after", "2")
+    here.client("--exit-when-done", "./worker").ends(1)
+    server.ends(1)
+    assert here.lines("started")[-2:] == ["199", "bad 2"] and len(here.lines()) == 102
+
+
+def test_a_run_that_is_stopped_with_lines_left_does_not_exit_0(here):
+    here.fill("a", "b")
+    here.hold("a")
+    run = here.start("teaqueue", "run", "./worker")
+    here.reaches("started", 1)
+    here.teaqueue("stop")
+    here.release("a")
+    assert "To go on" in run.ends(143).err
 
 
 def test_a_halt_is_exit_1_also_when_a_cron_line_caused_it(here):

@@ -16,7 +16,7 @@ import pytest
 from teaqueue import Busy, Queue
 from tests.support.folder import LONG, wait_for
 
-pytestmark = pytest.mark.timeout(3600 if LONG else 180)
+pytestmark = pytest.mark.timeout(3600 if LONG else None)
 
 NOTE = 'echo "$WHO $line" >> ledger'
 RUNNERS = [

@@ -129,7 +129,9 @@ def test_a_peer_that_has_not_joined_yet_learns_whether_the_queue_was_drained(her
         here.client()
     else:
         server.terminate()
-    assert json.loads(peer.readline()) == {"type": "closing"} | ({"failed": 1} if is_drained else {})
+    assert json.loads(peer.readline()) == {"type": "closing"} | (
+        {"failed": 1, "drained": True} if is_drained else {}
+    )
 
 
 def test_the_conversation_in_the_manual(here):

@@ -13,7 +13,7 @@ INTRODUCTION = """# Commands
 | 0 | Fine, which includes a server or client that a signal stopped |
 | 1 | Some lines failed (`run`, `wait`, `--exit-when-done`), nothing matched, or `status --check` has advice |
 | 2 | Refused, with the cause and the fix |
-| 130, 141, 143 | `run` was interrupted with lines left: by Ctrl-C, a closed pipe, or SIGTERM or SIGHUP |
+| 130, 141, 143 | `run` was interrupted with lines left: by Ctrl-C, a closed pipe, or SIGTERM, SIGHUP or `stop` |
 
 `TEAQUEUE_QUEUE` and `TEAQUEUE_HOST` stand in when neither `-q` nor `--host` is given, and `TEAQUEUE_TOKEN` for the
 token file. Every command also takes `--help` and `--version`.

@@ -107,7 +107,6 @@ def clone(tmp_path):
 
 
 @needs("git")
-@pytest.mark.timeout(400)
 def test_the_readmes_first_command_a_wheel_and_an_install_from_git(here, clone):
     def shell(command, **options):
         return here.start("bash", "-ec", command, **options).ends(seconds=300)

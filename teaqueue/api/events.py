@@ -33,19 +33,23 @@ class Events:
         self._is_closed = False
         self._changed = threading.Event()
         self._lock = threading.Lock()
-        self._channel: Channel | None = None
+        self._channels: deque[Channel] = deque()  # The next server may be up before the last is read out.
+        self._run: object = None
         self.subscribe()
 
     def subscribe(self) -> None:
-        """Try for a server now, unless it has one. From any thread."""
+        """Try for a server now. From any thread."""
+        if self._is_closed:
+            return
         try:
+            channel = self._caller.connect()
+            channel.queue(Message("events"))
+            run = checked(channel.next_message()).fields.get("run")
             with self._lock:
-                if not (self._channel or self._is_closed):
-                    channel = self._caller.connect()
-                    channel.queue(Message("events"))
-                    checked(channel.next_message())
-                    self._channel = channel
-                    self._changed.set()
+                if not self._channels or run != self._run:
+                    self._channels.append(channel)
+                    self._run = run
+            self._changed.set()
         except (Unreachable, OSError) as error:
             if not self._follow:
                 raise Unreachable(str(error)) from None
@@ -60,7 +64,7 @@ class Events:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-        self._channel = None
+        self._channels = deque()
 
     def __iter__(self) -> Self:
         return self
@@ -72,7 +76,7 @@ class Events:
 
     @property
     def has_ended(self) -> bool:
-        return self._is_closed or not (self._channel or self._follow)
+        return self._is_closed or not (self._channels or self._follow)
 
     def next_batch(self, seconds: float = math.inf) -> list[Event]:
         """At least one event, unless it has ended or the time is up."""
@@ -82,22 +86,22 @@ class Events:
 
     def _fill(self, deadline: float = math.inf) -> bool:
         while not (self._ready or self.has_ended) and time.monotonic() < deadline:
-            if self._channel:
-                self._read(self._channel)
-            else:
-                self._changed.wait(_PAUSE_SECONDS)
+            if channels := self._channels:
+                self._read(channels)
+            elif self._changed.wait(_PAUSE_SECONDS):
                 self._changed.clear()
+            else:
                 self.subscribe()
         return bool(self._ready)
 
-    def _read(self, channel: Channel) -> None:
+    def _read(self, channels: deque[Channel]) -> None:
         try:
             with contextlib.suppress(TimedOut):
-                message = checked(channel.next_message(time.monotonic() + _PAUSE_SECONDS))
+                message = checked(channels[0].next_message(time.monotonic() + _PAUSE_SECONDS))
                 fields = message.fields | {"time": format_time(message.fields["time"])}
                 self._ready += [fields | describe(key) for key in message.lines()] or [fields]
         except (Unreachable, OSError) as error:
-            self._channel = None
+            channels.popleft()
             if isinstance(error, OSError) and not self._follow:
                 raise Unreachable(
                     "the events broke off, so the last ones may be missing. "

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 _TAKE_OVER_SECONDS = 0.5
 _INTERRUPT_SECONDS = 1.0  # For handlers that can be ended to end, and their lines to go back.
+_EXIT_SECONDS = 1.0  # For running lines, when the program exits without having stopped its work.
 
 
 class WorkOptions(TypedDict, total=False):
@@ -204,7 +205,8 @@ class Work:
             for queue, handler in zip(queues, handlers.values(), strict=True)
         ]
         self._stations: list[_Station] = []
-        atexit.register(self.stop, 0)  # Or the last results would be lost, and handler processes waited for.
+        # Or the last results would be lost, and handler processes waited for.
+        atexit.register(self.stop, _EXIT_SECONDS)
         try:
             for station in stations:
                 station.begin()

@@ -3,13 +3,12 @@
 import os
 import signal
 import threading
-import time
 from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from teaqueue.cli import feeding
+from teaqueue.cli import STARTED_AT, feeding
 from teaqueue.cli.common import host_option, loudness_options, queue_option
 from teaqueue.cli.output import messenger
 from teaqueue.cli.process_setup import on_stop_signals, raise_descriptor_limit
@@ -59,8 +58,7 @@ def command(
     say, token = messenger(quiet, verbose), _read_token() if flags["tethered"] else None
     raise_descriptor_limit()
     plan = {"exit_when_done": flags["exit_when_done"], "token": token, "logs_lines": verbose}
-    # The CPU time of one thread is never more than its age, so an earlier run's end is never taken for ours.
-    feeder = feeding.make_feeder(target, to_run, flags, say, age=time.thread_time(), **plan)
+    feeder = feeding.make_feeder(target, to_run, flags, say, began=STARTED_AT, **plan)
     stopper = feeding.Stopper(flags["grace"], say)
     stopper.attach(feeder)
     on_stop_signals(stopper)

@@ -46,7 +46,9 @@ class Dialer:
         """How a server on this host ended that came and went between our tries, as one with few lines does."""
         if not self.has_failed or (target := self.target.or_default()).host:
             return None
-        return read_ending(Disk(), Paths(target.queue or ""), socket.gethostname(), self._waiting_since)
+        return read_ending(
+            Disk(), Paths(target.queue or ""), socket.gethostname(), self._waiting_since, time.time()
+        )
 
     def cancel(self) -> None:
         self._cancelled.set()

@@ -7,7 +7,7 @@ import select
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from teaqueue import system
 from teaqueue.client.dialer import Dialer
@@ -35,7 +35,7 @@ class Plan:
     exit_when_done: bool = False
     token: str | None = None
     logs_lines: bool = False
-    age: float = 0.0  # Seconds from the user's command to now.
+    began: float = field(default_factory=time.time)
 
 
 @dataclass
@@ -59,7 +59,7 @@ class Feeder:
         self._say = say
         self.id = f"{system.this_process()}/{os.urandom(6).hex()}"
         self._pacer = Pacer(plan.slots, plan.most_slots, plan.min_rate)
-        self._dialer = Dialer(plan.target, plan.token, say, self.tray.waker.wake, time.time() - plan.age)
+        self._dialer = Dialer(plan.target, plan.token, say, self.tray.waker.wake, plan.began)
         self._channel: Channel | None = None
         self._heartbeat: Heartbeat  # For as long as there is a channel.
         self._outbox = Outbox(say)

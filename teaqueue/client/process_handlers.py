@@ -89,7 +89,7 @@ class ProcessHandlerRunner:
                     trace=b"The handler's process ended with status %d.\n" % (process.exitcode or 0),
                 )
                 job = tray.take(slot)
-            elif not job:
+            else:
                 process.join(sessions.KILL_AFTER_SECONDS)
                 _end_session(pid)
             watchdog.ended(slot)

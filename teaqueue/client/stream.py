@@ -48,9 +48,10 @@ class StreamSlot(ProcessSlot):
                     recalls = self.tray.recalls
                     with contextlib.closing(_Life(self, is_alone)) as life:
                         suspects += life.run(job)
-                    if self.tray.recalls != recalls:
+                    if self.tray.recalls != recalls or self.tray.unheard:
                         self.tray.hand_back(list(suspects))
                         suspects.clear()
+                    self.tray.waker.wake()
         self.tray.hand_back(list(suspects))
 
 

@@ -32,8 +32,8 @@ class Inlet:
         return not self._unread_bytes()
 
     def unread(self) -> Sequence[Job]:
-        """The lines that the worker has not read to their end."""
-        count = self._data.count(b"\n", len(self._data) - self._unread_bytes())
+        """The lines that the worker has not read to their end. It may answer without the newline."""
+        count = self._data.count(b"\n", len(self._data) - self._unread_bytes() + 1)
         return self._jobs[len(self._jobs) - count :]
 
     def has_begun(self, unanswered: int) -> bool:

@@ -98,7 +98,7 @@ class Requests:
                 return self._next_page(peer)
             case "events":
                 engine.outcomes.events.subscribers.add(peer)
-                return Message("ok")
+                return Message("ok", {"run": engine.started_at})
             case "wait" if engine.is_server:
                 engine.waiters.add(peer)
             case "wait":

@@ -18,10 +18,10 @@ def write_ending(disk: Disk, paths: Paths, ending: Ending, host: str, now: float
     disk.create(paths.in_state("ending"), [text.encode() + b"\n"])
 
 
-def read_ending(disk: Disk, paths: Paths, host: str, since: float) -> Ending | None:
+def read_ending(disk: Disk, paths: Paths, host: str, since: float, now: float) -> Ending | None:
     """Only one from this host, since another's clock could make an old one look new."""
     with contextlib.suppress(OSError, ValueError, TypeError, KeyError, OverflowError, RecursionError):
         fields = json.loads(disk.open(paths.in_state("ending")).read(0, 65536))
-        if fields["host"] == host and fields["time"] >= since:
+        if fields["host"] == host and since <= fields["time"] <= now:
             return Ending(int(fields["failed"]), bool(fields["drained"]))
     return None

@@ -112,19 +112,18 @@ def test_a_crash_of_a_handler_process_and_sys_exit_fail_one_line(queue):
 
 
 def leave_pid(line):
-    if line == "crash":
-        os.system("sleep 300 &")  # It inherits the pipe.
-        os._exit(3)
-    return os.getpid()
+    os.system("sleep 300 & echo $! >> children")  # It inherits the pipe.
+    return os._exit(3) if line == "crash" else os.getpid()
 
 
-def test_a_handler_process_that_dies_fails_the_line_that_it_ran_and_no_other(queue):
+def test_a_handler_process_that_dies_fails_the_line_that_it_ran_and_no_other(queue, here):
     queue.add_many([])
     with queue.start(leave_pid, processes=True):
         (first := queue.add("first")).wait()
         os.kill(int(first.output), signal.SIGKILL)
         wait_for(lambda: not is_alive(first.output))
         assert [queue.add(line).wait(PATIENCE) for line in ("second", "crash")] == ["done", "failed"]
+    assert [is_alive(pid) for pid in here.lines("children")] == [False] * 3
 
 
 def test_a_program_that_exits_without_stopping_its_work_ends_it_cleanly(here):

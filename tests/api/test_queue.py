@@ -133,11 +133,14 @@ def test_events_as_an_iterator_and_as_callbacks(queue):
 
 
 def test_a_callback_that_is_set_before_the_work_misses_nothing(queue):
-    failures = []
-    with queue.on("fail", failures.append):
-        queue.add_many(list("abc"))
-        queue.work(int, exit_when_done=True)
-        wait_for(lambda: len(failures) == 3)
+    seen, both_ended = [], threading.Event()
+    with queue.on("done", lambda event: both_ended.wait(PATIENCE) and seen.append(event["line"])):
+        for lines in ("abc", "def"):
+            queue.add_many(list(lines))
+            queue.work(len, exit_when_done=True)
+        both_ended.set()
+        wait_for(lambda: len(seen) >= 6)
+    assert seen == list("abcdef")
 
 
 def test_async_queue_has_every_verb():

@@ -256,6 +256,18 @@ def test_a_closed_pipe_ends_the_run_quietly_with_lines_left(here, slots):
     assert sorted(here.lines() + here.lines("done.txt")) == sorted(map(str, range(5000))) and here.lines()
 
 
+@pytest.mark.parametrize(
+    ("lines", "code", "done"), [(["bad", "a"], 1, ["a"]), (["bad 1", "bad 2", "a"], 141, [])]
+)
+def test_with_the_pipe_closed_one_plain_failure_is_the_lines_own_and_two_are_not(here, lines, code, done):
+    here.fill(*lines)
+    reader, writer = os.pipe()
+    os.close(reader)
+    here.teaqueue("run", "./worker", code=code, stdout=writer)
+    os.close(writer)
+    assert here.lines("done.txt") == done and here.status()["failed"] == 1
+
+
 def test_a_worker_that_is_deleted_halfway_fails_no_line(here):
     here.fill(*"abc")
     assert "cannot start the worker" in here.teaqueue("run", here.script("job", "rm job"), code=2).err

@@ -123,3 +123,16 @@ def test_a_pause_holds_back_the_lines_that_wait_to_be_tried_alone(here):
     here.release("all")
     wait_for(lambda: not here.status()["running"])
     assert here.lines("started") == [first]
+
+
+def test_an_answer_counts_although_the_lines_newline_is_unread(here):
+    here.fill("ab")
+    program = "os.write(1, os.read(0, 2) + b'\\n'); time.sleep(0.3); sys.stdin.read()"
+    assert here.teaqueue("run", "--stream", *python(program)).out == ""
+
+
+def test_a_halt_holds_back_the_lines_that_wait_to_be_tried_alone(here):
+    here.fill("bad", *"abcd")
+    worker = 'l=$(cat); [ "$(echo "$l" | wc -l)" -eq 1 ] && echo "$l" | ./worker && echo "$l"'
+    here.teaqueue("run", "--halt-after", "1", "--stream", "sh", "-c", worker, code=1)
+    assert here.lines("started") == ["bad"]

@@ -85,17 +85,16 @@ class Caller:
                     raise _lost(error) from None
                 started = reached_at
             except Unreachable:
-                now, since = time.monotonic(), reached_at or first
-                if self.paths and not running_address(
-                    self.paths
-                ):  # A verb has the lock, or a starting server.
-                    locked_at, patience = now, _LOCK_SECONDS
+                now = time.monotonic()
+                if self.paths and not running_address(self.paths):
+                    locked_at = now  # By a verb, or by a server that is starting.
+                    is_hopeless = now - (reached_at or first) >= _LOCK_SECONDS
                 else:
-                    since, patience = (
-                        max(since, locked_at),
-                        _RESTART_SECONDS if self.paths or reached_at else 0,
+                    may_return = self.paths or reached_at
+                    is_hopeless = (
+                        not may_return or now - max(reached_at or first, locked_at) >= _RESTART_SECONDS
                     )
-                if now - since >= patience:
+                if is_hopeless:
                     raise
             if is_late and is_late():
                 raise TimedOut("the queue did not answer in time.")

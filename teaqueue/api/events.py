@@ -4,6 +4,7 @@ import contextlib
 import math
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable, Collection
 from typing import Any, Self
@@ -18,6 +19,7 @@ from teaqueue.protocol.frames import Message
 Event = dict[str, Any]
 EVENTS = ("start", "done", "fail", "recovered", "error", "drained")
 _PAUSE_SECONDS = 0.2
+_followers: dict["weakref.ref[Events]", str] = {}  # Those of this process, with the path of their queue.
 
 
 class Events:
@@ -35,6 +37,8 @@ class Events:
         self._lock = threading.Lock()
         self._channels: deque[Channel] = deque()  # The next server may be up before the last is read out.
         self._run: object = None
+        if follow and caller.paths:
+            _followers[weakref.ref(self, _followers.pop)] = caller.paths.queue
         self.subscribe()
 
     def subscribe(self) -> None:
@@ -107,6 +111,13 @@ class Events:
                     "the events broke off, so the last ones may be missing. "
                     "The server has crashed, or could not wait for this reader."
                 ) from None
+
+
+def subscribe_followers(path: str) -> None:
+    """For a server that this process has just started. A short run could end before their next try."""
+    for reference, followed in _followers.copy().items():
+        if followed == path and (events := reference()):
+            events.subscribe()
 
 
 def call_back(events: Events, kinds: Collection[str], callback: Callable[[Event], object]) -> None:

@@ -6,7 +6,6 @@ import builtins
 import inspect
 import json
 import os
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -51,7 +50,6 @@ class Queue:
     ) -> None:
         self.caller = Caller(Target.choose(path, host), on_message)
         self.on_message = on_message
-        self.followers: weakref.WeakSet[Events] = weakref.WeakSet()
 
     @property
     def name(self) -> str:
@@ -170,10 +168,7 @@ class Queue:
         """Every event from now until the server stops, or with `follow`, through restarts."""
         from teaqueue.api.events import Events
 
-        events = Events(self.caller, follow)
-        if follow:
-            self.followers.add(events)
-        return events
+        return Events(self.caller, follow)
 
     def on(self, event: str, callback: Callable[[Event], object]) -> Events:
         """Call back on a thread of its own for one kind of event, or "*" for all, until `.close()`."""

@@ -13,10 +13,12 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from teaqueue import system
 from teaqueue.api.composing import Duration, seconds_of
+from teaqueue.api.events import subscribe_followers
 from teaqueue.api.queue import Queue
 from teaqueue.api.values import Counts
-from teaqueue.client.feeder import Feeder, Plan
+from teaqueue.client.feeder import Feeder
 from teaqueue.client.handlers import Handler, ThreadRunner
+from teaqueue.client.plan import Plan
 from teaqueue.client.tray import Runner
 from teaqueue.core.values import parse_rate
 from teaqueue.engine.settings import Settings, World
@@ -128,8 +130,8 @@ class _Station:
         self._serve_if_nobody_does()
         if self._server is None:
             self._refuse_other_settings()
-        for events in list(self._queue.followers):  # A short run could end before their next try.
-            events.subscribe()
+        elif paths:
+            subscribe_followers(paths.queue)
         threading.Thread(target=self._feed, name="teaqueue feeder", daemon=True).start()
         threading.Thread(target=self._supervise, name="teaqueue work", daemon=True).start()
 

@@ -11,7 +11,8 @@ from teaqueue import system
 from teaqueue.cli.common import DURATION, RATE, Parsed, together
 from teaqueue.cli.output import tell, write_text
 from teaqueue.client.command import BadLine, Command
-from teaqueue.client.feeder import Feeder, Plan
+from teaqueue.client.feeder import Feeder
+from teaqueue.client.plan import Plan
 from teaqueue.client.slot import ProcessRunner, ProcessSlot, WorkerOptions
 from teaqueue.client.spawn import SpawnSlot
 from teaqueue.core.lines import text_of

@@ -7,47 +7,23 @@ import select
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from teaqueue import system
 from teaqueue.client.dialer import Dialer
 from teaqueue.client.heartbeat import Heartbeat
 from teaqueue.client.outbox import Outbox
 from teaqueue.client.pacer import HAND_BACK_SECONDS, REPORT_SECONDS, Pacer
+from teaqueue.client.plan import Plan, Tally
 from teaqueue.client.tray import Lease, Runner, Tray
 from teaqueue.core.text import printable
 from teaqueue.errors import Refused, Say, TeaqueueError, Unreachable
 from teaqueue.net.channel import Channel
-from teaqueue.net.finding import Link, Target
+from teaqueue.net.finding import Link
 from teaqueue.protocol.frames import Message
 from teaqueue.protocol.work import FAILURES, Result, report
 
 NO_SERVER_SECONDS = 300.0
 _LAST_REPORT_SECONDS = 5.0
-
-
-@dataclass(frozen=True)
-class Plan:
-    target: Target
-    slots: int = 1
-    most_slots: int = 1
-    min_rate: float | None = None
-    exit_when_done: bool = False
-    token: str | None = None
-    logs_lines: bool = False
-    began: float = field(default_factory=time.time)
-
-
-@dataclass
-class Tally:
-    done: int = 0
-    failed: int = 0
-    failed_in_queue: int | None = None  # Known once the queue is drained or halted.
-
-    @property
-    def failures(self) -> int:
-        """The queue's, or while those are not known, this client's own."""
-        return self.failed if self.failed_in_queue is None else self.failed_in_queue
 
 
 class Feeder:

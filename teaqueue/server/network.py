@@ -132,9 +132,8 @@ class Network:
                 connection.send(farewell)
                 told.add(connection)
             has_unsent = any(connection.channel.has_output for connection in self._trusted)
-            if (
-                left := began + (_UNSENT_SECONDS if has_unsent else _FAREWELL_SECONDS) - time.monotonic()
-            ) <= 0:
+            deadline = began + (_UNSENT_SECONDS if has_unsent else _FAREWELL_SECONDS)
+            if (left := deadline - time.monotonic()) <= 0:
                 break
             self._serve(left)
 

@@ -177,7 +177,7 @@ class Server:
                 try:
                     for helper in helpers:
                         helper.start()
-                    ending = self._ending() if self._serve() else None
+                    ending = self._note_ending() if self._serve() else None
                     self._network.close(ending)
                     summary = self._finish(ending)
                     self._outcome = self._outcome or summary
@@ -210,18 +210,20 @@ class Server:
             self.engine.commit()
         return is_finished
 
-    def _ending(self) -> Ending | None:
-        engine = self.engine
-        if engine.is_halted:  # Its failures may have left no line, as a cron line's do not.
-            return Ending(max(engine.failure_count(), engine.outcomes.failed, 1), engine.is_drained)
-        return Ending(engine.failure_count(), drained=True) if engine.is_drained else None
+    def _note_ending(self) -> Ending | None:
+        engine, world = self.engine, self._world
+        if not (engine.is_drained or engine.is_halted):
+            return None
+        # A halt counts even if it has left no failed line, as a cron line's does not.
+        ending = Ending(engine.failure_count() or int(engine.is_halted), engine.is_drained)
+        with contextlib.suppress(OSError):
+            write_ending(world.disk, self.paths, ending, self.address.host, world.clock())
+        return ending
 
     def _finish(self, ending: Ending | None) -> Summary:
         engine, say = self.engine, self._world.say
         with contextlib.suppress(OSError):
             write_address(self._world.disk, self.paths, self.address._replace(pid=0))
-            if ending:
-                write_ending(self._world.disk, self.paths, ending, self.address.host, self._world.clock())
         try:
             if not engine.rewriter.obstacle():
                 self._patiently(engine.tidy)

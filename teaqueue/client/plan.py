@@ -1,0 +1,30 @@
+"""What a client is asked to do, and what came of it."""
+
+import time
+from dataclasses import dataclass, field
+
+from teaqueue.net.finding import Target
+
+
+@dataclass(frozen=True)
+class Plan:
+    target: Target
+    slots: int = 1
+    most_slots: int = 1
+    min_rate: float | None = None
+    exit_when_done: bool = False
+    token: str | None = None
+    logs_lines: bool = False
+    began: float = field(default_factory=time.time)
+
+
+@dataclass
+class Tally:
+    done: int = 0
+    failed: int = 0
+    failed_in_queue: int | None = None  # Known once the queue is drained or halted.
+
+    @property
+    def failures(self) -> int:
+        """The queue's, or while those are not known, this client's own."""
+        return self.failed if self.failed_in_queue is None else self.failed_in_queue

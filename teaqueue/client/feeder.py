@@ -45,6 +45,8 @@ class Feeder:
         self._running_threads: set[int] = set()
         self._failure: BaseException | None = None
         self._is_stopping = self._expects_server_end = self._has_threads = self._has_interrupted = False
+        # One slot keeps the order of the file. Until a hand-back is acknowledged, a lease would overtake it.
+        self._refuses_leases = False
         self._abort_at: float | None = None
         self._alone_since = self._progress_at = self._reported_at = time.monotonic()
 
@@ -136,7 +138,9 @@ class Feeder:
                 tray.notify()
 
     def _recall(self) -> None:
-        self.tray.hand_back(self.tray.pop(len(self.tray.jobs)))
+        if jobs := self.tray.withdraw():
+            self.tray.hand_back(jobs)
+            self._refuses_leases = self.tray.most_slots == 1
         self._pacer.slow_down()
 
     def _patience(self, now: float) -> float:
@@ -211,7 +215,8 @@ class Feeder:
             self._pacer.observe(results)
             self._progress_at = now
         wanted = self._holding - len(tray.jobs) + sum(tray.demand.copy().values()) if tray.demand else 0
-        window = max(tray.slots, wanted) + self._pacer.ahead(tray.slots) if tray.slots else 0
+        is_open = tray.slots and not self._refuses_leases
+        window = max(tray.slots, wanted) + self._pacer.ahead(tray.slots) if is_open else 0
         if results or (self._channel and (window, tray.slots) != self._announced):
             self._send_report(results, window)
 
@@ -253,10 +258,12 @@ class Feeder:
                 lease = Lease(message)
                 self._leases[lease.id] = lease
                 self._holding += len(lease.texts)
-                self.tray.put(zip(itertools.repeat(lease), itertools.count(), lease.texts, strict=False))
+                jobs = list(zip(itertools.repeat(lease), itertools.count(), lease.texts, strict=False))
+                (self.tray.hand_back if self._refuses_leases else self.tray.put)(jobs)
             case "ack":
                 heard = self._outbox.acknowledge(message.need("number", int), bool(self._channel))
                 self.tray.note_heard(heard)
+                self._refuses_leases &= bool(self._outbox) or self.tray.has_results
             case "stop" if stopped := self._leases.get(message.need("lease", str)):
                 stopped.stopped.update(message.need("indexes", list))
                 self._recall()

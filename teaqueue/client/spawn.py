@@ -16,7 +16,7 @@ _PIPE_READS = 17  # Enough to empty the largest pipe, but not to chase a child t
 
 
 class SpawnSlot(ProcessSlot):
-    _has_just_failed = False
+    _has_failed_unread = False  # A line has failed while nobody read our output.
 
     def work(self) -> None:
         options, is_shared = self.options, self.tray.most_slots > 1
@@ -64,11 +64,11 @@ class SpawnSlot(ProcessSlot):
         status, seconds = self.reap(), time.monotonic() - started
         outputs = finish_together(list(self._relays.values()))
         self.await_own_signal(status, seconds)
-        # A closed pipe gives some workers a plain error instead of SIGPIPE, but then it gives it to each.
-        may_be_cut_off = status in ("SIGPIPE", "141") or (status != "0" and self._has_just_failed)
-        if may_be_cut_off and not self._relays and _has_lost_its_reader(1):
-            raise BrokenPipeError  # As a relay would.
-        self._has_just_failed = status != "0"
+        if status != "0" and not self._relays and _has_lost_its_reader(1):
+            # Some workers get a plain error for it. One such failure may be the line's own, but hardly two.
+            if status in ("SIGPIPE", "141") or self._has_failed_unread:
+                raise BrokenPipeError  # As a relay would.
+            self._has_failed_unread = True
         if status == "0" and not (timed_out or any(outputs) or self.tray.is_stopped(job)):
             self.tray.quick.append((job, began, began + seconds))
         else:

@@ -48,10 +48,11 @@ class StreamSlot(ProcessSlot):
                     recalls = self.tray.recalls
                     with contextlib.closing(_Life(self, is_alone)) as life:
                         suspects += life.run(job)
-                    if self.tray.recalls != recalls or self.tray.unheard:
+                    self.tray.wait_until_heard()
+                    if self.tray.recalls != recalls:
                         self.tray.hand_back(list(suspects))
                         suspects.clear()
-                    self.tray.waker.wake()
+                        self.tray.waker.wake()
         self.tray.hand_back(list(suspects))
 
 

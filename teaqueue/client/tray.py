@@ -93,14 +93,20 @@ class Tray:
         return jobs
 
     def _pop(self, slot: int, most: int) -> list[Job]:
-        return self.pop(most) if slot < self.slots and not self.unheard else []
-
-    def pop(self, most: int) -> list[Job]:
         jobs: list[Job] = []
-        with contextlib.suppress(IndexError):  # Another slot was quicker.
-            for _ in range(min(most, len(self.jobs))):
-                jobs.append(self.jobs.popleft())
+        if slot < self.slots and not self.unheard:
+            with contextlib.suppress(IndexError):  # Another slot was quicker.
+                for _ in range(min(most, len(self.jobs))):
+                    jobs.append(self.jobs.popleft())
         return jobs
+
+    def withdraw(self) -> list[Job]:
+        """From the end, so that a slot which takes one meanwhile skips none."""
+        jobs: list[Job] = []
+        with contextlib.suppress(IndexError):
+            while True:
+                jobs.append(self.jobs.pop())
+        return jobs[::-1]
 
     def put(self, jobs: Iterable[Job]) -> None:
         self.jobs.extend(jobs)
@@ -115,7 +121,14 @@ class Tray:
     def note_heard(self, results: Sequence[Result]) -> None:
         if self.unheard:
             self.unheard.difference_update([(result.lease, result.start) for result in results])
+            with self._arrival:
+                self._arrival.notify_all()
             self.notify()
+
+    def wait_until_heard(self) -> None:
+        self.waker.wake()
+        with self._arrival:
+            self._arrival.wait_for(lambda: self.is_closed or not self.unheard)
 
     def close(self) -> None:
         self.is_closed, self.slots = True, 0

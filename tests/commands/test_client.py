@@ -257,7 +257,7 @@ def test_a_closed_pipe_ends_the_run_quietly_with_lines_left(here, slots):
 
 
 @pytest.mark.parametrize(
-    ("lines", "code", "done"), [(["bad", "a"], 1, ["a"]), (["bad 1", "bad 2", "a"], 141, [])]
+    ("lines", "code", "done"), [(["bad", "a"], 1, ["a"]), (["bad 1", "a", "bad 2", "b"], 141, ["a"])]
 )
 def test_with_the_pipe_closed_one_plain_failure_is_the_lines_own_and_two_are_not(here, lines, code, done):
     here.fill(*lines)

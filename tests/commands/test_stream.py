@@ -136,3 +136,10 @@ def test_a_halt_holds_back_the_lines_that_wait_to_be_tried_alone(here):
     worker = 'l=$(cat); [ "$(echo "$l" | wc -l)" -eq 1 ] && echo "$l" | ./worker && echo "$l"'
     here.teaqueue("run", "--halt-after", "1", "--stream", "sh", "-c", worker, code=1)
     assert here.lines("started") == ["bad"]
+
+
+def test_a_halt_that_is_far_off_makes_no_line_run_more_often(here):
+    here.fill("bad 1", "a", "bad 2", "b", "bad 3", "c")
+    worker = 'l=$(tee -a read); case $l in *bad*) exit 1; esac; echo "$l"'
+    here.teaqueue("run", "--halt-after", "100", "--stream", "sh", "-c", worker, code=1)
+    assert here.lines("read").count("c") <= 2

@@ -7,14 +7,15 @@ import re
 import socket
 import ssl
 import struct
+import time
 
 import psutil
 import pytest
 
 from teaqueue.errors import Refused
-from teaqueue.net.channel import tune
+from teaqueue.net.channel import Channel, tune
 from teaqueue.net.tls import context_for
-from teaqueue.protocol.frames import Message, check_version, encode_message
+from teaqueue.protocol.frames import Message, check_version
 from teaqueue.server.network import HANDSHAKE_SECONDS, MAX_STRANGERS
 from tests.support.folder import PATIENCE, ROOT, wait_for
 
@@ -94,30 +95,61 @@ def test_a_client_names_a_server_of_another_version():
         check_version(Message("hello", {"version": 7}), "server")
 
 
+HELLO = Message(
+    "hello",
+    {"version": 1, "queue": "q", "path": "q", "done": "d", "host": "h", "listen": "", "lost_after": 600.0},
+)
+
+
+def be_the_server_of(here, *words):
+    """Returns a real client, and our end of its connection."""
+    context = context_for(os.environ["TEAQUEUE_TOKEN"], is_server=True)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(PATIENCE)
+        client = here.client("--host", f"127.0.0.1:{listener.getsockname()[1]}", *words)
+        tune(plain := listener.accept()[0])
+        return client, Channel(context.wrap_socket(plain, server_side=True))
+
+
+def say(server, *messages):
+    for message in messages:
+        server.queue(message)
+    server.write()
+
+
 @pytest.mark.parametrize(
     "words", [[Message("drained", {"failed": 1}), Message("closing")], [Message("closing", {"failed": 1})]]
 )
 def test_a_client_that_cannot_write_still_hears_the_servers_last_words(here, words):
-    context = context_for(os.environ["TEAQUEUE_TOKEN"], is_server=True)
-    hello = {
-        "version": 1,
-        "queue": "q",
-        "path": "q",
-        "done": "d",
-        "host": "h",
-        "listen": "",
-        "lost_after": 60.0,
-    }
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.settimeout(PATIENCE)
-        client = here.client("--exit-when-done", "--host", f"127.0.0.1:{listener.getsockname()[1]}", "cat")
-        with context.wrap_socket(listener.accept()[0], server_side=True) as server:
-            client.freeze()
-            tune(server)
-            for message in (Message("hello", hello), *words):
-                server.sendall(encode_message(message))
-            server.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))  # Close by reset.
+    client, server = be_the_server_of(here, "--exit-when-done", "cat")
+    client.freeze()
+    say(server, HELLO, *words)
+    server.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))  # Close by reset.
+    server.close()
     assert "Waiting" not in client.thaw().ends(1).err
+
+
+def test_one_slot_lets_no_lease_overtake_the_lines_that_it_has_handed_back(here):
+    def next_report(is_wanted):
+        while (message := server.next_message(deadline)).kind != "report" or not is_wanted(message.fields):
+            pass
+        return message.fields
+
+    def returns(lease):
+        return lambda report: any((row[0], row[3]) == (lease, "returned") for row in report["results"])
+
+    here.hold("a")
+    (_, server), deadline = be_the_server_of(here, "./worker"), time.monotonic() + PATIENCE
+    say(server, HELLO, Message("lease", {"lease": "0"}, b"a\n"))
+    here.reaches("started", 1)
+    say(server, Message("lease", {"lease": "first"}, b"b\n"))
+    assert next_report(returns("first"))["window"] == 0
+    here.release("a")
+    next_report(lambda report: report["results"])
+    say(server, Message("lease", {"lease": "under way"}, b"c\n"))
+    say(server, Message("ack", {"number": next_report(returns("under way"))["number"]}))
+    next_report(lambda report: report["window"])
+    assert here.lines("started") == ["a"]
 
 
 @pytest.mark.parametrize("is_drained", [True, False])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import inspect
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -172,6 +171,8 @@ class Queue:
 
     def on(self, event: str, callback: Callable[[Event], object]) -> Events:
         """Call back on a thread of its own for one kind of event, or "*" for all, until `.close()`."""
+        import inspect
+
         from teaqueue.api.events import EVENTS, call_back
 
         if event not in (*EVENTS, "*"):

@@ -258,8 +258,11 @@ class Feeder:
                 lease = Lease(message)
                 self._leases[lease.id] = lease
                 self._holding += len(lease.texts)
-                jobs = list(zip(itertools.repeat(lease), itertools.count(), lease.texts, strict=False))
-                (self.tray.hand_back if self._refuses_leases else self.tray.put)(jobs)
+                jobs = zip(itertools.repeat(lease), itertools.count(), lease.texts, strict=False)
+                if self._refuses_leases:
+                    self.tray.hand_back(list(jobs))
+                else:
+                    self.tray.put(jobs)
             case "ack":
                 heard = self._outbox.acknowledge(message.need("number", int), bool(self._channel))
                 self.tray.note_heard(heard)

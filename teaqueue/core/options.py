@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from teaqueue.core.cron import next_firing
+from teaqueue.core.text import decode
 from teaqueue.core.values import parse_duration, parse_time
 from teaqueue.errors import Refused
 
@@ -82,8 +83,8 @@ def _split(words: bytes) -> list[str]:
     elif _SINGLY_QUOTED.fullmatch(words):
         split = [word.replace(b"'", b"") for word in _WORD.findall(words)]
     else:
-        return shlex.split(words.decode(errors="surrogateescape"))
-    return [word.decode(errors="surrogateescape") for word in split]
+        return shlex.split(decode(words))
+    return [decode(word) for word in split]
 
 
 # More than a block has lines, since each is read twice as it is handed out.

@@ -80,9 +80,9 @@ class Chaos:
         self.server = self.here.server(*self.flags)
 
     def freeze(self, process):
-        process.send_signal(signal.SIGSTOP)
+        process.freeze()
         self.pause(0.3)
-        process.send_signal(signal.SIGCONT)
+        process.thaw()
 
     def stop_users(self):
         self._is_over.set()

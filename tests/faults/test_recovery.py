@@ -70,9 +70,9 @@ def test_a_server_that_was_stopped_for_a_while_blames_no_client(here):
     server, first = here.server("--lost-after", "2"), here.client()
     here.reaches("started", 1)
     here.client().says("Joined")
-    server.send_signal(signal.SIGSTOP)
+    server.freeze()
     here.teaqueue("status", "--host", "localhost", code=2)  # Gives up well after --lost-after.
-    server.send_signal(signal.SIGCONT)
+    server.thaw()
     first.says("The server is back")
     here.release("a")
     assert here.reaches("done.txt", 1) == here.lines("started") == ["a"]

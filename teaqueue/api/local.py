@@ -9,7 +9,8 @@ from teaqueue.api.queue import list_request
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.opening import prepare_folder, try_lock
 from teaqueue.engine.requests import Requests, refusal
-from teaqueue.engine.settings import Settings, World
+from teaqueue.engine.settings import Settings
+from teaqueue.engine.world import World
 from teaqueue.errors import Refused, Say, say_nothing
 from teaqueue.net.finding import Target
 from teaqueue.protocol.frames import Message

@@ -21,7 +21,8 @@ from teaqueue.client.handlers import Handler, ThreadRunner
 from teaqueue.client.plan import Plan
 from teaqueue.client.tray import Runner
 from teaqueue.core.values import parse_rate
-from teaqueue.engine.settings import Settings, World
+from teaqueue.engine.settings import Settings
+from teaqueue.engine.world import World
 from teaqueue.errors import Refused, TimedOut, Unreachable
 from teaqueue.net.finding import Target
 from teaqueue.server.server import AlreadyServed, Server

@@ -64,7 +64,7 @@ def _keep_drawing(server: Server, ended: threading.Event, suspending: threading.
 @contextlib.contextmanager
 def progress_bar(server: Server, quiet: bool, verbose: bool) -> Iterator[None]:
     if verbose:
-        server.engine.outcomes.events.subscribers.add(_LineLog())
+        server.subscribe(_LineLog())
     if quiet or not os.isatty(2) or os.environ.get("TERM", "dumb") == "dumb":
         yield
         return

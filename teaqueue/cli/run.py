@@ -62,7 +62,8 @@ def command(
     server = serving.open_server(paths, flags, say)
     feeder = feeding.make_feeder(Target(paths.queue), to_run, flags, say_for_client)
     stopper.attach(feeder)
-    server.on_end, server.engine.dispatcher.own_client = feeder.server_has_ended, feeder.id
+    server.on_end = feeder.server_has_ended
+    server.expect_own_client(feeder.id)
     serving.announce(server, say, has_own_client=True)
     with progress_bar(server, quiet, verbose):
         server.start()
@@ -76,6 +77,6 @@ def command(
     serving.sum_up(summary, say, shlex.join(["teaqueue", *sys.argv[1:]]))
     if stopper.received and summary.left:
         return 128 + (signal.SIGTERM if stopper.received == signal.SIGHUP else stopper.received)
-    if server.engine.is_stopping and not summary.ending:
+    if summary.was_asked_to_stop and not summary.ending:
         return 128 + signal.SIGTERM
     return int((summary.ending or summary).failed > 0)

@@ -35,5 +35,5 @@ def command(path: str | None, quiet: bool, verbose: bool, **flags: Any) -> int:
         server.start()
         summary = server.wait()
     serving.sum_up(summary, say, shlex.join(["teaqueue-server", *sys.argv[1:]]))
-    was_stopped = server.engine.is_stopping and not server.engine.is_halted
+    was_stopped = summary.was_asked_to_stop and not summary.is_halted
     return int(bool(summary.ending and summary.ending.failed and not was_stopped))

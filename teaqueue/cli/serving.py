@@ -10,7 +10,8 @@ from teaqueue.cli.common import DURATION, FILE, RATE, together
 from teaqueue.cli.process_setup import raise_descriptor_limit
 from teaqueue.core.text import printable
 from teaqueue.core.values import explain_exit, plural
-from teaqueue.engine.settings import Settings, World
+from teaqueue.engine.settings import Settings
+from teaqueue.engine.world import World
 from teaqueue.errors import Refused, Say
 from teaqueue.net.finding import DEFAULT_PORT, EVERY_ADDRESS, is_loopback, join_host
 from teaqueue.net.token import VARIABLE, load_token
@@ -91,7 +92,7 @@ def queue_flag(server: Server) -> str:
 
 
 def announce(server: Server, say: Say, has_own_client: bool) -> None:
-    address, counts = server.address, server.engine.counts()
+    address, counts = server.address, server.counts()
     listing = ", ".join(f"{count:,} {state}" for state, count in counts.items() if count) or "empty"
     is_everywhere = address.listen in EVERY_ADDRESS
     where = (

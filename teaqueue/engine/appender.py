@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from teaqueue.core.joined import join_lines
 from teaqueue.core.ledger import Sequel
 from teaqueue.engine.books import Books
-from teaqueue.engine.settings import World
+from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
 from teaqueue.errors import Busy
 from teaqueue.storage.blocks import is_terminated

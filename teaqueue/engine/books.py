@@ -14,7 +14,8 @@ from teaqueue.core.joined import join_lines
 from teaqueue.core.ledger import CLOSED, Ledger
 from teaqueue.core.sheet import Stale
 from teaqueue.core.unique import DigestSet
-from teaqueue.engine.settings import REMEMBERED, Settings, World
+from teaqueue.engine.settings import REMEMBERED, Settings
+from teaqueue.engine.world import World
 from teaqueue.errors import Refused
 from teaqueue.storage import state_folder
 from teaqueue.storage.disk import Stamp

@@ -12,7 +12,7 @@ from teaqueue.core.values import plural
 from teaqueue.engine.books import Books
 from teaqueue.engine.outcomes import Outcomes
 from teaqueue.engine.peers import Client, Peer
-from teaqueue.engine.settings import World
+from teaqueue.engine.world import World
 from teaqueue.protocol.frames import Message, ProtocolError
 from teaqueue.protocol.work import FAILURES, MAX_WINDOW, read_holdings, read_results
 

@@ -14,7 +14,8 @@ from teaqueue.engine.follower import Follower
 from teaqueue.engine.outcomes import Outcomes
 from teaqueue.engine.peers import Peer
 from teaqueue.engine.rewriter import Rewriter
-from teaqueue.engine.settings import Settings, World
+from teaqueue.engine.settings import Settings
+from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
 from teaqueue.errors import Busy, Refused, explain
 from teaqueue.protocol.frames import Message

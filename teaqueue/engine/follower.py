@@ -5,7 +5,7 @@ from teaqueue.core.scheduler import Scheduler
 from teaqueue.core.sheet import BLANK, DONE, Stale
 from teaqueue.engine.books import Books
 from teaqueue.engine.remarks import Remarks
-from teaqueue.engine.settings import World
+from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
 from teaqueue.errors import Busy, Refused, explain
 from teaqueue.storage.disk import Reader, Stamp

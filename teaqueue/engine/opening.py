@@ -3,7 +3,7 @@
 import os
 
 from teaqueue.engine.follower import missing_queue
-from teaqueue.engine.settings import World
+from teaqueue.engine.world import World
 from teaqueue.errors import Refused, explain
 from teaqueue.storage import state_folder
 from teaqueue.storage.lock import Lock

@@ -14,7 +14,7 @@ from teaqueue.core.values import explain_exit, plural
 from teaqueue.engine.books import Books
 from teaqueue.engine.follower import Follower
 from teaqueue.engine.peers import Client, Events
-from teaqueue.engine.settings import World
+from teaqueue.engine.world import World
 from teaqueue.protocol.frames import Message
 from teaqueue.protocol.work import FAILURES, Result
 from teaqueue.storage.history import History, format_start

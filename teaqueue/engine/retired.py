@@ -11,7 +11,7 @@ from teaqueue.core.counting import without
 from teaqueue.core.lines import filled_lines
 from teaqueue.engine.appender import Appender
 from teaqueue.engine.books import Books
-from teaqueue.engine.settings import World
+from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
 from teaqueue.errors import Busy
 from teaqueue.storage.blocks import blocks

@@ -15,7 +15,7 @@ from teaqueue.engine.books import Books
 from teaqueue.engine.edit import Edit, Rewritten, has_finished_lines
 from teaqueue.engine.follower import Follower, missing_queue
 from teaqueue.engine.retired import PREFIX, Retired
-from teaqueue.engine.settings import World
+from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
 from teaqueue.errors import Busy, Refused, explain
 from teaqueue.storage import state_folder

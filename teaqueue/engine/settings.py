@@ -1,14 +1,8 @@
 """How a queue is served."""
 
-import os
-import random
-import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from teaqueue import system
-from teaqueue.errors import Refused, Say, say_nothing
-from teaqueue.storage.disk import Disk
+from teaqueue.errors import Refused
 
 # What the verbs must know to count lines as the last server did, when none is running.
 REMEMBERED = ("unique", "trim", "no_rewrite", "no_history", "forget")
@@ -41,17 +35,3 @@ class Settings:
             raise Refused("retries must be a whole number, 0 or more.")
         if self.lost_after < 0.5:
             raise Refused("--lost-after must be at least 0.5s.")
-
-
-@dataclass
-class World:
-    """All that the engine gets from outside, so that a simulation can stand in for it."""
-
-    say: Say = say_nothing
-    disk: Disk = field(default_factory=Disk)
-    clock: Callable[[], float] = time.time
-    chance: random.Random = field(default_factory=lambda: random.Random(os.urandom(16)))
-    is_gone: Callable[[str], bool] = system.is_gone
-
-    def token(self) -> str:
-        return f"{self.chance.getrandbits(48):012x}"

@@ -2,7 +2,7 @@
 
 import os
 
-from teaqueue.engine.settings import World
+from teaqueue.engine.world import World
 from teaqueue.storage import state_folder
 from teaqueue.storage.blocks import is_terminated
 from teaqueue.storage.disk import Reader, Stamp

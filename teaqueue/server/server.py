@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.opening import prepare_folder, try_lock
+from teaqueue.engine.peers import Peer
 from teaqueue.engine.requests import Requests
-from teaqueue.engine.settings import Settings, World
+from teaqueue.engine.settings import Settings
 from teaqueue.engine.verbs.status import failure_fields, status
+from teaqueue.engine.world import World
 from teaqueue.errors import Busy, Refused, explain
 from teaqueue.net.finding import DEFAULT_PORT, running_address
 from teaqueue.net.tls import context_for
@@ -40,6 +42,8 @@ class Summary(NamedTuple):
     left: int  # Failed lines are left in the file too, but are not counted twice.
     first_failures: list[dict[str, Any]]
     ending: Ending | None  # None if it was told to stop before that.
+    was_asked_to_stop: bool  # By the verb, not by a signal.
+    is_halted: bool
 
 
 class Server:
@@ -99,12 +103,12 @@ class Server:
         listener = cleanup.enter_context(
             open_listener(listen, port, [last.port if last else DEFAULT_PORT, DEFAULT_PORT])
         )
-        self.engine = Engine(self._world, self.paths, settings)
-        self._patiently(self.engine.start_run)
-        self._requests = Requests(self.engine)
+        self._engine = Engine(self._world, self.paths, settings)
+        self._patiently(self._engine.start_run)
+        self._requests = Requests(self._engine)
         bound, port = listener.getsockname()[:2]
         self.address = Address(
-            socket.gethostname(), bound, port or 0, os.getpid(), self.engine.books.queue_id
+            socket.gethostname(), bound, port or 0, os.getpid(), self._engine.books.queue_id
         )
         write_address(disk, self.paths, self.address)
         hello = {
@@ -116,7 +120,11 @@ class Server:
         greeting = Message(
             "hello",
             hello
-            | {"listen": bound, "done": self.engine.books.log.path, "lost_after": float(settings.lost_after)},
+            | {
+                "listen": bound,
+                "done": self._engine.books.log.path,
+                "lost_after": float(settings.lost_after),
+            },
         )
         self._network = Network(listener, context, greeting, settings.lost_after, self._deliver)
 
@@ -130,6 +138,18 @@ class Server:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(_RETRY_SECONDS)
+
+    def subscribe(self, peer: Peer) -> None:
+        """Send it every event. Only before `start`."""
+        self._engine.outcomes.events.subscribers.add(peer)
+
+    def expect_own_client(self, client_id: str) -> None:
+        """That client is in this process, so its coming and going is no news. Only before `start`."""
+        self._engine.dispatcher.own_client = client_id
+
+    def counts(self) -> dict[str, int]:
+        """The lines in each state. Only before `start`."""
+        return self._engine.counts()
 
     def start(self) -> None:
         threading.Thread(target=self._run, name="teaqueue engine", daemon=True).start()
@@ -149,7 +169,7 @@ class Server:
     def ask_status(self, receive: Callable[[dict[str, Any]], None]) -> None:
         def answer() -> None:
             with contextlib.suppress(OSError):  # The next turn meets the same trouble, and reports it.
-                receive(status(self.engine, Message("status")).fields)
+                receive(status(self._engine, Message("status")).fields)
 
         self._inbox.put(answer)
 
@@ -167,7 +187,7 @@ class Server:
             self.stop()
 
     def _run(self) -> None:
-        watcher = Watcher(self.paths.queue, lambda: self._inbox.put(self.engine.follower.suspect))
+        watcher = Watcher(self.paths.queue, lambda: self._inbox.put(self._engine.follower.suspect))
         helpers = [
             threading.Thread(target=self._run_network, name="teaqueue network", daemon=True),
             threading.Thread(target=watcher.run, name="teaqueue watcher", daemon=True),
@@ -195,8 +215,8 @@ class Server:
     def _serve(self) -> bool:
         """Returns whether the engine has finished, rather than a signal ended it."""
         while True:
-            seconds = self.engine.turn()
-            if is_finished := self.engine.is_finished:
+            seconds = self._engine.turn()
+            if is_finished := self._engine.is_finished:
                 break
             with contextlib.suppress(queue.Empty):
                 self._inbox.get(timeout=seconds)()
@@ -206,12 +226,12 @@ class Server:
             if self._is_stopped:
                 break
         with contextlib.suppress(OSError):  # Clients keep their results until a server acknowledges them.
-            self.engine.flush()
-            self.engine.commit()
+            self._engine.flush()
+            self._engine.commit()
         return is_finished
 
     def _note_ending(self) -> Ending | None:
-        engine, world = self.engine, self._world
+        engine, world = self._engine, self._world
         if not (engine.is_drained or engine.is_halted):
             return None
         # A halt counts even if it has left no failed line, as a cron line's does not.
@@ -221,7 +241,7 @@ class Server:
         return ending
 
     def _finish(self, ending: Ending | None) -> Summary:
-        engine, say = self.engine, self._world.say
+        engine, say = self._engine, self._world.say
         with contextlib.suppress(OSError):
             write_address(self._world.disk, self.paths, self.address._replace(pid=0))
         try:
@@ -244,4 +264,6 @@ class Server:
             for found in engine.outcomes.first_failures
             if found["key"] in engine.ledger.failed
         ]
-        return Summary(engine.outcomes.done, failed, left, failures, ending)
+        return Summary(
+            engine.outcomes.done, failed, left, failures, ending, engine.is_stopping, engine.is_halted
+        )

@@ -8,7 +8,8 @@ from collections import Counter
 from teaqueue.core.lines import make_key
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.requests import Requests
-from teaqueue.engine.settings import Settings, World
+from teaqueue.engine.settings import Settings
+from teaqueue.engine.world import World
 from teaqueue.protocol.frames import Decoder, Message, encode_message
 from teaqueue.protocol.work import Result, report
 from teaqueue.storage import state_folder

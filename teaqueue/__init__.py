@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from teaqueue.api.queue import Queue
     from teaqueue.api.values import Counts, Line, PastAttempt, Status
     from teaqueue.api.working import Work, start, work
-    from teaqueue.client.handlers import current
+    from teaqueue.client.handlers.threads import current
 
 __version__ = "0.1.0"
 __all__ = [
@@ -41,7 +41,7 @@ _HOMES = {
     "Queue": "api.queue",
     **dict.fromkeys(["Counts", "Line", "PastAttempt", "Status"], "api.values"),
     **dict.fromkeys(["Work", "start", "work"], "api.working"),
-    "current": "client.handlers",
+    "current": "client.handlers.threads",
 }
 
 if not TYPE_CHECKING:

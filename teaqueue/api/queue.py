@@ -31,7 +31,7 @@ from teaqueue.protocol.frames import Message
 if TYPE_CHECKING:
     from teaqueue.api.events import Event, Events
     from teaqueue.api.working import Work, WorkOptions
-    from teaqueue.client.handlers import Handler
+    from teaqueue.client.handlers.threads import Handler
 
 
 class Queue:

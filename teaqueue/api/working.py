@@ -16,9 +16,9 @@ from teaqueue.api.composing import Duration, seconds_of
 from teaqueue.api.events import subscribe_followers
 from teaqueue.api.queue import Queue
 from teaqueue.api.values import Counts
-from teaqueue.client.feeder import Feeder
-from teaqueue.client.handlers import Handler, ThreadRunner
-from teaqueue.client.plan import Plan
+from teaqueue.client.feeding.feeder import Feeder
+from teaqueue.client.feeding.plan import Plan
+from teaqueue.client.handlers.threads import Handler, ThreadRunner
 from teaqueue.client.tray import Runner
 from teaqueue.core.values import parse_rate
 from teaqueue.engine.settings import Settings
@@ -86,13 +86,13 @@ def _runner(handler: Handler, options: WorkOptions, loop: AbstractEventLoop | No
     ):
         raise Refused("a handler is a function that takes the line and does its work before it returns.")
     if inspect.iscoroutinefunction(handler) or inspect.iscoroutinefunction(type(handler).__call__):
-        from teaqueue.client.async_handlers import AsyncRunner
+        from teaqueue.client.handlers.tasks import AsyncRunner
 
         if options.get("processes"):
             raise Refused("processes=True is for plain functions. An async handler runs on an event loop.")
         return AsyncRunner(handler, as_json, loop)
     if options.get("processes"):
-        from teaqueue.client.process_handlers import ProcessHandlerRunner
+        from teaqueue.client.handlers.processes import ProcessHandlerRunner
 
         return ProcessHandlerRunner(handler, as_json)
     return ThreadRunner(handler, as_json)

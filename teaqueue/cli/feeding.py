@@ -10,11 +10,11 @@ import click
 from teaqueue import system
 from teaqueue.cli.common import DURATION, RATE, Parsed, together
 from teaqueue.cli.output import tell, write_text
-from teaqueue.client.command import BadLine, Command
-from teaqueue.client.feeder import Feeder
-from teaqueue.client.plan import Plan
-from teaqueue.client.slot import ProcessRunner, ProcessSlot, WorkerOptions
-from teaqueue.client.spawn import SpawnSlot
+from teaqueue.client.feeding.feeder import Feeder
+from teaqueue.client.feeding.plan import Plan
+from teaqueue.client.processes.command import BadLine, Command
+from teaqueue.client.processes.slot import ProcessRunner, ProcessSlot, WorkerOptions
+from teaqueue.client.processes.spawn import SpawnSlot
 from teaqueue.core.lines import text_of
 from teaqueue.core.text import decode, printable
 from teaqueue.errors import Refused, Say
@@ -103,7 +103,7 @@ def command_from(worker: Sequence[str], flags: dict[str, Any], looks_up: bool = 
 def make_feeder(target: Target, command: Command, flags: dict[str, Any], say: Say, **plan: Any) -> Feeder:
     slot_type: type[ProcessSlot] = SpawnSlot
     if flags["stream"]:
-        from teaqueue.client.stream import StreamSlot
+        from teaqueue.client.processes.stream import StreamSlot
 
         slot_type = StreamSlot
     options = WorkerOptions(command, say, flags["group"], flags["capture"], flags["slot_var"])

@@ -14,7 +14,7 @@ from teaqueue.cli import feeding
 from teaqueue.cli.common import FILE, host_option, queue_option, together
 from teaqueue.cli.output import messenger, write, write_text
 from teaqueue.cli.process_setup import on_stop_signals
-from teaqueue.client.lookup import find_program
+from teaqueue.client.processes.lookup import find_program
 from teaqueue.errors import Refused
 from teaqueue.launchers import slurm as slurm_launcher
 from teaqueue.launchers.ssh import REMOTE_PORTS, Fleet, server_address

@@ -15,7 +15,7 @@ from teaqueue.cli.common import loudness_options, queue_option
 from teaqueue.cli.output import messenger
 from teaqueue.cli.process_setup import on_stop_signals
 from teaqueue.cli.progress import progress_bar
-from teaqueue.client.dialer import refuse_output_into
+from teaqueue.client.feeding.dialer import refuse_output_into
 from teaqueue.errors import Level
 from teaqueue.net.finding import Target
 from teaqueue.system import unread_bytes

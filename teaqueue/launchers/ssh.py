@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import IO
 
 from teaqueue.api.queue import Queue
-from teaqueue.client.sessions import KILL_AFTER_SECONDS
+from teaqueue.client.processes.sessions import KILL_AFTER_SECONDS
 from teaqueue.errors import Say, TeaqueueError
 from teaqueue.launchers.ssh_script import NO_FOLDER, NOT_INSTALLED, READY, Remote
 from teaqueue.net.finding import Target, connect

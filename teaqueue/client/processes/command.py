@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from teaqueue.client.lookup import find_program
+from teaqueue.client.processes.lookup import find_program
 from teaqueue.core.text import decode, encode, printable
 from teaqueue.errors import Refused
 

@@ -9,11 +9,11 @@ import time
 from collections.abc import Callable
 
 from teaqueue import system
-from teaqueue.client.dialer import Dialer
-from teaqueue.client.heartbeat import Heartbeat
-from teaqueue.client.outbox import Outbox
-from teaqueue.client.pacer import HAND_BACK_SECONDS, REPORT_SECONDS, Pacer
-from teaqueue.client.plan import Plan, Tally
+from teaqueue.client.feeding.dialer import Dialer
+from teaqueue.client.feeding.heartbeat import Heartbeat
+from teaqueue.client.feeding.outbox import Outbox
+from teaqueue.client.feeding.pacer import HAND_BACK_SECONDS, REPORT_SECONDS, Pacer
+from teaqueue.client.feeding.plan import Plan, Tally
 from teaqueue.client.tray import Lease, Runner, Tray
 from teaqueue.core.text import printable
 from teaqueue.errors import Refused, Say, TeaqueueError, Unreachable

@@ -6,10 +6,10 @@ import select
 import stat
 import time
 
-from teaqueue.client.command import BadLine
-from teaqueue.client.process import Process
-from teaqueue.client.relay import Relay, finish_together
-from teaqueue.client.slot import ProcessSlot
+from teaqueue.client.processes.command import BadLine
+from teaqueue.client.processes.process import Process
+from teaqueue.client.processes.relay import Relay, finish_together
+from teaqueue.client.processes.slot import ProcessSlot
 from teaqueue.client.tray import Job
 
 _PIPE_READS = 17  # Enough to empty the largest pipe, but not to chase a child that goes on writing.

@@ -10,8 +10,8 @@ import os
 import sys
 import time
 
-from teaqueue.client import sessions
-from teaqueue.client.posix_spawn import prepare_environment, spawn
+from teaqueue.client.processes import sessions
+from teaqueue.client.processes.posix_spawn import prepare_environment, spawn
 
 MARKER = "TEAQUEUE_CLIENT"  # In each worker's environment, to tell its processes from a reused id.
 _PIDS = 1 << 22

@@ -9,12 +9,12 @@ import time
 from collections.abc import Sequence
 
 from teaqueue import system
-from teaqueue.client import sessions
-from teaqueue.client.command import BadLine, Command
-from teaqueue.client.lookup import first_line
-from teaqueue.client.posix_spawn import prepare_environment, spawn
+from teaqueue.client.processes import sessions
+from teaqueue.client.processes.command import BadLine, Command
+from teaqueue.client.processes.lookup import first_line
+from teaqueue.client.processes.posix_spawn import prepare_environment, spawn
+from teaqueue.client.processes.watchdog import MARKER, Watchdog
 from teaqueue.client.tray import Detail
-from teaqueue.client.watchdog import MARKER, Watchdog
 from teaqueue.errors import Refused, explain
 from teaqueue.net.waker import wait_until_readable
 

@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from teaqueue.client.command import BadLine, Command
-from teaqueue.client.process import Process, Spawner
+from teaqueue.client.processes.command import BadLine, Command
+from teaqueue.client.processes.process import Process, Spawner
+from teaqueue.client.processes.watchdog import Watchdog
 from teaqueue.client.tray import Detail, Job, Tray
-from teaqueue.client.watchdog import Watchdog
 from teaqueue.core.text import encode, printable
 from teaqueue.errors import Refused, Say, explain
 

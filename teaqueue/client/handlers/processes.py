@@ -10,10 +10,10 @@ from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
-from teaqueue.client import sessions
-from teaqueue.client.handlers import Handler, checked_output, reader, report, running, traceback_of
+from teaqueue.client.handlers.threads import Handler, checked_output, reader, report, running, traceback_of
+from teaqueue.client.processes import sessions
+from teaqueue.client.processes.watchdog import Watchdog
 from teaqueue.client.tray import Job, Tray
-from teaqueue.client.watchdog import Watchdog
 from teaqueue.errors import Refused
 
 _CHECK_SECONDS = 0.05

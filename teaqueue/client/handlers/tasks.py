@@ -5,7 +5,7 @@ import contextlib
 import time
 from collections.abc import Callable, Sequence
 
-from teaqueue.client.handlers import Handler, output_of, reader, report, running, traceback_of
+from teaqueue.client.handlers.threads import Handler, output_of, reader, report, running, traceback_of
 from teaqueue.client.tray import Job, Tray
 
 _TURN_SECONDS = 0.005  # A handler that never really waits must still let the loop's other tasks run.

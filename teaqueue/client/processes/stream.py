@@ -11,11 +11,11 @@ import time
 from collections import deque
 from collections.abc import Sequence
 
-from teaqueue.client.pacer import HAND_BACK_SECONDS, REPORT_SECONDS
-from teaqueue.client.relay import READ_BYTES, Relay
-from teaqueue.client.sessions import KILL_AFTER_SECONDS
-from teaqueue.client.slot import ProcessSlot
-from teaqueue.client.stream_pipes import Inlet, Unanswered
+from teaqueue.client.feeding.pacer import HAND_BACK_SECONDS, REPORT_SECONDS
+from teaqueue.client.processes.relay import READ_BYTES, Relay
+from teaqueue.client.processes.sessions import KILL_AFTER_SECONDS
+from teaqueue.client.processes.slot import ProcessSlot
+from teaqueue.client.processes.stream_pipes import Inlet, Unanswered
 from teaqueue.client.tray import Detail, Job
 from teaqueue.net.waker import Waker
 from teaqueue.protocol.work import MAX_OUTPUT_BYTES

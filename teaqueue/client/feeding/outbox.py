@@ -2,7 +2,7 @@
 
 import itertools
 
-from teaqueue.client.spool import Spool
+from teaqueue.client.feeding.spool import Spool
 from teaqueue.core.values import plural
 from teaqueue.errors import Say, explain
 from teaqueue.protocol.work import Result

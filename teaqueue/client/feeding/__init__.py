@@ -1,0 +1,1 @@
+"""Talking to the server: getting lines from it, and results to it."""

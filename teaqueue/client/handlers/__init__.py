@@ -1,0 +1,1 @@
+"""Running Python handlers: on threads, as tasks, or in processes."""

@@ -1,0 +1,1 @@
+"""Running workers: a process for each line, or a stream."""

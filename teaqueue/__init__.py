@@ -9,9 +9,10 @@ if TYPE_CHECKING:
     from teaqueue.api.async_queue import AsyncQueue
     from teaqueue.api.item import Item
     from teaqueue.api.queue import Queue
-    from teaqueue.api.values import Counts, Line, PastAttempt, Status
+    from teaqueue.api.values import Counts, Line, PastAttempt
     from teaqueue.api.working import Work, start, work
     from teaqueue.client.handlers.threads import current
+    from teaqueue.protocol.status import Status
 
 __version__ = "0.1.0"
 __all__ = [
@@ -39,7 +40,8 @@ _HOMES = {
     "AsyncQueue": "api.async_queue",
     "Item": "api.item",
     "Queue": "api.queue",
-    **dict.fromkeys(["Counts", "Line", "PastAttempt", "Status"], "api.values"),
+    **dict.fromkeys(["Counts", "Line", "PastAttempt"], "api.values"),
+    "Status": "protocol.status",
     **dict.fromkeys(["Work", "start", "work"], "api.working"),
     "current": "client.handlers.threads",
 }

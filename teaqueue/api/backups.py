@@ -12,14 +12,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from teaqueue.api.json_items import read_values
-from teaqueue.api.queue import Queue, described, json_lines, list_request
+from teaqueue.api.listing import described, json_lines, list_request
+from teaqueue.api.queue import Queue
 from teaqueue.core.counting import subtract
-from teaqueue.core.joined import join_lines
+from teaqueue.core.joined import join_lines, unjoin_lines
 from teaqueue.core.lines import MARKER, compose, keys_of
 from teaqueue.core.text import decode, encode
 from teaqueue.core.values import STATES, check_states
 from teaqueue.errors import Refused, explain
-from teaqueue.protocol.frames import Message
+from teaqueue.protocol.replies import ListPage
+from teaqueue.protocol.requests import Restore
 from teaqueue.storage.disk import Disk
 
 Rows = list[tuple[str, bytes]]  # State and line.
@@ -31,14 +33,18 @@ def _name(queue: Queue) -> str:
     return queue.name if queue.caller.paths else os.path.basename(queue.status().queue)
 
 
+def _pages(queue: Queue) -> Iterator[ListPage]:
+    return map(ListPage.read, queue.caller.pages(list_request(STATES)))
+
+
 def _objects(queue: Queue) -> Iterator[str]:
     name = _name(queue)
-    for page in queue.caller.pages(list_request(STATES)):
+    for page in _pages(queue):
         if plain := json_lines(page, queue=name):
             yield plain
             continue
         rows = []
-        for fields, line in zip(described(page), page.lines(), strict=True):
+        for fields, line in zip(described(page), unjoin_lines(page.body), strict=True):
             if fields.get("problem", "").startswith("it is over"):
                 raise Refused(f"{name} has a line over 16 MiB, which a backup cannot hold. Remove it first.")
             # The words as they were written restore exactly, even if they are wrong.
@@ -129,10 +135,10 @@ def _group(state: str) -> str:
 def restore(queue: Queue, rows: Rows, states: str | Iterable[str]) -> int:
     wanted = [states] if isinstance(states, str) else list(states) or STATES
     check_states(wanted)
-    queue.caller.call(Message("restore", {"state": "waiting"}))  # Creates the file.
+    queue.caller.call(Restore("waiting").frame())  # Creates the file.
     present: dict[str, Counter[bytes]] = {"left": Counter(), "done": Counter(), "cancelled": Counter()}
-    for page in queue.caller.pages(list_request(STATES)):
-        present[_group(page.fields["state"])].update(keys_of(page.lines()))
+    for page in _pages(queue):
+        present[_group(page.state)].update(keys_of(unjoin_lines(page.body)))
     keys = keys_of([line for _, line in rows])
     # A line that has been done since the backup is not missing.
     done_then = Counter(key for key, (state, _) in zip(keys, rows, strict=True) if state == "done")
@@ -146,5 +152,5 @@ def restore(queue: Queue, rows: Rows, states: str | Iterable[str]) -> int:
             missing.get(state, missing["waiting"]).append(line)
     for state, lines in missing.items():
         if lines:
-            queue.caller.call(Message("restore", {"state": state}, join_lines(lines)))
+            queue.caller.call(Restore(state, join_lines(lines)).frame())
     return sum(map(len, missing.values()))

@@ -10,6 +10,7 @@ from teaqueue.errors import Busy, Refused, Say, TimedOut, Unreachable, explain
 from teaqueue.net.channel import Channel
 from teaqueue.net.finding import Target, connect, running_address
 from teaqueue.protocol.frames import Message, check_size
+from teaqueue.protocol.requests import More
 from teaqueue.storage.paths import DEFAULT_QUEUE, Paths
 
 if TYPE_CHECKING:
@@ -145,7 +146,7 @@ def read_pages(
     channel: "Channel | LocalCall", reply: Message, when_done: Callable[["Channel | LocalCall"], None]
 ) -> Iterator[Message]:
     while reply.kind == "page":
-        channel.queue(Message("more"))
+        channel.queue(More().frame())
         yield reply
         try:
             reply = checked(channel.next_message())

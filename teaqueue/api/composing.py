@@ -1,39 +1,25 @@
-"""From what callers give to the lines and requests that the engine takes."""
+"""From what callers add to the lines that the engine takes."""
 
 import io
 import itertools
 import json
 import os
-import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
-from typing import Any, Protocol, TypedDict, runtime_checkable
+from typing import Any, TypedDict
 
 from teaqueue.core.joined import Joined, join_lines
-from teaqueue.core.lines import MAX_LINE_BYTES, compose, is_plain, make_key, option_suffix
+from teaqueue.core.lines import MAX_LINE_BYTES, compose, is_plain, option_suffix
 from teaqueue.core.text import encode
 from teaqueue.core.values import format_time, parse_duration, parse_time
 from teaqueue.errors import Refused
 from teaqueue.protocol.frames import Message, check_size
+from teaqueue.protocol.requests import Add
 
 Payload = str | bytes | os.PathLike[str] | Mapping[str, Any] | list[Any] | tuple[Any, ...]
 Duration = float | str | timedelta
 _BATCH_LINES = 4096
-
-
-@runtime_checkable
-class Identified(Protocol):
-    """A Line, an Item or a PastAttempt. It stands for its text with its id, where text alone has any id."""
-
-    @property
-    def line(self) -> str: ...
-
-    @property
-    def id(self) -> str | None: ...
-
-
-Chosen = Payload | Identified
 
 
 class LineOptions(TypedDict, total=False):
@@ -46,12 +32,6 @@ class LineOptions(TypedDict, total=False):
     cron: str | None
     hold: bool
     meta: Mapping[str, object] | None
-
-
-class Choice(TypedDict, total=False):
-    id: str | Iterable[str] | None
-    match: str | re.Pattern[str] | None
-    all: bool
 
 
 def seconds_of(duration: Duration) -> float:
@@ -134,28 +114,9 @@ def _join_if_plain(texts: list[Any], longest: int) -> bytes | None:
     return data if not has_risk and is_plain(data) and len(Joined(data)) == len(texts) else None
 
 
+def new_request_id() -> str:
+    return os.urandom(8).hex()
+
+
 def add_request(body: bytes, front: bool, unique: bool) -> Message:
-    return Message("add", {"front": front, "unique": unique, "request": os.urandom(8).hex()}, body)
-
-
-def choosing(verb: str, lines: Sequence[Chosen], choice: Choice, **fields: Any) -> Message:
-    if unknown := choice.keys() - Choice.__annotations__.keys():
-        raise Refused(f"{min(unknown)!r} is no way to choose lines. Use id, match or all.")
-    ids, match = choice.get("id"), choice.get("match")
-    texts = [
-        make_key(os.fsencode(line.line), line.id) if isinstance(line, Identified) else bytes_of(line)
-        for line in lines
-    ]
-    fields["exact"] = (
-        bool(lines) and not (ids or match) and all(isinstance(line, Identified) for line in lines)
-    )
-    if any(b"\n" in text for text in texts):
-        raise Refused("a line cannot contain a newline. Give each line by itself.")
-    if isinstance(match, re.Pattern):
-        match = ("(?i)" if match.flags & re.IGNORECASE else "") + match.pattern
-    fields |= {
-        "ids": [ids] if isinstance(ids, str) else list(ids or ()),
-        "match": match,
-        "all": bool(choice.get("all")),
-    }
-    return Message(verb, fields, join_lines(texts))
+    return Add(body, front, unique, new_request_id()).frame()

@@ -10,14 +10,16 @@ from collections.abc import Callable, Collection
 from typing import Any, Self
 
 from teaqueue.api.caller import Caller, checked
+from teaqueue.core.joined import unjoin_lines
 from teaqueue.core.lines import describe
 from teaqueue.core.values import format_time
 from teaqueue.errors import TimedOut, Unreachable
 from teaqueue.net.channel import Channel
-from teaqueue.protocol.frames import Message
+from teaqueue.protocol.events import read_event
+from teaqueue.protocol.replies import SubscribeReply
+from teaqueue.protocol.requests import Subscribe
 
 Event = dict[str, Any]
-EVENTS = ("start", "done", "fail", "recovered", "error", "drained")
 _PAUSE_SECONDS = 0.2
 _followers: dict["weakref.ref[Events]", str] = {}  # Those of this process, with the path of their queue.
 
@@ -36,7 +38,7 @@ class Events:
         self._changed = threading.Event()
         self._lock = threading.Lock()
         self._channels: deque[Channel] = deque()  # The next server may be up before the last is read out.
-        self._run: object = None
+        self._run: float | None = None
         if follow and caller.paths:
             _followers[weakref.ref(self, _followers.pop)] = caller.paths.queue
         self.subscribe()
@@ -47,8 +49,8 @@ class Events:
             return
         try:
             channel = self._caller.connect()
-            channel.queue(Message("events"))
-            run = checked(channel.next_message()).fields.get("run")
+            channel.queue(Subscribe().frame())
+            run = SubscribeReply.read(checked(channel.next_message())).run
             with self._lock:
                 if not self._channels or run != self._run:
                     self._channels.append(channel)
@@ -102,8 +104,10 @@ class Events:
         try:
             with contextlib.suppress(TimedOut):
                 message = checked(channels[0].next_message(time.monotonic() + _PAUSE_SECONDS))
-                fields = message.fields | {"time": format_time(message.fields["time"])}
-                self._ready += [fields | describe(key) for key in message.lines()] or [fields]
+                batch = read_event(message)
+                # From the frame, so that the fields that only a newer server has are passed on too.
+                fields = message.fields | {"time": format_time(batch.time)}
+                self._ready += [fields | describe(key) for key in unjoin_lines(batch.body)] or [fields]
         except (Unreachable, OSError) as error:
             channels.popleft()
             if isinstance(error, OSError) and not self._follow:

@@ -7,29 +7,31 @@ from teaqueue.api.caller import Caller
 from teaqueue.api.composing import Duration
 from teaqueue.api.waiting import Pacing
 from teaqueue.core.lines import split_options
-from teaqueue.protocol.frames import Message
+from teaqueue.protocol.replies import AddReply, HistoryPage, StateReply
+from teaqueue.protocol.requests import Choice, GetState, ListHistory
 
 FINAL_STATES = ("done", "failed", "cancelled")
 UNFINISHED = "the line is unfinished"
 
 
 class Item:
-    def __init__(self, caller: Caller, reply: Message) -> None:
-        self._key = reply.lines()[0]
-        text, self.id, _ = split_options(self._key)
+    def __init__(self, caller: Caller, added: AddReply) -> None:
+        text, self.id, _ = split_options(added.body.removesuffix(b"\n"))
         self.line = os.fsdecode(text)
-        self.is_new = not reply.fields["skipped"]  # False if `unique` found it there already.
+        self.is_new = not added.skipped  # False if `unique` found it there already.
         self._caller = caller
-        self._place = {name: reply.fields[name] for name in ("log_offset", "hint")}
+        self._added = added
+        self._hint = added.hint
 
     def __repr__(self) -> str:
         return f"Item({self.line!r}, id={self.id!r})"
 
     @property
     def state(self) -> str:
-        reply = self._caller.call(Message("state", self._place, self._key + b"\n"))
-        self._place = self._place | {"hint": reply.fields.get("hint")}
-        return reply.need("state", str)
+        request = GetState(self._added.body, self._added.log_offset, self._hint)
+        reply = StateReply.read(self._caller.call(request.frame()))
+        self._hint = reply.hint
+        return reply.state
 
     def wait(self, timeout: Duration | None = None) -> str:
         """Block until the line is done, failed or cancelled, and return which."""
@@ -39,8 +41,9 @@ class Item:
         return state
 
     def _last_output(self, stream: str) -> str | None:
-        request = Message("history", {"last": 1, "output": True, "exact": True}, self._key + b"\n")
-        outputs = [output for page in self._caller.pages(request) for output in page.need("outputs", list)]
+        request = ListHistory(output=True, last=1, choice=Choice(exact=True, body=self._added.body))
+        pages = map(HistoryPage.read, self._caller.pages(request.frame()))
+        outputs = [output for page in pages for output in page.outputs]
         return outputs[0][stream] if outputs else None
 
     @property

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from teaqueue.api.caller import Caller, checked, read_pages
-from teaqueue.api.queue import list_request
+from teaqueue.api.listing import list_request
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.opening import prepare_folder, try_lock
 from teaqueue.engine.requests import Requests, refusal

@@ -3,30 +3,23 @@
 from __future__ import annotations
 
 import builtins
-import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Self, Unpack
 
 from teaqueue.api.caller import Caller
-from teaqueue.api.composing import (
-    Choice,
-    Chosen,
-    Duration,
-    LineOptions,
-    Payload,
-    add_request,
-    choosing,
-    compose_all,
-)
+from teaqueue.api.choosing import Chosen, Ways, choice_of
+from teaqueue.api.composing import Duration, LineOptions, Payload, add_request, compose_all, new_request_id
 from teaqueue.api.item import Item
-from teaqueue.api.values import Added, Counts, Line, PastAttempt, Status, for_python
+from teaqueue.api.listing import attempts_in, lines_in, list_request
+from teaqueue.api.values import Added, Counts, Line, PastAttempt
 from teaqueue.api.waiting import Pacing, until_drained
-from teaqueue.core.lines import describe, has_options
-from teaqueue.core.text import decode
 from teaqueue.errors import Refused, Say, Unreachable, say_nothing
 from teaqueue.net.finding import Target
-from teaqueue.protocol.frames import Message
+from teaqueue.protocol import requests
+from teaqueue.protocol.replies import AddReply, Count, StopReply
+from teaqueue.protocol.status import Status
+from teaqueue.protocol.typed import Typed
 
 if TYPE_CHECKING:
     from teaqueue.api.events import Event, Events
@@ -71,7 +64,8 @@ class Queue:
         self, line: Payload, *, front: bool = False, unique: bool = False, **options: Unpack[LineOptions]
     ) -> Item:
         """Add one line. It is on disk when this returns."""
-        return Item(self.caller, self.caller.call(add_request(compose_all([line], options), front, unique)))
+        reply = self.caller.call(add_request(compose_all([line], options), front, unique))
+        return Item(self.caller, AddReply.read(reply))
 
     def add_many(
         self,
@@ -86,12 +80,11 @@ class Queue:
 
     def add_composed(self, body: bytes, front: bool, unique: bool) -> Added:
         """For the commands: lines that already have their options."""
-        reply = self.caller.call(add_request(body, front, unique))
-        return Added(*(reply.need(name, int) for name in Added._fields))
+        reply = AddReply.read(self.caller.call(add_request(body, front, unique)))
+        return Added(reply.added, reply.replaced, reply.skipped)
 
     def status(self) -> Status:
-        fields = self.caller.call(Message("status")).fields
-        return Status(**{name: fields[name] for name in Status._fields})
+        return Status.read(self.caller.call(requests.GetStatus().frame()))
 
     def healthy(self) -> bool:
         """False if `status` has any advice, or cannot be had."""
@@ -110,40 +103,40 @@ class Queue:
         limit: int | None = None,
     ) -> Iterator[Line]:
         """Lines in the order that they will run. By default, all that are not done or cancelled."""
-        return _lines_in(self.caller.pages(list_request(state, meta, search, offset, limit)))
+        return lines_in(self.caller.pages(list_request(state, meta, search, offset, limit)))
 
-    def _count(self, verb: str, lines: Sequence[Chosen], choice: Choice, **fields: Any) -> int:
-        return self.caller.call(choosing(verb, lines, choice, **fields)).need("count", int)
+    def _count(self, request: Typed) -> int:
+        return Count.read(self.caller.call(request.frame())).count
 
-    def cancel(self, *lines: Chosen, running: bool = False, **choice: Unpack[Choice]) -> int:
+    def cancel(self, *lines: Chosen, running: bool = False, **ways: Unpack[Ways]) -> int:
         """Remove lines, and with `running` stop those that have started. Returns how many."""
-        return self._count("cancel", lines, choice, running=running)
+        return self._count(requests.Cancel(running, choice_of(lines, ways)))
 
-    def retry(self, *lines: Chosen, **choice: Unpack[Choice]) -> int:
+    def retry(self, *lines: Chosen, **ways: Unpack[Ways]) -> int:
         """Run failed lines again."""
-        return self._count("retry", lines, choice)
+        return self._count(requests.Retry(choice_of(lines, ways)))
 
-    def redo(self, *lines: Chosen, **choice: Unpack[Choice]) -> int:
+    def redo(self, *lines: Chosen, **ways: Unpack[Ways]) -> int:
         """Run done lines again."""
-        return self._count("redo", lines, choice, request=os.urandom(8).hex())
+        return self._count(requests.Redo(new_request_id(), choice_of(lines, ways)))
 
-    def front(self, *lines: Chosen, **choice: Unpack[Choice]) -> int:
+    def front(self, *lines: Chosen, **ways: Unpack[Ways]) -> int:
         """Move lines to the top of the file."""
-        return self._count("front", lines, choice)
+        return self._count(requests.Front(choice_of(lines, ways)))
 
     def pause(self) -> None:
-        self.caller.call(Message("pause"))
+        self.caller.call(requests.Pause().frame())
 
     def resume(self) -> None:
-        self.caller.call(Message("resume"))
+        self.caller.call(requests.Resume().frame())
 
     def stop(self) -> bool:
         """Have the server exit once its running lines have finished. False if there was none."""
-        return self.caller.call(Message("stop")).need("was_running", bool)
+        return StopReply.read(self.caller.call(requests.Stop().frame())).was_running
 
     def tidy(self) -> int:
         """Rewrite the file now. Returns how many finished lines were removed."""
-        return self.caller.call(Message("tidy")).need("count", int)
+        return self._count(requests.Tidy())
 
     def wait(self, timeout: Duration | None = None) -> int:
         """Block until nothing is waiting, delayed or running. Returns how many lines have failed."""
@@ -155,12 +148,11 @@ class Queue:
         failed: bool = False,
         output: bool = False,
         last: int | None = None,
-        **choice: Unpack[Choice],
+        **ways: Unpack[Ways],
     ) -> Iterator[PastAttempt]:
         """Past attempts, oldest first."""
-        attempts = _attempts_in(
-            self.caller.pages(choosing("history", lines, choice, failed=failed, output=output, last=last))
-        )
+        request = requests.ListHistory(failed, output, last, choice_of(lines, ways))
+        attempts = attempts_in(self.caller.pages(request.frame()))
         return attempts if last is None else reversed(builtins.list(attempts))
 
     def events(self, follow: bool = False) -> Events:
@@ -173,7 +165,8 @@ class Queue:
         """Call back on a thread of its own for one kind of event, or "*" for all, until `.close()`."""
         import inspect
 
-        from teaqueue.api.events import EVENTS, call_back
+        from teaqueue.api.events import call_back
+        from teaqueue.protocol.events import EVENTS
 
         if event not in (*EVENTS, "*"):
             raise Refused(f"{event!r} is not an event. Use one of: {', '.join(EVENTS)}.")
@@ -207,50 +200,3 @@ class Queue:
     def work(self, handler: Handler, **options: Unpack[WorkOptions]) -> Counts:
         """Call `handler` for each line, serving the queue too if nobody does. Raising fails the line."""
         return self.start(handler, **options).wait()
-
-
-def list_request(
-    state: str | Iterable[str],
-    meta: Mapping[str, str] | None = None,
-    search: str | None = None,
-    offset: int = 0,
-    limit: int | None = None,
-) -> Message:
-    if offset < 0 or (limit or 0) < 0:
-        raise Refused("offset and limit cannot be negative.")
-    states = [state] if isinstance(state, str) else list(state)
-    return Message(
-        "list",
-        {"states": states, "meta": dict(meta or {}), "search": search, "offset": offset, "limit": limit},
-    )
-
-
-def described(page: Message) -> Iterator[dict[str, Any]]:
-    """The lines of a page of `list`, with only the fields that are set."""
-    state, notes = {"state": page.fields["state"]}, page.fields["notes"]
-    for index, line in enumerate(page.lines()):
-        yield describe(line) | state | notes.get(str(index), {}) if notes else describe(line) | state
-
-
-def json_lines(page: Message, **first: str) -> str | None:
-    """What `described` gives, after the fields `first`, as JSON Lines. None unless the lines are plain."""
-    if page.fields["notes"] or has_options(page.body):
-        return None
-    before, _, after = json.dumps({**first, "line": None, "state": page.fields["state"]}).rpartition("null")
-    quote = json.JSONEncoder().encode
-    return "".join([f"{before}{quote(text)}{after}\n" for text in decode(page.body).split("\n")[:-1]])
-
-
-def _lines_in(pages: Iterator[Message]) -> Iterator[Line]:
-    return (Line(**for_python(fields)) for page in pages for fields in described(page))
-
-
-def _attempts_in(pages: Iterator[Message]) -> Iterator[PastAttempt]:
-    from teaqueue.storage.history import parse_row
-
-    for page in pages:
-        outputs = page.fields["outputs"]
-        for index, row in enumerate(page.lines()):
-            if fields := parse_row(row):
-                known = {name: value for name, value in fields.items() if name in PastAttempt._fields}
-                yield PastAttempt(**for_python(known), **(outputs[index] if outputs else {}))

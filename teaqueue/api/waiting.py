@@ -6,7 +6,8 @@ import time
 from teaqueue.api.caller import Caller
 from teaqueue.api.composing import Duration, seconds_of
 from teaqueue.errors import TimedOut
-from teaqueue.protocol.frames import Message
+from teaqueue.protocol.replies import WaitReply
+from teaqueue.protocol.requests import Wait
 
 
 class Pacing:
@@ -37,6 +38,6 @@ def until_drained(caller: Caller, pacing: Pacing) -> int:
     """Returns how many lines have failed. A server answers when it is so, and files are asked again."""
     while True:
         with contextlib.suppress(TimedOut):
-            if (reply := caller.call(Message("wait"), pacing.is_late)).fields["drained"]:
-                return reply.need("failed", int)
+            if (reply := WaitReply.read(caller.call(Wait().frame(), pacing.is_late))).drained:
+                return reply.failed
         time.sleep(pacing.pause())

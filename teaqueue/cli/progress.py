@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from teaqueue.cli.output import messenger
 from teaqueue.core.lines import text_of
 from teaqueue.core.text import printable
+from teaqueue.protocol.events import DoneEvent, StartEvent, read_event
 from teaqueue.protocol.frames import Message
 from teaqueue.server.server import Server
 
@@ -22,9 +23,11 @@ class _LineLog:
         self._say = messenger(verbose=True)
 
     def send(self, message: Message) -> None:
-        if verb := {"start": "Sent to", "done": "Done on"}.get(message.fields["event"]):
+
+        if isinstance(event := read_event(message), StartEvent | DoneEvent):
+            verb = "Sent to" if isinstance(event, StartEvent) else "Done on"
             for key in message.lines():
-                self._say("detail", f"{verb} {message.fields['host']}: {printable(text_of(key), 200)}")
+                self._say("detail", f"{verb} {event.host}: {printable(text_of(key), 200)}")
 
     def close(self) -> None:
         pass
@@ -40,9 +43,9 @@ def _is_in_foreground() -> bool:
 def _keep_drawing(server: Server, ended: threading.Event, suspending: threading.Event) -> None:
     if ended.wait(_REFRESH_SECONDS):  # A short run needs no bar, nor the time to import rich.
         return
-    from teaqueue.api.values import Status
     from teaqueue.cli.footer import Footer
     from teaqueue.cli.views import progress_view
+    from teaqueue.protocol.status import Status
 
     latest: list[Status] = []
     with contextlib.closing(Footer()) as footer, contextlib.suppress(OSError):

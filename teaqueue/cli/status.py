@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import click
 
 from teaqueue.api.queue import Queue
-from teaqueue.api.values import Status
 from teaqueue.cli.common import json_option, with_queues
 from teaqueue.cli.output import write_json, write_table, write_text
 from teaqueue.core.values import STATES, plural
+from teaqueue.protocol.status import Status
 
 
 @click.command("status")

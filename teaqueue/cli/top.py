@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import click
 
 from teaqueue.api.queue import Queue
-from teaqueue.api.values import Status
 from teaqueue.cli.common import DURATION, with_queues
 from teaqueue.errors import TeaqueueError
+from teaqueue.protocol.status import Status
 
 _ROOMS = (48, 32, 24, 16, 12, 8, 6, 4, 3, 2)  # Rows for each list. The most that fits the screen is used.
 _ROWS_ONCE = 20

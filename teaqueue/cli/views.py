@@ -8,9 +8,9 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from teaqueue.api.values import Status
 from teaqueue.core.text import printable
 from teaqueue.core.values import explain_exit, format_duration, plural
+from teaqueue.protocol.status import Status
 
 _RUNNING_IN_BAR = 4
 _SPARKS = "▁▂▃▄▅▆▇█"

@@ -4,8 +4,8 @@ import threading
 import time
 
 from teaqueue.api.queue import Queue
-from teaqueue.api.values import Status
 from teaqueue.errors import TeaqueueError
+from teaqueue.protocol.status import Status
 
 _FRESH_SECONDS = 0.5
 

@@ -1,0 +1,32 @@
+"""Classes of named, typed fields that cost almost nothing to define.
+
+A NamedTuple or a dataclass compiles code when it is defined, and every command would pay for dozens of them.
+"""
+
+from typing import Any, ClassVar, dataclass_transform
+
+
+@dataclass_transform(frozen_default=True)
+class Fields:
+    """Written and used like a frozen dataclass. An annotated name is a field unless it starts with `_`."""
+
+    _types: ClassVar[dict[str, Any]] = {}  # Of every field, in order.
+
+    def __init_subclass__(cls) -> None:
+        own = {name: kind for name, kind in cls.__annotations__.items() if not name.startswith("_")}
+        cls._types = cls._types | own
+
+    def __init__(self, *values: Any, **named: Any) -> None:
+        named.update(zip(self._types, values, strict=False))
+        if len(values) > len(self._types) or not named.keys() <= self._types.keys():
+            raise TypeError(f"{type(self).__name__} has only the fields {', '.join(self._types)}")
+        for name in self._types:
+            self.__dict__[name] = named[name] if name in named else getattr(self, name)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
+        )

@@ -1,0 +1,141 @@
+"""What a caller asks of the engine. Each names its reply, which is in replies.py."""
+
+from typing import Any
+
+from teaqueue.protocol.typed import Typed
+
+
+class Choice(Typed):
+    """Which lines a request is about: those that any of these picks."""
+
+    exact: bool = False  # The body has keys, so the id must be the same too.
+    ids: tuple[Any, ...] = ()  # Compared as text.
+    match: str | None = None
+    all: bool = False
+    body: bytes = b""  # Texts, or keys.
+
+
+class Add(Typed):
+    """Gets AddReply."""
+
+    _kind = "add"
+    body: bytes  # Lines as the file has them.
+    front: bool = False
+    unique: bool = False
+    request_id: str | None = None  # A request that is sent again under this name is done only once.
+
+
+class Restore(Typed):
+    """Gets Count."""
+
+    _kind = "restore"
+    state: str
+    body: bytes = b""
+
+
+class Cancel(Typed):
+    """Gets Count."""
+
+    _kind = "cancel"
+    running: bool = False
+    choice: Choice = Choice()
+
+
+class Retry(Typed):
+    """Gets Count."""
+
+    _kind = "retry"
+    choice: Choice
+
+
+class Redo(Typed):
+    """Gets Count."""
+
+    _kind = "redo"
+    request_id: str | None = None
+    choice: Choice = Choice()
+
+
+class Front(Typed):
+    """Gets Count."""
+
+    _kind = "front"
+    choice: Choice
+
+
+class Tidy(Typed):
+    """Gets Count."""
+
+    _kind = "tidy"
+
+
+class Pause(Typed):
+    """Gets Ok."""
+
+    _kind = "pause"
+
+
+class Resume(Typed):
+    """Gets Ok."""
+
+    _kind = "resume"
+
+
+class Stop(Typed):
+    """Gets StopReply."""
+
+    _kind = "stop"
+
+
+class Wait(Typed):
+    """Gets WaitReply: from a server when the queue is drained, and with no server at once."""
+
+    _kind = "wait"
+
+
+class GetStatus(Typed):
+    """Gets Status, which is in status.py."""
+
+    _kind = "status"
+
+
+class GetState(Typed):
+    """Gets StateReply, about the line that one Add put in. The fields are those of its AddReply."""
+
+    _kind = "state"
+    body: bytes
+    log_offset: int = 0
+    hint: list[Any] | None = None
+
+
+class ListLines(Typed):
+    """Gets a ListPage, or Ok if there is none."""
+
+    _kind = "list"
+    states: tuple[Any, ...] = ()  # None of them means all but done and cancelled.
+    meta: dict[str, Any] = {}  # noqa: RUF012 (never changed)
+    search: str | None = None
+    offset: int = 0
+    limit: int | None = None
+
+
+class ListHistory(Typed):
+    """Gets a HistoryPage, or Ok if there is none."""
+
+    _kind = "history"
+    failed: bool = False
+    output: bool = False
+    last: int | None = None
+    choice: Choice = Choice()
+
+
+class More(Typed):
+    """Gets the next page, or Ok after the last."""
+
+    _kind = "more"
+
+
+class Subscribe(Typed):
+    """Gets SubscribeReply, and then every Event."""
+
+    _kind = "events"

@@ -2,20 +2,16 @@
 
 import contextlib
 from collections import deque
-from collections.abc import Iterator
 
-from teaqueue.api.caller import Caller, checked, read_pages
-from teaqueue.api.listing import list_request
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.opening import prepare_folder, try_lock
 from teaqueue.engine.requests import Requests, refusal
 from teaqueue.engine.settings import Settings
 from teaqueue.engine.world import World
-from teaqueue.errors import Refused, Say, say_nothing
-from teaqueue.net.finding import Target
+from teaqueue.errors import Refused, Say
 from teaqueue.protocol.frames import Message
 from teaqueue.storage.disk import ReadOnlyDisk
-from teaqueue.storage.paths import DEFAULT_QUEUE, Paths
+from teaqueue.storage.paths import Paths
 
 _CREATING_VERBS = ("add", "restore")
 
@@ -73,12 +69,3 @@ class LocalCall:
 
     def close(self) -> None:
         self._requests = None
-
-
-def pages_without_writing(target: Target, settings: Settings | None) -> Iterator[Message]:
-    """The lines that would run, for a dry run."""
-    request = list_request(["waiting", "delayed"])
-    if target.host:
-        return Caller(target, say_nothing).pages(request)
-    call = LocalCall.dry(Paths(target.queue or DEFAULT_QUEUE), settings, request)
-    return read_pages(call, checked(call.next_message()), lambda _: None)

@@ -52,7 +52,7 @@ def command(
     """
     target, to_run = Target.choose(path, host), feeding.command_from(worker, flags)
     if flags["dry_run"]:
-        from teaqueue.api.local import pages_without_writing
+        from teaqueue.api.dry_run import pages_without_writing
 
         return feeding.print_dry_run(to_run, pages_without_writing(target.or_default(), None))
     say, token = messenger(quiet, verbose), _read_token() if flags["tethered"] else None

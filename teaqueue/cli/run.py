@@ -42,7 +42,7 @@ def command(
     to_run, paths = feeding.command_from(worker, flags), serving.paths_from(path)
     refuse_output_into([paths.queue, flags["done"] or paths.default_done])
     if flags["dry_run"]:
-        from teaqueue.api.local import pages_without_writing
+        from teaqueue.api.dry_run import pages_without_writing
 
         return feeding.print_dry_run(
             to_run, pages_without_writing(Target(paths.shown), serving.settings_from(flags))

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from teaqueue.api.queue import Queue
     from teaqueue.api.values import Counts, Line, PastAttempt
     from teaqueue.api.working import Work, start, work
-    from teaqueue.client.handlers.threads import current
+    from teaqueue.client.handlers.attempt import current
     from teaqueue.protocol.status import Status
 
 __version__ = "0.1.0"
@@ -43,7 +43,7 @@ _HOMES = {
     **dict.fromkeys(["Counts", "Line", "PastAttempt"], "api.values"),
     "Status": "protocol.status",
     **dict.fromkeys(["Work", "start", "work"], "api.working"),
-    "current": "client.handlers.threads",
+    "current": "client.handlers.attempt",
 }
 
 if not TYPE_CHECKING:

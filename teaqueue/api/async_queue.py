@@ -21,7 +21,7 @@ from teaqueue.api.queue import Queue
 from teaqueue.api.values import Counts
 from teaqueue.api.waiting import Pacing, until_drained
 from teaqueue.api.working import Work, WorkOptions
-from teaqueue.client.handlers.threads import Handler
+from teaqueue.client.handlers.calling import Handler
 from teaqueue.errors import Say, TimedOut, say_nothing
 
 Arguments = ParamSpec("Arguments")

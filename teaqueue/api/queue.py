@@ -24,7 +24,7 @@ from teaqueue.protocol.typed import Typed
 if TYPE_CHECKING:
     from teaqueue.api.events import Event, Events
     from teaqueue.api.working import Work, WorkOptions
-    from teaqueue.client.handlers.threads import Handler
+    from teaqueue.client.handlers.calling import Handler
 
 
 class Queue:

@@ -18,8 +18,9 @@ from teaqueue.api.queue import Queue
 from teaqueue.api.values import Counts
 from teaqueue.client.feeding.feeder import Feeder
 from teaqueue.client.feeding.plan import Plan
-from teaqueue.client.handlers.threads import Handler, ThreadRunner
-from teaqueue.client.tray import Runner
+from teaqueue.client.handlers.calling import Handler
+from teaqueue.client.handlers.threads import ThreadRunner
+from teaqueue.client.runner import Runner
 from teaqueue.core.values import parse_rate
 from teaqueue.engine.settings import Settings
 from teaqueue.engine.world import World

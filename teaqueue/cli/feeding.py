@@ -13,7 +13,8 @@ from teaqueue.cli.output import tell, write_text
 from teaqueue.client.feeding.feeder import Feeder
 from teaqueue.client.feeding.plan import Plan
 from teaqueue.client.processes.command import BadLine, Command
-from teaqueue.client.processes.slot import ProcessRunner, ProcessSlot, WorkerOptions
+from teaqueue.client.processes.runner import ProcessRunner
+from teaqueue.client.processes.slot import ProcessSlot, WorkerOptions
 from teaqueue.client.processes.spawn import SpawnSlot
 from teaqueue.core.lines import text_of
 from teaqueue.core.text import decode, printable
@@ -125,7 +126,7 @@ class Stopper:
     def attach(self, feeder: Feeder) -> None:
         self._feeder = feeder
         # Python runs handlers on the main thread, which must wake even if another thread took the signal.
-        signal.set_wakeup_fd(feeder.tray.waker.write_end, warn_on_full_buffer=False)
+        signal.set_wakeup_fd(feeder.wakeup_descriptor, warn_on_full_buffer=False)
         if self.received:
             feeder.stop()
 

@@ -38,7 +38,7 @@ def test_a_client_that_has_given_up_on_the_server_still_keeps_its_running_line(h
     here.hold("a")
     server = here.server()
     client = here.python(
-        "import sys, teaqueue.cli.main, teaqueue.client.feeding.feeder\nteaqueue.client.feeder.NO_SERVER_SECONDS = 5\n"
+        "import sys, teaqueue.cli.main, teaqueue.client.feeding.policy as policy\npolicy.NO_SERVER_SECONDS = 5\n"
         "sys.argv[1:] = ['--exit-when-done', './worker']\nteaqueue.cli.main.client()"
     )
     here.reaches("started", 1)

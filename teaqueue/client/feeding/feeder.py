@@ -1,7 +1,5 @@
-"""Fetching lines, handing them back and reporting on them, the same for every kind of worker."""
+"""The client's main loop: the socket, the clock and the slots' threads. Its decisions are in policy.py."""
 
-import contextlib
-import itertools
 import os
 import select
 import threading
@@ -9,84 +7,83 @@ import time
 from collections.abc import Callable
 
 from teaqueue import system
+from teaqueue.client.buffer import JobBuffer
 from teaqueue.client.feeding.dialer import Dialer
 from teaqueue.client.feeding.heartbeat import Heartbeat
 from teaqueue.client.feeding.outbox import Outbox
-from teaqueue.client.feeding.pacer import HAND_BACK_SECONDS, REPORT_SECONDS, Pacer
+from teaqueue.client.feeding.pacer import REPORT_SECONDS
 from teaqueue.client.feeding.plan import Plan, Tally
-from teaqueue.client.tray import Lease, Runner, Tray
+from teaqueue.client.feeding.policy import Policy
+from teaqueue.client.runner import Runner
 from teaqueue.core.text import printable
 from teaqueue.errors import Refused, Say, TeaqueueError, Unreachable
 from teaqueue.net.channel import Channel
 from teaqueue.net.finding import Link
-from teaqueue.protocol.frames import Message
-from teaqueue.protocol.work import FAILURES, Result, report
+from teaqueue.net.waker import Waker
+from teaqueue.protocol import work
+from teaqueue.protocol.work import Result
 
-NO_SERVER_SECONDS = 300.0
 _LAST_REPORT_SECONDS = 5.0
 
 
 class Feeder:
     def __init__(self, plan: Plan, runner: Runner, say: Say) -> None:
-        self.tally = Tally()
-        self.tray = Tray(plan.slots, plan.most_slots)
+        self.id = f"{system.this_process()}/{os.urandom(6).hex()}"
         self._plan = plan
         self._runner = runner
         self._say = say
-        self.id = f"{system.this_process()}/{os.urandom(6).hex()}"
-        self._pacer = Pacer(plan.slots, plan.most_slots, plan.min_rate)
-        self._dialer = Dialer(plan.target, plan.token, say, self.tray.waker.wake, plan.began)
+        self._waker = Waker()
+        self._buffer = JobBuffer(plan.slots, plan.most_slots, self._waker.wake)
+        self._policy = Policy(plan, self._buffer, time.monotonic())
+        self._dialer = Dialer(plan.target, plan.token, say, self._waker.wake, plan.began)
+        self._outbox = Outbox(say)
         self._channel: Channel | None = None
         self._heartbeat: Heartbeat  # For as long as there is a channel.
-        self._outbox = Outbox(say)
-        self._leases: dict[str, Lease] = {}
-        self._holding = 0
-        self._announced = (0, 0)  # The window and slots that the server knows.
+        self._has_started_threads = False
         self._running_threads: set[int] = set()
         self._failure: BaseException | None = None
-        self._is_stopping = self._expects_server_end = self._has_threads = self._has_interrupted = False
-        # One slot keeps the order of the file. Until a hand-back is acknowledged, a lease would overtake it.
-        self._refuses_leases = False
-        self._abort_at: float | None = None
-        self._alone_since = self._progress_at = self._reported_at = time.monotonic()
+
+    @property
+    def tally(self) -> Tally:
+        return self._policy.tally
+
+    @property
+    def wakeup_descriptor(self) -> int:
+        """Writing to it wakes `run`. It never blocks, so it suits signal.set_wakeup_fd."""
+        return self._waker.write_end
 
     @property
     def is_working(self) -> bool:
-        return self._holding > 0
+        return self._policy.is_working
 
     @property
     def finds_no_server(self) -> bool:
-        """It would take lines, and has tried in vain since it heard the last of a server."""
-        return self._dialer.has_failed and not self._is_stopping
+        """It would take lines, and its latest try to connect has failed."""
+        return self._dialer.has_failed and not self._policy.is_stopping
 
     @property
-    def _needs_server(self) -> bool:
-        """A client that is leaving needs one only to report to."""
-        return not self._expects_server_end and (
-            not self._is_stopping or self.is_working or bool(self._outbox)
-        )
+    def _is_over(self) -> bool:
+        return self._buffer.is_closed and not self._running_threads
 
     def stop(self, abort_after: float | None = None) -> None:
         """Take no more lines, and after so many seconds end those that run. Safe in a signal handler."""
-        self._is_stopping = True
-        if abort_after is not None:
-            self._abort_at = min(self._abort_at or float("inf"), time.monotonic() + abort_after)
-            self.tray.is_aborted |= not abort_after
-        self.tray.waker.wake()
+        self._policy.stop(None if abort_after is None else time.monotonic() + abort_after)
+        if abort_after == 0:
+            self._buffer.abort()  # Without waiting for the next turn, so that no run succeeds meanwhile.
+        self._waker.wake()
 
     def server_has_ended(self) -> None:
-        self._expects_server_end = True
+        self._policy.expect_no_server()
         self.stop()
 
     def run(self) -> Tally:
         """Work until stopped. An error is raised only after running lines have ended and been reported."""
         try:
-            while not self.tray.is_closed or self._running_threads:
+            while not self._is_over:
                 try:
-                    self._step()
+                    self._turn()
                 except TeaqueueError as error:
-                    self._failure = self._failure or error
-                    self.stop()
+                    self._fail(error)
             self._take_leave()
         finally:
             self._dialer.cancel()
@@ -96,87 +93,52 @@ class Feeder:
             raise self._failure
         return self.tally
 
-    def _step(self) -> None:
-        now = time.monotonic()
-        if self._channel is None and self._needs_server and (link := self._dialer.poll()):
+    def _fail(self, error: BaseException) -> None:
+        self._failure = self._failure or error
+        self.stop(abort_after=0 if isinstance(error, BrokenPipeError) else None)
+
+    def _turn(self) -> None:
+        policy, now = self._policy, time.monotonic()
+        if not self._channel and policy.needs_server(bool(self._outbox)) and (link := self._dialer.poll()):
             self._join(link)
-        if self._plan.exit_when_done and self._channel is None and not self._is_stopping:
+        if policy.may_miss_the_end:
             self._consider_leaving(now)
-        self._obey(now)
-        # While every slot has its next line, a report on each wake would only start an exchange of tiny batches.
-        if not self.tray.jobs or self.tray.unheard or now - self._reported_at >= REPORT_SECONDS:
+        if policy.steer(now):
+            self._runner.interrupt()
+        if policy.is_report_due(now):
             self._report(now)
-        if not self.tray.is_closed or self._running_threads:
-            self._exchange(self._patience(now))
+        if not self._is_over:
+            self._exchange(
+                policy.patience(now, self._heartbeat.due(self.is_working) if self._channel else now)
+            )
 
     def _consider_leaving(self, now: float) -> None:
         if ending := self._dialer.missed_ending():
             self._say("info", "The server has finished without this client.")
-            self._note_end(ending.failed)
-        elif now - self._alone_since > NO_SERVER_SECONDS:
+            self._policy.note_end(ending.failed)
+        elif self._policy.has_waited_too_long(now):
             self._say("info", "No server for 5 minutes, so leaving.")
-            self._is_stopping = True
-
-    def _obey(self, now: float) -> None:
-        tray = self.tray
-        if self._is_stopping and not tray.is_closed:
-            tray.close()
-        if self._abort_at is not None:
-            tray.abort_is_due.set()
-            if now >= self._abort_at and not self._has_interrupted:
-                tray.is_aborted = self._has_interrupted = True
-                self._runner.interrupt()
-        with contextlib.suppress(IndexError):  # Nothing is waiting for a slot.
-            is_overdue = now - tray.jobs[0][0].received_at > HAND_BACK_SECONDS + 2 * self._pacer.round_trip
-            if is_overdue or tray.is_closed or self._channel is None:
-                self._recall()
-        if self._plan.min_rate and not tray.is_closed:
-            if self._holding < tray.slots:
-                self._progress_at = now
-            if tray.slots != (slots := self._pacer.slots(now - self._progress_at)):
-                tray.slots = slots
-                tray.notify()
-
-    def _recall(self) -> None:
-        if jobs := self.tray.withdraw():
-            self.tray.hand_back(jobs)
-            self._refuses_leases = self.tray.most_slots == 1
-        self._pacer.slow_down()
-
-    def _patience(self, now: float) -> float:
-        if self.tray.jobs or self.tray.has_results or self.tray.demand:
-            return max(0.0, self._reported_at + REPORT_SECONDS - now)
-        if self._plan.min_rate or self._abort_at or not self._channel:
-            return 0.1
-        return max(0.01, self._heartbeat.due(self.is_working) - now)
+            self._policy.stop()
 
     def _join(self, link: Link) -> None:
-        self._channel, self._announced = link.channel, (0, 0)
+        self._channel = link.channel
+        self._policy.note_connected()
         self._heartbeat = Heartbeat(link.channel, link.hello.lost_after)
-        if not self._has_threads:
-            self._has_threads = True
+        if not self._has_started_threads:
+            self._has_started_threads = True
             self._start_threads()
-        # Results come before the join, which hands back whatever it does not name.
+        # Results come before the join, since the server takes back every line that a join does not name.
         if owed := self._outbox.take_all(link.hello.queue_id):
             self._send_report(owed, window=0)
-        holding = {
-            lease.id: list(itertools.compress(itertools.count(), lease.unreported))
-            for lease in self._leases.values()
-        }
-        fields = {
-            "client": self.id,
-            "host": os.uname().nodename,
-            "slots": self.tray.slots,
-            "holding": holding,
-        }
-        self._channel.queue(Message("join", fields))
+        join = work.Join(self.id, os.uname().nodename, self._buffer.slots, self._policy.holding())
+        self._channel.queue(join.to_message())
 
     def _start_threads(self) -> None:
         queue, host = self._dialer.target
         variables = {"TEAQUEUE_HOST": host} if host else {"TEAQUEUE_QUEUE": os.path.abspath(queue or "")}
-        for number, work in enumerate(self._runner.threads(self.tray, variables)):
+        for number, task in enumerate(self._runner.threads(self._buffer, variables)):
             thread = threading.Thread(
-                target=self._run_thread, args=(number, work), name="teaqueue slot", daemon=True
+                target=self._run_thread, args=(number, task), name="teaqueue slot", daemon=True
             )
             self._running_threads.add(number)
             try:
@@ -185,46 +147,33 @@ class Feeder:
                 self._running_threads.discard(number)
                 raise Refused(f"cannot start {self._plan.most_slots} slots on this host. Lower -j.") from None
 
-    def _run_thread(self, number: int, work: Callable[[], None]) -> None:
+    def _run_thread(self, number: int, task: Callable[[], None]) -> None:
         try:
-            work()
+            task()
         except BaseException as error:
-            self._failure = self._failure or error
-            self.stop(abort_after=0 if isinstance(error, BrokenPipeError) else None)
+            self._fail(error)
         finally:
             self._running_threads.discard(number)
-            self.tray.waker.wake()
+            self._waker.wake()
 
     def _report(self, now: float) -> None:
-        tray, results, self._reported_at = self.tray, self.tray.collect(), now
-        for result in results:
-            lease, count = self._leases[result.lease], result.stop - result.start
-            lease.unreported[result.start : result.stop] = bytes(count)
-            self._holding -= count
-            if self._plan.logs_lines:
-                for text in lease.texts[result.start : result.stop]:
-                    self._say(
-                        "detail",
-                        f"{result.outcome.capitalize()} after {result.seconds:.2f}s: {printable(text, 200)}",
-                    )
-            if 1 not in lease.unreported:
-                del self._leases[lease.id]
-            self.tally.done += count * (result.outcome == "done")
-            self.tally.failed += count * (result.outcome in FAILURES)
-        if results:
-            self._pacer.observe(results)
-            self._progress_at = now
-        wanted = self._holding - len(tray.jobs) + sum(tray.demand.copy().values()) if tray.demand else 0
-        is_open = tray.slots and not self._refuses_leases
-        window = max(tray.slots, wanted) + self._pacer.ahead(tray.slots) if is_open else 0
-        if results or (self._channel and (window, tray.slots) != self._announced):
+        results = self._buffer.collect()
+        for result in results if self._plan.logs_lines else ():
+            for text in self._policy.texts_of(result):
+                self._say(
+                    "detail",
+                    f"{result.outcome.capitalize()} after {result.seconds:.2f}s: {printable(text, 200)}",
+                )
+        self._policy.settle(results, now)
+        window = self._policy.window()
+        if results or self._policy.is_news(window):
             self._send_report(results, window)
 
     def _send_report(self, results: list[Result], window: int) -> None:
         number = self._outbox.add(results)
         if self._channel:
-            self._channel.queue(report(number, results, window, self.tray.slots))
-            self._announced = (window, self.tray.slots)
+            self._channel.queue(work.Report(number, results, window, self._buffer.slots).to_message())
+            self._policy.note_announced(window)
             self._heartbeat.sent()
         else:
             self._outbox.keep_on_disk()
@@ -232,15 +181,15 @@ class Feeder:
     def _exchange(self, seconds: float) -> None:
         """Send, wait, and deal with what arrives."""
         channel, poller = self._channel, select.poll()
-        poller.register(self.tray.waker, select.POLLIN)
+        poller.register(self._waker, select.POLLIN)
         try:
             if channel:
                 self._heartbeat.beat(self.is_working)
                 channel.write()
                 poller.register(channel.socket, select.POLLIN | (select.POLLOUT if channel.has_output else 0))
             for descriptor, events in poller.poll(0 if channel and channel.received else seconds * 1000):
-                if descriptor == self.tray.waker.fileno():
-                    self.tray.waker.clear()
+                if descriptor == self._waker.fileno():
+                    self._waker.clear()
                 elif channel:
                     self._heartbeat.heard()
                     if events != select.POLLOUT:
@@ -250,58 +199,45 @@ class Feeder:
                 channel.read_last_words()
             self._disconnect()
         while channel and channel.received:
-            self._receive(channel.received.popleft())
+            self._receive(work.read_from_server(channel.received.popleft()))
 
-    def _receive(self, message: Message) -> None:
-        match message.kind:
-            case "lease":
-                lease = Lease(message)
-                self._leases[lease.id] = lease
-                self._holding += len(lease.texts)
-                jobs = zip(itertools.repeat(lease), itertools.count(), lease.texts, strict=False)
-                if self._refuses_leases:
-                    self.tray.hand_back(list(jobs))
-                else:
-                    self.tray.put(jobs)
-            case "ack":
-                heard = self._outbox.acknowledge(message.need("number", int), bool(self._channel))
-                self.tray.note_heard(heard)
-                self._refuses_leases &= bool(self._outbox) or self.tray.has_results
-            case "stop" if stopped := self._leases.get(message.need("lease", str)):
-                stopped.stopped.update(message.need("indexes", list))
-                self._recall()
-                self._runner.interrupt()
-            case "pong":
-                self._pacer.note_round_trip(time.monotonic() - self._heartbeat.pinged_at)
-            case "recall":
-                self.tray.recalls += 1
-                self._recall()
-            case "drained":
-                self._note_end(message.need("failed", int))
-            case "closing":
-                if "failed" in message.fields:
-                    self._note_end(message.need("failed", int))
+    def _receive(self, message: work.FromServer | None) -> None:
+        policy = self._policy
+        match message:
+            case work.LeaseMessage():
+                policy.accept(message, time.monotonic())
+            case work.Ack(number):
+                self._buffer.acknowledge(self._outbox.acknowledge(number, bool(self._channel)))
+            case work.StopRuns():
+                if policy.stop_runs(message):
+                    self._runner.interrupt()
+            case work.Pong():
+                policy.note_round_trip(time.monotonic() - self._heartbeat.pinged_at)
+            case work.Recall():
+                policy.recall()
+            case work.Drained(failed):
+                policy.note_end(failed)
+            case work.Closing():
+                if message.failed is not None:
+                    policy.note_end(message.failed)
                 self._disconnect()
-            case "error":
-                self._expects_server_end = True
-                raise Unreachable(f"the server refused this client: {message.need('message', str)}")
-
-    def _note_end(self, failed: int) -> None:
-        self.tally.failed_in_queue = failed
-        self._is_stopping |= self._plan.exit_when_done
+            case work.Refusal(reason):
+                policy.expect_no_server()
+                raise Unreachable(f"the server refused this client: {reason}")
 
     def _disconnect(self) -> None:
         if self._channel:
             self._channel.close()
-            self._channel, self._alone_since = None, time.monotonic()
+            self._channel = None
+            self._policy.note_disconnected(time.monotonic())
             self._outbox.keep_on_disk()
 
     def _take_leave(self) -> None:
         deadline = time.monotonic() + _LAST_REPORT_SECONDS
-        self._recall()
+        self._policy.hand_back_waiting()
         self._report(time.monotonic())
         if self._channel:
-            self._channel.queue(Message("bye"))
+            self._channel.queue(work.Bye().to_message())
         while self._channel and (self._outbox or self._channel.has_output) and time.monotonic() < deadline:
             self._exchange(REPORT_SECONDS)
         self._disconnect()

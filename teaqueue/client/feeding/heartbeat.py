@@ -3,22 +3,26 @@
 import time
 
 from teaqueue.net.channel import Channel
-from teaqueue.protocol.frames import Message
+from teaqueue.protocol.work import Ping
 
 _LONGEST_SECONDS = 60.0  # Routers forget a connection that is idle for long.
 
 
 class Heartbeat:
-    """For one connection. A dead one is given up after two thirds of --lost-after, in time to claim our lines anew."""
+    """For one connection.
+
+    A ping goes out after a third of --lost-after, and its answer may take another third. That leaves time to
+    reconnect before the server gives our lines to others.
+    """
 
     def __init__(self, channel: Channel, lost_after: float) -> None:
         self._channel = channel
         self._seconds = min(lost_after / 3, _LONGEST_SECONDS)
         self._heard_at = time.monotonic()
-        self._ping()  # Its answer gives the round trip, also through a tunnel.
+        self._ping()  # This measures the round trip. The time to connect would not, through a tunnel.
 
     def _ping(self) -> None:
-        self._channel.queue(Message("ping"))
+        self._channel.queue(Ping().to_message())
         self.pinged_at = self._sent_at = time.monotonic()
         self._awaits_answer = True
 
@@ -29,7 +33,7 @@ class Heartbeat:
         self._heard_at, self._awaits_answer = time.monotonic(), False
 
     def due(self, is_working: bool) -> float:
-        """A client with no line to keep pings half as often, which halves what a thousand idle ones cost."""
+        """When `beat` next has something to do. An idle client has no line to lose, so it pings half as often."""
         if self._awaits_answer:
             return self.pinged_at + self._seconds
         return min(self._sent_at, self._heard_at) + self._seconds * (1 if is_working else 2)

@@ -30,7 +30,7 @@ class Outbox:
         return number
 
     def take_all(self, queue_id: str) -> list[Result]:
-        """For a new connection: ours, and what earlier clients have left on disk. They must be added again."""
+        """Empty the outbox for a new connection, with what earlier clients left on disk. `add` takes them back."""
         self._spool = self._spool or Spool(queue_id)
         owed, self._reports = self._spool.load() + self._owed(), {}
         return owed

@@ -36,14 +36,21 @@ class Pacer:
             self._quick_streak = self._quick_streak + count if is_quick else 0
 
     def slow_down(self) -> None:
+        """Fetch nothing ahead until lines have proved quick again."""
         self._quick_streak = 0
 
     def ahead(self, slots: int) -> int:
-        """It starts at nothing and at most doubles, so that a few quick lines do not fetch many slow ones."""
+        """How many lines to hold beyond one for each slot.
+
+        It is at most twice the quick lines seen in a row, so that a few of them do not fetch many slow ones.
+        """
         wanted = slots * (_AHEAD_SECONDS + 2 * self.round_trip) / max(self._line_seconds or 0, 1e-7)
         return min(math.ceil(wanted), 2 * self._quick_streak, _MOST_AHEAD)
 
     def slots(self, stalled_for: float) -> int:
-        """Slots needed are the rate times the time for a line, which is at least as long as all have been busy."""
+        """How many slots the rate needs: the rate times the time for a line.
+
+        If every slot has been busy for `stalled_for` with no result, a line takes at least that long.
+        """
         needed = (self._min_rate or 0) * _RATE_MARGIN * max(self._line_seconds or 0, stalled_for)
         return max(self._range[0], min(self._range[1], math.ceil(needed)))

@@ -10,7 +10,7 @@ from xxhash import xxh3_64_hexdigest
 from teaqueue.errors import Refused
 from teaqueue.net.token import write_secret
 from teaqueue.protocol.frames import Decoder, encode_message
-from teaqueue.protocol.work import Result, read_results, report
+from teaqueue.protocol.work import Report, Result
 
 
 class Spool:
@@ -32,14 +32,16 @@ class Spool:
                         data = file.read()
                         self._held.add(name)
                         results += [
-                            result for message in Decoder().feed(data) for result in read_results(message)
+                            result
+                            for message in Decoder().feed(data)
+                            for result in Report.read(message).results
                         ]
         return results
 
     def save(self, results: Sequence[Result]) -> None:
         """Replace our files with one that has these results."""
         name = self._prefix + os.urandom(8).hex()
-        write_secret(os.path.join(self._folder, name), encode_message(report(0, results)))
+        write_secret(os.path.join(self._folder, name), encode_message(Report(0, results).to_message()))
         self.clear()
         self._held.add(name)
 

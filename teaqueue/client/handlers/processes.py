@@ -10,10 +10,12 @@ from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
-from teaqueue.client.handlers.threads import Handler, checked_output, reader, report, running, traceback_of
+from teaqueue.client.buffer import JobBuffer
+from teaqueue.client.handlers.attempt import running
+from teaqueue.client.handlers.calling import Handler, checked_output, finish_call, reader, traceback_of
+from teaqueue.client.jobs import Job
 from teaqueue.client.processes import sessions
 from teaqueue.client.processes.watchdog import Watchdog
-from teaqueue.client.tray import Job, Tray
 from teaqueue.errors import Refused
 
 _CHECK_SECONDS = 0.05
@@ -45,9 +47,11 @@ class ProcessHandlerRunner:
         self._arguments = (handler, as_json)
         self._watchdog: Watchdog | None = None
 
-    def threads(self, tray: Tray, variables: dict[str, str]) -> Sequence[Callable[[], None]]:
-        self._watchdog = Watchdog(tray.most_slots)
-        return [functools.partial(self._work, tray, slot, self._watchdog) for slot in range(tray.most_slots)]
+    def threads(self, buffer: JobBuffer, variables: dict[str, str]) -> Sequence[Callable[[], None]]:
+        self._watchdog = Watchdog(buffer.most_slots)
+        return [
+            functools.partial(self._work, buffer, slot, self._watchdog) for slot in range(buffer.most_slots)
+        ]
 
     def _start(self) -> tuple[BaseProcess, Connection]:
         context = multiprocessing.get_context("spawn")  # Forking is unsafe beside threads.
@@ -65,55 +69,47 @@ class ProcessHandlerRunner:
             ) from None
         return process, ours
 
-    def _work(self, tray: Tray, slot: int, watchdog: Watchdog) -> None:
-        job = tray.take(slot)
+    def _work(self, buffer: JobBuffer, slot: int, watchdog: Watchdog) -> None:
+        job = buffer.take(slot)
         while job:
             process, connection = self._start()
             watchdog.started(slot, pid := process.pid or 0)
             with connection:
-                # If it has died while it was idle, that is no fault of the next line's.
+                # If it has died while it was idle, the job goes to a new process, and has not failed.
                 while (
                     job
                     and (is_asked := process.is_alive())
-                    and (reply := _ask(tray, job, process, connection, began := time.time()))
+                    and (reply := _ask(buffer, job, process, connection, began := time.time()))
                 ):
-                    report(tray, job, began, *reply)
-                    job = tray.take(slot)
+                    finish_call(buffer, job, began, *reply)
+                    job = buffer.take(slot)
             if job and is_asked:
-                _end_session(pid)
+                sessions.end_session(pid)
                 process.join()
-                report(
-                    tray,
-                    job,
-                    began,
-                    trace=b"The handler's process ended with status %d.\n" % (process.exitcode or 0),
-                )
-                job = tray.take(slot)
+                trace = b"The handler's process ended with status %d.\n" % (process.exitcode or 0)
+                finish_call(buffer, job, began, trace=trace)
+                job = buffer.take(slot)
             else:
                 process.join(sessions.KILL_AFTER_SECONDS)
-                _end_session(pid)
+                sessions.end_session(pid)
             watchdog.ended(slot)
 
     def interrupt(self) -> None:
-        """Each slot looks for itself while it waits."""
+        """Nothing to do: a slot checks whether its job is stopped while it waits for the reply."""
 
     def close(self) -> None:
         if self._watchdog:
             self._watchdog.dismiss()
 
 
-def _end_session(leader: int) -> None:
-    sessions.end(lambda _, session: session == leader, sessions.KILL_AFTER_SECONDS)
-
-
 def _ask(
-    tray: Tray, job: Job, process: BaseProcess, connection: Connection, began: float
+    buffer: JobBuffer, job: Job, process: BaseProcess, connection: Connection, began: float
 ) -> tuple[bytes, bytes] | None:
     """The output and the traceback, or None if the process has died or must."""
-    detail = job[0].detail(job[1])
+    detail = job.detail
     with contextlib.suppress(EOFError, OSError):
-        connection.send((job[2], detail))
-        while not (tray.is_stopped(job) or (detail.timeout and time.time() - began > detail.timeout)):
+        connection.send((job.text, detail))
+        while not (buffer.is_stopped(job) or (detail.timeout and time.time() - began > detail.timeout)):
             if connection.poll(_CHECK_SECONDS):
                 output, trace = connection.recv()
                 return output, trace

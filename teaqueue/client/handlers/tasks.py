@@ -5,8 +5,10 @@ import contextlib
 import time
 from collections.abc import Callable, Sequence
 
-from teaqueue.client.handlers.threads import Handler, output_of, reader, report, running, traceback_of
-from teaqueue.client.tray import Job, Tray
+from teaqueue.client.buffer import JobBuffer
+from teaqueue.client.handlers.attempt import running
+from teaqueue.client.handlers.calling import Handler, finish_call, output_of, reader, traceback_of
+from teaqueue.client.jobs import Job
 
 _TURN_SECONDS = 0.005  # A handler that never really waits must still let the loop's other tasks run.
 
@@ -25,8 +27,8 @@ class AsyncRunner:
         self._loop = loop
         self._scopes: dict[int, tuple[Job, asyncio.Timeout]] = {}
 
-    def threads(self, tray: Tray, variables: dict[str, str]) -> Sequence[Callable[[], None]]:
-        self._tray = tray
+    def threads(self, buffer: JobBuffer, variables: dict[str, str]) -> Sequence[Callable[[], None]]:
+        self._buffer = buffer
         return [self._run]
 
     def _run(self) -> None:
@@ -42,33 +44,34 @@ class AsyncRunner:
 
     async def _work(self) -> None:
         self._loop, arrival = asyncio.get_running_loop(), asyncio.Event()
-        self._tray.listeners.append(lambda: self._call_soon(arrival.set))
-        is_shutting_down = _this_task().cancelling  # A slot's own task is also cancelled by what handlers do.
-        slots = range(self._tray.most_slots)
+        self._buffer.listen(lambda: self._call_soon(arrival.set))
+        # Asked of this task, because a handler can cancel its slot's task, and that is no shutdown.
+        is_shutting_down = _this_task().cancelling
+        slots = range(self._buffer.most_slots)
         await asyncio.gather(*(self._slot(slot, arrival, is_shutting_down) for slot in slots))
 
     async def _slot(self, slot: int, arrival: asyncio.Event, is_shutting_down: Callable[[], int]) -> None:
-        tray, task, yielded_at = self._tray, _this_task(), time.time()
-        while not (tray.is_closed or is_shutting_down()):
-            if not (jobs := tray.take_many(slot, 1, wait=False)):
+        buffer, task, yielded_at = self._buffer, _this_task(), time.time()
+        while not (buffer.is_closed or is_shutting_down()):
+            if not (jobs := buffer.take_ready(slot, 1)):
                 arrival.clear()
                 await arrival.wait()
                 continue
-            running.set((job := jobs[0], tray, began := time.time()))
+            running.set((job := jobs[0], buffer, began := time.time()))
             try:
-                async with asyncio.timeout(job[0].detail(job[1]).timeout or None) as scope:
+                async with asyncio.timeout(job.detail.timeout or None) as scope:
                     self._scopes[slot] = (job, scope)
                     try:
-                        output = output_of(await self._handler(self._read(job[2])))
+                        output = output_of(await self._handler(self._read(job.text)))
                     finally:
                         del self._scopes[slot]
             except (Exception, SystemExit, asyncio.CancelledError) as error:
                 if is_shutting_down():
-                    tray.hand_back(jobs)
+                    buffer.hand_back(jobs)
                     raise
-                report(tray, job, began, trace=traceback_of(error))
+                finish_call(buffer, job, began, trace=traceback_of(error))
             else:
-                report(tray, job, began, output)
+                finish_call(buffer, job, began, output)
             while task.uncancel():  # Before Python 3.13, a TaskGroup that fails leaves its cancel counted.
                 pass
             if abs(began - yielded_at) > _TURN_SECONDS:
@@ -80,7 +83,7 @@ class AsyncRunner:
 
     def _cancel_stopped(self) -> None:
         for job, scope in self._scopes.values():
-            if self._tray.is_stopped(job) and not scope.expired():
+            if self._buffer.is_stopped(job) and not scope.expired():
                 scope.reschedule(0)
 
     def close(self) -> None:

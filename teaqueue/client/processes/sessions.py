@@ -42,3 +42,7 @@ def end(is_wanted: Callable[[int, int], bool], grace: float) -> None:
         if waited >= grace:
             _send(pids, signal.SIGKILL)
         time.sleep(min(0.1, 0.005 + waited / 4))
+
+
+def end_session(leader: int) -> None:
+    end(lambda _, session: session == leader, KILL_AFTER_SECONDS)

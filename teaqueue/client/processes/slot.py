@@ -1,14 +1,13 @@
-"""What the two runners of programs share: a slot with at most one worker process in it."""
+"""What the two ways to run programs share: a slot with at most one worker process in it."""
 
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from teaqueue.client.processes.command import BadLine, Command
-from teaqueue.client.processes.process import Process, Spawner
-from teaqueue.client.processes.watchdog import Watchdog
-from teaqueue.client.tray import Detail, Job, Tray
-from teaqueue.core.text import encode, printable
+from teaqueue.client.buffer import JobBuffer
+from teaqueue.client.jobs import Detail, Job
+from teaqueue.client.processes.command import Command
+from teaqueue.client.processes.process import Process
+from teaqueue.client.processes.spawner import Spawner
 from teaqueue.errors import Refused, Say, explain
 
 _STOP_STATUSES = ("SIGTERM", "SIGINT", "SIGHUP", "143")
@@ -24,16 +23,22 @@ class WorkerOptions:
 
 
 class ProcessSlot:
-    def __init__(self, number: int, tray: Tray, options: WorkerOptions, spawner: Spawner) -> None:
+    def __init__(self, number: int, buffer: JobBuffer, options: WorkerOptions, spawner: Spawner) -> None:
         self.number = number
-        self.tray = tray
+        self.buffer = buffer
         self.options = options
-        self.is_interrupted = False
-        self.jobs: Iterable[Job] = []  # Those that the worker has.
-        self.process: Process | None = None
         self._spawner = spawner
+        self._process: Process | None = None
+        self._jobs: Iterable[Job] = ()
+        self._was_signalled = False
+
+    @property
+    def was_signalled(self) -> bool:
+        """Whether the latest worker got a signal that was meant to stop work."""
+        return self._was_signalled
 
     def work(self) -> None:
+        """Run jobs until the buffer closes."""
         raise NotImplementedError
 
     def run(self) -> None:
@@ -45,62 +50,38 @@ class ProcessSlot:
         except OSError as error:
             raise Refused(f"cannot run workers ({explain(error)}). Lower -j, or raise the limit.") from None
         finally:
-            if self.process:
-                self.process.end()
+            if self._process:
+                self._process.end()
                 self.reap()
 
-    def start(self, line: bytes, detail: Detail, streams: Sequence[int]) -> Process:
-        self.is_interrupted = False
-        self.process = process = self._spawner.spawn(line, detail, streams)
-        self.interrupt()  # In case the word came while it was starting.
+    def start(self, jobs: Iterable[Job], line: bytes, detail: Detail, streams: Sequence[int]) -> Process:
+        """The worker is ended if any of `jobs` is stopped. They are looked at afresh each time."""
+        self._jobs, self._was_signalled = jobs, False
+        self._process = process = self._spawner.spawn(line, detail, streams)
+        self.interrupt()  # In case a job was stopped while the worker was starting.
         return process
 
     def reap(self) -> str:
-        assert self.process
-        status, self.process = self.process.reap(), None
-        return status
+        assert self._process
+        try:
+            return self._process.reap()
+        finally:
+            self._process = None
 
     def interrupt(self) -> None:
-        if (process := self.process) and (self.tray.is_aborted or any(map(self.tray.is_stopped, self.jobs))):
-            self.is_interrupted = True
+        """From any thread."""
+        if (process := self._process) and (
+            self.buffer.is_aborted or any(map(self.buffer.is_stopped, self._jobs))
+        ):
+            self._was_signalled = True
             process.end()
 
     def await_own_signal(self, status: str, seconds: float) -> None:
-        """systemd and Slurm signal the workers too, and one may exit before our own signal arrives."""
+        """systemd and Slurm signal the workers too, and one may exit before our own signal arrives.
+
+        So wait a moment for ours, before that exit counts as a failure, or as a success if the worker trapped it.
+        """
         if status in _STOP_STATUSES:
-            self.is_interrupted |= self.tray.abort_is_due.wait(0.5)
+            self._was_signalled |= self.buffer.wait_for_abort(0.5)
         elif seconds > 0.1:
-            self.tray.abort_is_due.wait(min(0.05, seconds / 100))
-
-    def fail_unstarted(self, job: Job, error: BadLine) -> None:
-        self.options.say("warning", f"Cannot run {printable(job[2], 80)}: {error}")
-        self.tray.finish(job, "failed", "not started", time.time(), 0.0, b"", encode(f"{error}\n"))
-
-
-class ProcessRunner:
-    def __init__(self, slot_type: type[ProcessSlot], options: WorkerOptions) -> None:
-        self._slot_type = slot_type
-        self._options = options
-        self._slots: list[ProcessSlot] = []
-        self._watchdog: Watchdog | None = None
-
-    def threads(self, tray: Tray, variables: dict[str, str]) -> Sequence[Callable[[], None]]:
-        options = self._options
-        try:
-            self._watchdog = Watchdog(tray.most_slots)
-        except OSError as error:
-            raise Refused(
-                f"cannot prepare to run workers ({explain(error)}). Point TMPDIR at a folder with room."
-            ) from None
-        for number in range(tray.most_slots):
-            spawner = Spawner(options.command, number, variables, options.slot_variable, self._watchdog)
-            self._slots.append(self._slot_type(number, tray, options, spawner))
-        return [slot.run for slot in self._slots]
-
-    def interrupt(self) -> None:
-        for slot in self._slots:
-            slot.interrupt()
-
-    def close(self) -> None:
-        if self._watchdog:
-            self._watchdog.dismiss()
+            self.buffer.wait_for_abort(min(0.05, seconds / 100))

@@ -1,4 +1,4 @@
-"""The runner that starts a process for each line."""
+"""The slot that starts a process for each line."""
 
 import contextlib
 import os
@@ -6,11 +6,13 @@ import select
 import stat
 import time
 
+from teaqueue.client.jobs import Job
+from teaqueue.client.outcome import SUCCESS
 from teaqueue.client.processes.command import BadLine
 from teaqueue.client.processes.process import Process
 from teaqueue.client.processes.relay import Relay, finish_together
 from teaqueue.client.processes.slot import ProcessSlot
-from teaqueue.client.tray import Job
+from teaqueue.core.text import encode, printable
 
 _PIPE_READS = 17  # Enough to empty the largest pipe, but not to chase a child that goes on writing.
 
@@ -19,7 +21,7 @@ class SpawnSlot(ProcessSlot):
     _has_failed_unread = False  # A line has failed while nobody read our output.
 
     def work(self) -> None:
-        options, is_shared = self.options, self.tray.most_slots > 1
+        options, is_shared = self.options, self.buffer.most_slots > 1
         with contextlib.ExitStack() as cleanup:
             self._nothing = cleanup.enter_context(open(os.devnull, "rb")).fileno()
             self._relays: dict[int, Relay] = {}
@@ -30,27 +32,26 @@ class SpawnSlot(ProcessSlot):
                 self._relays[relay.read_end] = relay
                 self._poller.register(relay.read_end, select.POLLIN)
             self._outputs = [relay.write_end for relay in self._relays.values()]
-            while job := self.tray.take(self.number):
-                self.jobs = [job]
+            while job := self.buffer.take(self.number):
                 began = time.time()
                 try:
                     self._run(job, began)
                 except BadLine as error:
-                    self.fail_unstarted(job, error)
-                self.jobs = []
+                    options.say("warning", f"Cannot run {printable(job.text, 80)}: {error}")
+                    self.buffer.finish(job, "not started", time.time(), 0.0, stderr=encode(f"{error}\n"))
 
     def _run(self, job: Job, began: float) -> None:
-        detail, started = job[0].detail(job[1]), time.monotonic()
+        detail, started = job.detail, time.monotonic()
         stdin, feed, unsent = self._nothing, None, b""
         if self.options.command.uses_stdin:
             stdin, feed = os.pipe()
-            unsent = job[2] + b"\n"
+            unsent = job.text + b"\n"
             if len(unsent) <= select.PIPE_BUF:
                 os.write(feed, unsent)
                 os.close(feed)
                 feed = None
         try:
-            process = self.start(job[2], detail, [stdin, *self._outputs])
+            process = self.start([job], job.text, detail, [stdin, *self._outputs])
         except BaseException:
             if feed is not None:
                 os.close(feed)
@@ -62,19 +63,14 @@ class SpawnSlot(ProcessSlot):
             process, feed, memoryview(unsent), detail.timeout and started + detail.timeout
         )
         status, seconds = self.reap(), time.monotonic() - started
-        outputs = finish_together(list(self._relays.values()))
+        stdout, stderr = finish_together(list(self._relays.values())) or (b"", b"")
         self.await_own_signal(status, seconds)
-        if status != "0" and not self._relays and _has_lost_its_reader(1):
-            # Some workers get a plain error for it. One such failure may be the line's own, but hardly two.
+        if status != SUCCESS and not self._relays and _has_lost_its_reader(1):
+            # A worker that ignores SIGPIPE just fails. One failure may be the line's own, but hardly two.
             if status in ("SIGPIPE", "141") or self._has_failed_unread:
-                raise BrokenPipeError  # As a relay would.
+                raise BrokenPipeError  # As when we write the output ourselves.
             self._has_failed_unread = True
-        if status == "0" and not (timed_out or any(outputs) or self.tray.is_stopped(job)):
-            self.tray.quick.append((job, began, began + seconds))
-        else:
-            ending = "interrupted" if self.is_interrupted else "done" if status == "0" else "failed"
-            outcome = "timeout" if timed_out else ending
-            self.tray.finish(job, outcome, status, began, seconds, *outputs)
+        self.buffer.finish(job, status, began, seconds, stdout, stderr, timed_out, self.was_signalled)
 
     def _attend(self, process: Process, feed: int | None, unsent: memoryview, deadline: float | None) -> bool:
         """Feed it and relay its output until it exits. Returns whether it ran out of time."""

@@ -1,7 +1,7 @@
 """Ends a client's workers when the client is killed.
 
-The watchdog is a shell that waits on a pipe from the client. If that closes without a word, it runs this
-module, which finds the workers' sessions in a table that the client has kept in shared memory.
+The watchdog is a shell that waits on a pipe from the client. If that closes without a goodbye, it runs
+this module, which finds the workers' sessions in a table that the client has kept in shared memory.
 """
 
 import contextlib
@@ -13,9 +13,11 @@ import time
 from teaqueue.client.processes import sessions
 from teaqueue.client.processes.posix_spawn import prepare_environment, spawn
 
-MARKER = "TEAQUEUE_CLIENT"  # In each worker's environment, to tell its processes from a reused id.
+# Holds the watchdog's tag in each worker's environment, to tell our processes from others with a reused id.
+TAG_VARIABLE = "TEAQUEUE_CLIENT"
 _PIDS = 1 << 22
-_BITMAP_BYTES = _PIDS // 8  # A bit for each session that a worker has ever led. Then a cell for each slot.
+# The table has a bit for each session that a worker has ever led, then a cell with each slot's running worker.
+_BITMAP_BYTES = _PIDS // 8
 _STARTING = -1
 # Named through the environment, so that `pkill -f teaqueue` does not take the watchdog too.
 _SCRIPT = b'read word || exec "$PYTHON" -P -m "$MODULE"'
@@ -25,14 +27,14 @@ class Watchdog:
     def __init__(self, slots: int) -> None:
         import tempfile
 
-        self.marker = os.urandom(8).hex()
+        self.tag = os.urandom(8).hex()
         with tempfile.TemporaryFile() as file:
             file.write(bytes(_BITMAP_BYTES + 4 * slots))  # Not sparse: a full disk would then mean SIGBUS.
             file.flush()
             self._table = mmap.mmap(file.fileno(), 0)
             self._cells = memoryview(self._table)[_BITMAP_BYTES:].cast("i")
             read_end, self._pipe = os.pipe()
-            variables = {"PYTHON": sys.executable, "MODULE": __name__, "WATCHED": self.marker}
+            variables = {"PYTHON": sys.executable, "MODULE": __name__, "WATCHED": self.tag}
             own = {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
             environment = prepare_environment({**os.environb, **own})
             self._pid = spawn(
@@ -59,7 +61,7 @@ class Watchdog:
             os.waitpid(self._pid, 0)
 
 
-def _end_workers(table: bytes, marker: str) -> None:
+def _end_workers(table: bytes, tag: str) -> None:
     import psutil
 
     cells, died_at = set(memoryview(table)[_BITMAP_BYTES:].cast("i")) - {0}, time.time()
@@ -70,7 +72,7 @@ def _end_workers(table: bytes, marker: str) -> None:
         was_led_by_worker = table[session % _PIDS >> 3] >> (session & 7) & 1
         # The client may have died between starting a worker and noting its id.
         is_unnoted = _STARTING in cells and pid == session and psutil.Process(pid).create_time() > died_at - 3
-        if (was_led_by_worker or is_unnoted) and psutil.Process(pid).environ().get(MARKER) == marker:
+        if (was_led_by_worker or is_unnoted) and psutil.Process(pid).environ().get(TAG_VARIABLE) == tag:
             cells.add(session)
         return session in cells
 

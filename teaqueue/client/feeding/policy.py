@@ -1,0 +1,182 @@
+"""The feeder's decisions: how many lines to hold, and when to report, hand back, abort and leave.
+
+There is no I/O and no clock here. Each `now` is the feeder's monotonic time.
+"""
+
+import itertools
+from collections.abc import Sequence
+
+from teaqueue.client.buffer import JobBuffer
+from teaqueue.client.feeding.pacer import HAND_BACK_SECONDS, REPORT_SECONDS, Pacer
+from teaqueue.client.feeding.plan import Plan, Tally
+from teaqueue.client.jobs import Delivery
+from teaqueue.protocol.work import FAILURES, LeaseMessage, Result, StopRuns
+
+NO_SERVER_SECONDS = 300.0
+_TICK_SECONDS = 0.1
+
+
+class Policy:
+    def __init__(self, plan: Plan, buffer: JobBuffer, now: float) -> None:
+        self.tally = Tally()
+        self._plan = plan
+        self._buffer = buffer
+        self._pacer = Pacer(plan.slots, plan.most_slots, plan.min_rate)
+        self._deliveries: dict[str, Delivery] = {}
+        self._unreported: dict[
+            str, bytearray
+        ] = {}  # For each lease, a 1 for each line that has no result yet.
+        self._holding = 0  # How many such lines there are.
+        self._announced = (0, 0)  # The window and slots that the server knows.
+        self._is_connected = self._is_stopping = self._has_interrupted = False
+        self._expects_server = True
+        self._abort_at: float | None = None
+        self._alone_since = self._progress_at = self._reported_at = now
+
+    @property
+    def is_working(self) -> bool:
+        return self._holding > 0
+
+    @property
+    def is_stopping(self) -> bool:
+        return self._is_stopping
+
+    def stop(self, abort_at: float | None = None) -> None:
+        """Take no more lines, and at that time end those that run. Safe from any thread or a signal handler."""
+        self._is_stopping = True
+        if abort_at is not None:
+            self._abort_at = abort_at if self._abort_at is None else min(self._abort_at, abort_at)
+
+    # The connection.
+
+    def needs_server(self, owes_results: bool) -> bool:
+        """A client that is leaving needs one only to report to."""
+        return self._expects_server and (not self._is_stopping or self.is_working or owes_results)
+
+    def expect_no_server(self) -> None:
+        self._expects_server = False
+
+    def note_connected(self) -> None:
+        self._is_connected, self._announced = True, (0, 0)
+
+    def note_disconnected(self, now: float) -> None:
+        self._is_connected, self._alone_since = False, now
+
+    @property
+    def may_miss_the_end(self) -> bool:
+        """It is to leave when the queue is drained, and has no server to tell it so."""
+        return self._plan.exit_when_done and not (self._is_connected or self._is_stopping)
+
+    def has_waited_too_long(self, now: float) -> bool:
+        return self.may_miss_the_end and now - self._alone_since > NO_SERVER_SECONDS
+
+    def holding(self) -> dict[str, list[int]]:
+        return {
+            lease: list(itertools.compress(itertools.count(), unreported))
+            for lease, unreported in self._unreported.items()
+        }
+
+    # What the server says.
+
+    def accept(self, message: LeaseMessage, now: float) -> None:
+        self._deliveries[message.lease] = delivery = Delivery(message, now)
+        self._unreported[message.lease] = bytearray(b"\1") * len(message.texts)
+        self._holding += len(message.texts)
+        self._buffer.put(delivery.jobs())
+
+    def stop_runs(self, message: StopRuns) -> bool:
+        """Returns whether the runner must interrupt."""
+        if delivery := self._deliveries.get(message.lease):
+            delivery.stop(message.indexes)
+            self.hand_back_waiting()
+        return delivery is not None
+
+    def recall(self) -> None:
+        self._buffer.note_recall()
+        self.hand_back_waiting()
+
+    def note_round_trip(self, seconds: float) -> None:
+        self._pacer.note_round_trip(seconds)
+
+    def note_end(self, failed: int) -> None:
+        """The queue is drained or has halted."""
+        self.tally.failed_in_queue = failed
+        if self._plan.exit_when_done:
+            self.stop()
+
+    # Each turn of the feeder.
+
+    def steer(self, now: float) -> bool:
+        """Do to the buffer what is due by now. Returns whether the runner must interrupt."""
+        buffer = self._buffer
+        if self._is_stopping:
+            buffer.close()
+        if (since := buffer.waiting_since) is not None:
+            is_overdue = now - since > HAND_BACK_SECONDS + 2 * self._pacer.round_trip
+            if is_overdue or buffer.is_closed or not self._is_connected:
+                self.hand_back_waiting()
+        if self._plan.min_rate and not buffer.is_closed:
+            if self._holding < buffer.slots:  # A slot is idle, so more of them would not help.
+                self._progress_at = now
+            buffer.set_slots(self._pacer.slots(now - self._progress_at))
+        return self._abort_if_due(now)
+
+    def _abort_if_due(self, now: float) -> bool:
+        if self._abort_at is None or self._has_interrupted:
+            return False
+        self._buffer.announce_abort()
+        if now >= self._abort_at:
+            self._buffer.abort()
+            self._has_interrupted = True
+        return self._has_interrupted
+
+    def hand_back_waiting(self) -> None:
+        self._buffer.hand_back_waiting()
+        self._pacer.slow_down()
+
+    def is_report_due(self, now: float) -> bool:
+        """While every slot has its next job, a report on each turn would only trade tiny batches."""
+        buffer = self._buffer
+        return not buffer.waiting or buffer.awaits_ack_of_failure or now - self._reported_at >= REPORT_SECONDS
+
+    def texts_of(self, result: Result) -> Sequence[bytes]:
+        """Known until the result is settled."""
+        return self._deliveries[result.lease].texts[result.start : result.stop]
+
+    def settle(self, results: Sequence[Result], now: float) -> None:
+        """Count what the buffer has collected."""
+        self._reported_at = now
+        for result in results:
+            unreported, count = self._unreported[result.lease], result.stop - result.start
+            unreported[result.start : result.stop] = bytes(count)
+            if 1 not in unreported:
+                del self._unreported[result.lease], self._deliveries[result.lease]
+            self._holding -= count
+            self.tally.done += count * (result.outcome == "done")
+            self.tally.failed += count * (result.outcome in FAILURES)
+        if results:
+            self._pacer.observe(results)
+            self._progress_at = now
+
+    def window(self) -> int:
+        """How many lines the client wants to hold."""
+        buffer = self._buffer
+        if buffer.is_closed or buffer.awaits_ack_of_hand_back:
+            return 0
+        wanted = self._holding - buffer.waiting + demand if (demand := buffer.demand) else 0
+        return max(buffer.slots, wanted) + self._pacer.ahead(buffer.slots)
+
+    def is_news(self, window: int) -> bool:
+        """Whether it is worth a report of its own."""
+        return self._is_connected and (window, self._buffer.slots) != self._announced
+
+    def note_announced(self, window: int) -> None:
+        self._announced = (window, self._buffer.slots)
+
+    def patience(self, now: float, ping_at: float) -> float:
+        """How long the feeder may sleep, if nothing wakes it."""
+        if self._buffer.waiting or self._buffer.has_results or self._buffer.demand:
+            return max(0.0, self._reported_at + REPORT_SECONDS - now)
+        if self._plan.min_rate or self._abort_at is not None or not self._is_connected:
+            return _TICK_SECONDS
+        return max(0.01, ping_at - now)

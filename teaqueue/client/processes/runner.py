@@ -1,0 +1,38 @@
+"""The runner for workers that are programs: a slot on each thread, and one watchdog for all."""
+
+from collections.abc import Callable, Sequence
+
+from teaqueue.client.buffer import JobBuffer
+from teaqueue.client.processes.slot import ProcessSlot, WorkerOptions
+from teaqueue.client.processes.spawner import Spawner
+from teaqueue.client.processes.watchdog import Watchdog
+from teaqueue.errors import Refused, explain
+
+
+class ProcessRunner:
+    def __init__(self, slot_type: type[ProcessSlot], options: WorkerOptions) -> None:
+        self._slot_type = slot_type
+        self._options = options
+        self._slots: list[ProcessSlot] = []
+        self._watchdog: Watchdog | None = None
+
+    def threads(self, buffer: JobBuffer, variables: dict[str, str]) -> Sequence[Callable[[], None]]:
+        options = self._options
+        try:
+            self._watchdog = Watchdog(buffer.most_slots)
+        except OSError as error:
+            raise Refused(
+                f"cannot prepare to run workers ({explain(error)}). Point TMPDIR at a folder with room."
+            ) from None
+        for number in range(buffer.most_slots):
+            spawner = Spawner(options.command, number, variables, options.slot_variable, self._watchdog)
+            self._slots.append(self._slot_type(number, buffer, options, spawner))
+        return [slot.run for slot in self._slots]
+
+    def interrupt(self) -> None:
+        for slot in self._slots:
+            slot.interrupt()
+
+    def close(self) -> None:
+        if self._watchdog:
+            self._watchdog.dismiss()

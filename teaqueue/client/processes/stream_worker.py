@@ -1,0 +1,280 @@
+"""One process of a stream worker, from its first line to its exit.
+
+We cannot see whether a silent worker is busy, or is waiting for more input before it flushes. So we *offer* it
+another line. If it reads that without answering, it *reads ahead*. If it does not, we take the line back.
+"""
+
+import os
+import select
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from teaqueue.client.feeding.pacer import HAND_BACK_SECONDS, REPORT_SECONDS
+from teaqueue.client.jobs import Detail, Job
+from teaqueue.client.outcome import SUCCESS, outcome_of
+from teaqueue.client.processes.answers import Unanswered
+from teaqueue.client.processes.inlet import Inlet
+from teaqueue.client.processes.process import Process
+from teaqueue.client.processes.relay import READ_BYTES, Relay
+from teaqueue.client.processes.sessions import KILL_AFTER_SECONDS
+from teaqueue.client.processes.slot import ProcessSlot
+from teaqueue.net.waker import Waker
+from teaqueue.protocol.work import MAX_OUTPUT_BYTES
+
+_MOST_IN_BATCH = 8192
+_BATCH_BYTES = 1024 * 1024
+_FIRST_OFFER_SECONDS = 0.05
+_LONG_SILENCE_SECONDS = 1.0
+_READ_AHEAD_OFFER_SECONDS = 0.005
+_DRY_SECONDS = 0.1  # The queue has had nothing for us for so long, so there is nothing left to send.
+
+
+class Wiring(NamedTuple):
+    """What a slot's workers use one after another."""
+
+    waker: Waker  # Wakes when the buffer changes.
+    stdout: Relay
+    stderr: Relay | None  # A lone slot's worker writes straight to ours.
+
+
+@dataclass
+class Habits:
+    """What a slot has learnt about its program, which holds for the next process too."""
+
+    reads_ahead: bool = False
+    longest_answer: float | None = None  # Known once it has answered without being made to flush.
+
+
+class StreamWorker:
+    def __init__(self, slot: ProcessSlot, wiring: Wiring, habits: Habits, is_alone: bool) -> None:
+        """With `is_alone` it gets one line, and then the end of its input."""
+        self._slot = slot
+        self._wiring = wiring
+        self._habits = habits
+        self._buffer = slot.buffer
+        self._is_alone = is_alone
+        self._inlet = Inlet()
+        self._output, self._output_end = os.pipe()
+        os.set_blocking(self._output, False)
+        self._unanswered = Unanswered()
+        self._batch = self._offer_size = 1
+        self._answered = 0
+        self._patience = _FIRST_OFFER_SECONDS
+        self._progress_at = self._sent_at = time.monotonic()  # Progress: an answer, or the end of idling.
+        self._is_offer_open = self._timed_out = self._has_withdrawn = False
+        self._dry_since: float | None = None
+
+    @property
+    def _is_being_ended(self) -> bool:
+        return (
+            outcome_of(SUCCESS, self._buffer.is_aborted, self._timed_out, self._slot.was_signalled) != "done"
+        )
+
+    def close(self) -> None:
+        self._want(0)
+        self._inlet.close()
+        os.close(self._output)
+        os.close(self._output_end)
+
+    def run(self, job: Job) -> list[Job]:
+        """Returns the lines that were left unanswered and must each be tried alone."""
+        wiring, began = self._wiring, time.time()
+        self._send([job])
+        streams = [
+            self._inlet.read_end,
+            self._output_end,
+            *([wiring.stderr.write_end] if wiring.stderr else []),
+        ]
+        process = self._slot.start(self._unanswered, b"", job.detail if self._is_alone else Detail(), streams)
+        poller = select.poll()
+        for descriptor in (process.exit_descriptor, self._output, wiring.waker.fileno()):
+            poller.register(descriptor, select.POLLIN)
+        if wiring.stderr:
+            poller.register(wiring.stderr.read_end, select.POLLIN)
+        while process.exit_descriptor not in self._wait(poller):
+            # Asked first. Otherwise a line that is read and answered in between would look read and unanswered.
+            is_read = self._inlet.is_read()
+            self._read_answers()
+            self._feed(is_read, time.monotonic())
+            self._check_deadline(process, time.monotonic())
+        return self._conclude(job, began)
+
+    def _wait(self, poller: "select.poll") -> list[int]:
+        inlet, wiring = self._inlet, self._wiring
+        if is_sending := inlet.is_open and bool(inlet.unsent):
+            poller.register(inlet.write_end, select.POLLOUT)
+        # Nothing signals that a pipe has been read, so we look, and less often the longer it takes.
+        seconds = min(0.1, 0.001 + (time.monotonic() - self._sent_at) / 8)
+        is_idle = (
+            inlet.is_open and not self._unanswered and not self._buffer.is_closed and not self._buffer.waiting
+        )
+        ready = [
+            descriptor
+            for descriptor, _ in poller.poll(None if is_idle and self._dry_since else seconds * 1000)
+        ]
+        if is_sending:
+            poller.unregister(inlet.write_end)
+            inlet.flush()
+        if wiring.waker.fileno() in ready:
+            wiring.waker.clear()
+        if wiring.stderr and wiring.stderr.read_end in ready:
+            wiring.stderr.pump()
+        return ready
+
+    def _read_answers(self) -> bool:
+        try:
+            data = os.read(self._output, READ_BYTES)
+        except BlockingIOError:
+            return False
+        self._take_output(data)
+        return True
+
+    def _take_output(self, data: bytes) -> None:
+        slot, buffer, wiring = self._slot, self._buffer, self._wiring
+        jobs, results, printed = self._unanswered.read(data, self._inlet.unread())
+        try:
+            if printed:
+                wiring.stdout.feed(printed)  # First, so that no line is done whose result was lost.
+        except BaseException:
+            buffer.hand_back(jobs)
+            raise
+        if not jobs:
+            return
+        now = time.monotonic()
+        waited, self._progress_at, self._is_offer_open = now - self._progress_at, now, False
+        began, each = time.time() - waited, waited / len(jobs)
+        if self._is_being_ended:
+            self._unanswered.add(jobs)  # What a worker says while it is being ended does not count.
+            return
+        if slot.options.capture and any(results):
+            for job, result in zip(jobs, results, strict=True):
+                buffer.finish_many([job], began, each, result[-MAX_OUTPUT_BYTES:])
+        else:
+            buffer.finish_many(jobs, began, each)
+        if self._inlet.is_open:
+            self._habits.longest_answer = max(self._habits.longest_answer or 0, waited)
+        self._answered += len(jobs)
+        # A batch takes about one report's time, and grows only as fast as the worker proves itself.
+        limits = (
+            REPORT_SECONDS / max(each, 1e-9),
+            2 * self._answered,
+            _BATCH_BYTES / (len(jobs[0].text) + 1),
+        )
+        self._batch = max(1, int(min(_MOST_IN_BATCH, *limits)))
+
+    def _want(self, count: int) -> None:
+        self._buffer.set_demand(self._slot.number, count)
+
+    def _send(self, jobs: Sequence[Job]) -> None:
+        self._sent_at, self._dry_since, self._has_withdrawn = time.monotonic(), None, False
+        if not self._unanswered:
+            self._progress_at = self._sent_at
+        self._unanswered.add(jobs)
+        self._inlet.send(jobs)
+        self._want(0)
+
+    def _feed(self, is_read: bool, now: float) -> None:
+        """Send more lines, take unread ones back, or end the input. `is_read`: the pipe is empty."""
+        if not self._inlet.is_open:
+            return
+        if self._is_alone or self._buffer.is_closed:
+            if not (self._is_alone or self._has_withdrawn):
+                self._withdraw(keep_one=False)
+            if not self._inlet.unsent:
+                self._end_input(now)
+        elif not is_read:
+            self._want(0)
+            if now - self._sent_at > HAND_BACK_SECONDS and not self._has_withdrawn:
+                self._withdraw(
+                    keep_one=self._habits.reads_ahead or not self._inlet.has_begun(len(self._unanswered))
+                )
+        elif len(self._unanswered) < self._batch:
+            self._top_up(self._batch, now)
+        else:
+            self._offer(now)
+
+    def _withdraw(self, keep_one: bool) -> None:
+        withdrawn = self._inlet.take_back(keep_one)
+        self._unanswered.remove(withdrawn)
+        self._buffer.hand_back(withdrawn)
+        self._has_withdrawn, self._batch, self._offer_size = True, 1, 1
+        if withdrawn and not keep_one:
+            self._is_offer_open, self._sent_at = False, time.monotonic()
+            self._patience = min(4 * self._patience, _LONG_SILENCE_SECONDS)
+
+    def _top_up(self, count: int, now: float) -> bool:
+        if jobs := self._buffer.take_ready(self._slot.number, count):
+            self._send(jobs)
+            return True
+        self._dry_since = self._dry_since or now
+        if self._unanswered:
+            self._want(count)
+            silence = now - max(self._progress_at, self._sent_at)
+            if now - self._dry_since > _DRY_SECONDS and silence > self._silence_allowed():
+                self._end_input(now)
+        else:
+            self._want(0)
+        return False
+
+    def _silence_allowed(self) -> float:
+        """Closing stdin makes a worker flush, but costs a restart, which may load a model."""
+        return (
+            0
+            if self._habits.reads_ahead
+            else max(_LONG_SILENCE_SECONDS, 4 * (self._habits.longest_answer or 0))
+        )
+
+    def _offer(self, now: float) -> None:
+        if self._is_offer_open:  # It has read the offer, and still not answered.
+            self._habits.reads_ahead, self._is_offer_open = True, False
+            self._offer_size = (
+                min(2 * self._offer_size, _MOST_IN_BATCH) if now - self._sent_at < REPORT_SECONDS else 1
+            )
+        patience = self._patience if self._habits.longest_answer is None else self._silence_allowed()
+        if now - max(self._progress_at, self._sent_at) > (
+            _READ_AHEAD_OFFER_SECONDS if self._habits.reads_ahead else patience
+        ):
+            self._is_offer_open = self._top_up(self._offer_size, now)
+
+    def _end_input(self, now: float) -> None:
+        self._inlet.end()
+        self._sent_at = now
+        self._want(0)
+
+    def _check_deadline(self, process: Process, now: float) -> None:
+        if self._unanswered:
+            if (timeout := self._unanswered.oldest().detail.timeout) and now - self._progress_at > timeout:
+                self._timed_out = True
+                process.end()
+        elif not self._inlet.is_open and now - max(self._progress_at, self._sent_at) > KILL_AFTER_SECONDS:
+            process.end()
+
+    def _conclude(self, first: Job, began: float) -> list[Job]:
+        slot, buffer, wiring = self._slot, self._buffer, self._wiring
+        status = slot.reap()
+        for _ in range(16):
+            if not (self._read_answers() | bool(wiring.stderr and wiring.stderr.pump())):
+                break
+        if partial := self._unanswered.take_partial():
+            # Only a clean exit shows that a last line without a newline is whole.
+            (self._take_output if status == SUCCESS else wiring.stdout.feed)(partial + b"\n")
+        for relay in filter(None, (wiring.stdout, wiring.stderr)):
+            relay.finish()
+        self._inlet.end()
+        # A worker that answers nothing is blamed for its first line, read or not. Otherwise it would restart for ever.
+        unread = [job for job in self._inlet.take_back(keep_one=False) if self._answered or job is not first]
+        left = {id(job): job for job in self._unanswered}
+        buffer.hand_back([job for job in unread if left.pop(id(job), None)])
+        jobs, seconds = list(left.values()), max(0.0, time.time() - began)
+        if jobs:
+            slot.await_own_signal(status, seconds)
+        if buffer.is_aborted or slot.was_signalled:
+            buffer.hand_back(jobs)
+        elif len(jobs) == 1 and not self._answered:
+            status = "no answer" if status == SUCCESS else status
+            buffer.finish(jobs[0], status, began, seconds, timed_out=self._timed_out)
+        else:
+            return jobs
+        return []

@@ -7,7 +7,7 @@ import click
 
 import teaqueue
 from benchmarks import targets, verbs, watching, wide
-from teaqueue.cli.process_setup import raise_descriptor_limit
+from teaqueue.cli.shared.process_setup import raise_descriptor_limit
 from teaqueue.net.tls import context_for
 from teaqueue.net.token import load_token
 

@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from teaqueue.api.async_queue import AsyncQueue
     from teaqueue.api.item import Item
     from teaqueue.api.queue import Queue
+    from teaqueue.api.several_queues import start, work
     from teaqueue.api.values import Counts, Line, PastAttempt
-    from teaqueue.api.working import Work, start, work
+    from teaqueue.api.working import Work
     from teaqueue.client.handlers.attempt import current
     from teaqueue.protocol.status import Status
 
@@ -42,7 +43,8 @@ _HOMES = {
     "Queue": "api.queue",
     **dict.fromkeys(["Counts", "Line", "PastAttempt"], "api.values"),
     "Status": "protocol.status",
-    **dict.fromkeys(["Work", "start", "work"], "api.working"),
+    "Work": "api.working",
+    **dict.fromkeys(["start", "work"], "api.several_queues"),
     "current": "client.handlers.attempt",
 }
 

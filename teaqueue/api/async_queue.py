@@ -12,16 +12,21 @@ import threading
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from teaqueue.api.composing import Duration, LineOptions, Payload, seconds_of
-from teaqueue.api.events import Event, Events
+from teaqueue.api.composing import AddOptions, Payload
+from teaqueue.api.events import EventDict, Events
 from teaqueue.api.item import FINAL_STATES, UNFINISHED, Item
+from teaqueue.api.options import WorkOptions
 from teaqueue.api.queue import Queue
+from teaqueue.api.shortage import explaining_shortages
+from teaqueue.api.station import Assignment
 from teaqueue.api.values import Counts
 from teaqueue.api.waiting import Pacing, until_drained
-from teaqueue.api.working import Work, WorkOptions
+from teaqueue.api.working import Work
 from teaqueue.client.handlers.calling import Handler
+from teaqueue.core.declaring import method_takes
+from teaqueue.core.kinds import Duration, seconds_of
 from teaqueue.errors import Say, TimedOut, say_nothing
 
 Arguments = ParamSpec("Arguments")
@@ -30,12 +35,19 @@ _SLICE_SECONDS = 0.25
 _SECONDS_FOR_EACH_WAITER = 0.004
 
 
+async def _in_thread(
+    call: Callable[Arguments, Value], /, *args: Arguments.args, **kwargs: Arguments.kwargs
+) -> Value:
+    with explaining_shortages():
+        return await asyncio.to_thread(call, *args, **kwargs)
+
+
 def _awaited(
     method: Callable[Concatenate[Queue, Arguments], Value],
 ) -> Callable[Concatenate[AsyncQueue, Arguments], Coroutine[Any, Any, Value]]:
     @functools.wraps(method)
     async def run(self: AsyncQueue, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
-        return await asyncio.to_thread(method, self.sync, *args, **kwargs)
+        return await _in_thread(method, self.sync, *args, **kwargs)
 
     return run
 
@@ -47,8 +59,8 @@ def _iterated(
     async def run(
         self: AsyncQueue, /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> AsyncIterator[Value]:
-        values = await asyncio.to_thread(method, self.sync, *args, **kwargs)
-        while batch := await asyncio.to_thread(lambda: list(itertools.islice(values, 1000))):
+        values = await _in_thread(method, self.sync, *args, **kwargs)
+        while batch := await _in_thread(lambda: list(itertools.islice(values, 1000))):
             for value in batch:
                 yield value
 
@@ -56,8 +68,9 @@ def _iterated(
 
 
 async def _on(threads: Executor, call: Callable[[], Value]) -> Value:
-    """Waiting is kept out of the loop's own pool, which has few threads and which the application needs."""
-    return await asyncio.get_running_loop().run_in_executor(threads, call)
+    """For a call that waits. It must not take one of the few threads of the loop's own pool."""
+    with explaining_shortages():
+        return await asyncio.get_running_loop().run_in_executor(threads, call)
 
 
 async def _on_a_daemon(call: Callable[[], Value]) -> Value:
@@ -71,12 +84,13 @@ async def _on_a_daemon(call: Callable[[], Value]) -> Value:
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=run, name="teaqueue wait", daemon=True).start()
+    with explaining_shortages():
+        threading.Thread(target=run, name="teaqueue wait", daemon=True).start()
     return await asyncio.wrap_future(outcome)
 
 
 async def _in_slices(wait: Callable[[float], Value], timeout: Duration | None) -> Value:
-    """A thread cannot be cancelled, so it is not given a long wait."""
+    """Wait in short slices, so that the thread ends soon after the task is cancelled."""
     clock, thread = asyncio.get_running_loop().time, ThreadPoolExecutor(1)
     deadline = clock() + (float("inf") if timeout is None else seconds_of(timeout))
     try:
@@ -114,28 +128,28 @@ class AsyncItem:
 
     @property
     async def state(self) -> str:
-        return await asyncio.to_thread(lambda: self._item.state)
+        return await _in_thread(lambda: self._item.state)
 
     @property
     async def output(self) -> str | None:
-        return await asyncio.to_thread(lambda: self._item.output)
+        return await _in_thread(lambda: self._item.output)
 
     @property
     async def error(self) -> str | None:
-        return await asyncio.to_thread(lambda: self._item.error)
+        return await _in_thread(lambda: self._item.error)
 
     async def wait(self, timeout: Duration | None = None) -> str:
         return await self._poller.wait(self._item, timeout)
 
 
 class AsyncEvents:
-    """It subscribes at once, and `async with` waits until it has."""
+    """Subscribing begins when this is made. `async with` waits for it, so that no later event is missed."""
 
     def __init__(self, subscribing: asyncio.Task[Events]) -> None:
         self._subscribing = subscribing
-        self._ready: deque[Event] = deque()
+        self._ready: deque[EventDict] = deque()
         self._thread = ThreadPoolExecutor(1)
-        self._reading: asyncio.Task[list[Event]] | None = None
+        self._reading: asyncio.Task[list[EventDict]] | None = None
 
     async def __aenter__(self) -> Self:
         await self._subscribing
@@ -147,7 +161,7 @@ class AsyncEvents:
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> Event:
+    async def __anext__(self) -> EventDict:
         events = await asyncio.shield(self._subscribing)
         while not self._ready:
             # A read outlives a cancelled wait for it, so that its events are not lost.
@@ -166,7 +180,7 @@ class AsyncWork:
         self._work = work
 
     async def stop(self, timeout: Duration | None = None) -> bool:
-        return await asyncio.to_thread(self._work.stop, timeout)
+        return await _in_thread(self._work.stop, timeout)
 
     async def wait(self, timeout: Duration | None = None) -> Counts:
         return await _in_slices(self._work.wait, timeout)
@@ -195,10 +209,11 @@ class AsyncQueue:
     async def __aexit__(self, *_: object) -> None:
         self.sync.close()
 
+    @method_takes(lambda: AddOptions)
     async def add(
-        self, line: Payload, *, front: bool = False, unique: bool = False, **options: Unpack[LineOptions]
+        self, line: Payload, *, front: bool = False, unique: bool = False, **options: Any
     ) -> AsyncItem:
-        item = await asyncio.to_thread(self.sync.add, line, front=front, unique=unique, **options)
+        item = await _in_thread(self.sync.add, line, front=front, unique=unique, **options)
         return AsyncItem(item, self._poller)
 
     async def wait(self, timeout: Duration | None = None) -> int:
@@ -209,29 +224,33 @@ class AsyncQueue:
             pacing.call_off()
 
     def events(self, follow: bool = False) -> AsyncEvents:
-        return AsyncEvents(asyncio.create_task(asyncio.to_thread(self.sync.events, follow)))
+        return AsyncEvents(asyncio.create_task(_in_thread(self.sync.events, follow)))
 
-    async def on(self, event: str, callback: Callable[[Event], object]) -> Events:
+    async def on(self, event: str, callback: Callable[[EventDict], object]) -> Events:
         """The callback, plain or async, runs on this loop."""
         loop = asyncio.get_running_loop()
 
-        async def deliver(happened: Event) -> None:
+        async def deliver(happened: EventDict) -> None:
             if inspect.isawaitable(result := callback(happened)):
                 await result
 
-        return await asyncio.to_thread(
+        return await _in_thread(
             self.sync.on,
             event,
             lambda happened: asyncio.run_coroutine_threadsafe(deliver(happened), loop).result(),
         )
 
-    async def start(self, handler: Handler, **options: Unpack[WorkOptions]) -> AsyncWork:
+    @method_takes(lambda: WorkOptions)
+    async def start(self, handler: Handler, **options: Any) -> AsyncWork:
         """An async handler runs on this loop."""
-        return AsyncWork(
-            await asyncio.to_thread(Work, {self.sync: handler}, options, asyncio.get_running_loop())
+        assignment, loop = (
+            Assignment(self.sync.caller, self.sync.on_message, handler),
+            asyncio.get_running_loop(),
         )
+        return AsyncWork(await _in_thread(Work, [assignment], WorkOptions(**options), loop))
 
-    async def work(self, handler: Handler, **options: Unpack[WorkOptions]) -> Counts:
+    @method_takes(lambda: WorkOptions)
+    async def work(self, handler: Handler, **options: Any) -> Counts:
         """Cancelling this interrupts the running lines and hands them back."""
         work = await self.start(handler, **options)
         try:

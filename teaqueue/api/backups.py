@@ -11,9 +11,10 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from teaqueue.api.caller import Caller
 from teaqueue.api.json_items import read_values
 from teaqueue.api.listing import described, json_lines, list_request
-from teaqueue.api.queue import Queue
+from teaqueue.api.naming import name_of
 from teaqueue.core.counting import subtract
 from teaqueue.core.joined import join_lines, unjoin_lines
 from teaqueue.core.lines import MARKER, compose, keys_of
@@ -21,7 +22,8 @@ from teaqueue.core.text import decode, encode
 from teaqueue.core.values import STATES, check_states
 from teaqueue.errors import Refused, explain
 from teaqueue.protocol.replies import ListPage
-from teaqueue.protocol.requests import Restore
+from teaqueue.protocol.requests import GetStatus, Restore
+from teaqueue.protocol.status import Status
 from teaqueue.storage.disk import Disk
 
 Rows = list[tuple[str, bytes]]  # State and line.
@@ -29,17 +31,19 @@ _START = re.compile(rb'\Z|\{"queue": "(?:[^"\\]|\\.)*", "line": "')  # Of what `
 _START_BYTES = 65536
 
 
-def _name(queue: Queue) -> str:
-    return queue.name if queue.caller.paths else os.path.basename(queue.status().queue)
+def _name(caller: Caller) -> str:
+    if caller.paths:
+        return name_of(caller.target)
+    return os.path.basename(Status.read(caller.call(GetStatus().frame())).queue)
 
 
-def _pages(queue: Queue) -> Iterator[ListPage]:
-    return map(ListPage.read, queue.caller.pages(list_request(STATES)))
+def _pages(caller: Caller) -> Iterator[ListPage]:
+    return map(ListPage.read, caller.pages(list_request(STATES)))
 
 
-def _objects(queue: Queue) -> Iterator[str]:
-    name = _name(queue)
-    for page in _pages(queue):
+def _objects(caller: Caller) -> Iterator[str]:
+    name = _name(caller)
+    for page in _pages(caller):
         if plain := json_lines(page, queue=name):
             yield plain
             continue
@@ -61,18 +65,18 @@ def _may_replace(path: str) -> bool:
         return bool(_START.match(file.read(_START_BYTES)))
 
 
-def create(queues: Sequence[Queue], path: str) -> int:
+def create(callers: Sequence[Caller], path: str) -> int:
     """The file appears whole or not at all, and only its owner may read it."""
     disk, partial, count = Disk(), f"{path}.{os.getpid()}.part", 0
-    for queue in queues:
-        if queue.caller.paths and disk.resolve(path) in map(
-            disk.resolve, (queue.caller.paths.queue, queue.caller.paths.default_done)
+    for caller in callers:
+        if caller.paths and disk.resolve(path) in map(
+            disk.resolve, (caller.paths.queue, caller.paths.default_done)
         ):
             raise Refused(f"{path} is a file of the queue itself. Name another, or choose the queue with -q.")
 
     def pieces() -> Iterator[bytes]:
         nonlocal count
-        for rows in itertools.chain.from_iterable(map(_objects, queues)):
+        for rows in itertools.chain.from_iterable(map(_objects, callers)):
             count += rows.count("\n")
             yield rows.encode()
 
@@ -132,12 +136,12 @@ def _group(state: str) -> str:
     return state if state in ("done", "cancelled") else "left"
 
 
-def restore(queue: Queue, rows: Rows, states: str | Iterable[str]) -> int:
+def restore(caller: Caller, rows: Rows, states: str | Iterable[str]) -> int:
     wanted = [states] if isinstance(states, str) else list(states) or STATES
     check_states(wanted)
-    queue.caller.call(Restore("waiting").frame())  # Creates the file.
+    caller.call(Restore("waiting").frame())  # Creates the file.
     present: dict[str, Counter[bytes]] = {"left": Counter(), "done": Counter(), "cancelled": Counter()}
-    for page in _pages(queue):
+    for page in _pages(caller):
         present[_group(page.state)].update(keys_of(unjoin_lines(page.body)))
     keys = keys_of([line for _, line in rows])
     # A line that has been done since the backup is not missing.
@@ -152,5 +156,5 @@ def restore(queue: Queue, rows: Rows, states: str | Iterable[str]) -> int:
             missing.get(state, missing["waiting"]).append(line)
     for state, lines in missing.items():
         if lines:
-            queue.caller.call(Restore(state, join_lines(lines)).frame())
+            caller.call(Restore(state, join_lines(lines)).frame())
     return sum(map(len, missing.values()))

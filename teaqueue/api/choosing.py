@@ -14,7 +14,7 @@ from teaqueue.protocol.requests import Choice
 
 @runtime_checkable
 class Identified(Protocol):
-    """A Line, an Item or a PastAttempt. It stands for its text with its id, where text alone has any id."""
+    """A Line, an Item or a PastAttempt. It chooses only its own id, while a text chooses every id."""
 
     @property
     def line(self) -> str: ...

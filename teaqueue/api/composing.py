@@ -1,43 +1,41 @@
 """From what callers add to the lines that the engine takes."""
 
+from __future__ import annotations
+
 import io
 import itertools
 import json
 import os
 import time
 from collections.abc import Iterable, Mapping
-from datetime import datetime, timedelta
-from typing import Any, TypedDict
+from typing import Any
 
+from teaqueue.core.declaring import Option
 from teaqueue.core.joined import Joined, join_lines
+from teaqueue.core.kinds import DURATION, SWITCH, Duration
 from teaqueue.core.lines import MAX_LINE_BYTES, compose, is_plain, option_suffix
+from teaqueue.core.options import LineOptions
 from teaqueue.core.text import encode
-from teaqueue.core.values import format_time, parse_duration, parse_time
+from teaqueue.core.values import format_time
 from teaqueue.errors import Refused
 from teaqueue.protocol.frames import Message, check_size
 from teaqueue.protocol.requests import Add
 
 Payload = str | bytes | os.PathLike[str] | Mapping[str, Any] | list[Any] | tuple[Any, ...]
-Duration = float | str | timedelta
 _BATCH_LINES = 4096
 
 
-class LineOptions(TypedDict, total=False):
-    priority: int | None
-    delay: Duration | None
-    at: datetime | str | None
-    id: str | None
-    timeout: Duration | None
-    retries: int | None
-    cron: str | None
-    hold: bool
-    meta: Mapping[str, object] | None
+class NewLineOptions(LineOptions):
+    """What a line can be given as it is added."""
+
+    delay: Option[Duration, float | None] = Option(DURATION, None, "Not before this long from now.")
 
 
-def seconds_of(duration: Duration) -> float:
-    if isinstance(duration, timedelta):
-        duration = duration.total_seconds()
-    return parse_duration(f"{duration:f}" if isinstance(duration, float) else str(duration))
+class AddOptions(NewLineOptions):
+    """The flags of `teaqueue add`, and the keywords of `Queue.add`."""
+
+    front: Option[bool, bool] = Option(SWITCH, False, "At the top of the file.")
+    unique: Option[bool, bool] = Option(SWITCH, False, "Skip lines that are in the queue or in done.txt.")
 
 
 def bytes_of(payload: Payload) -> bytes:
@@ -52,28 +50,13 @@ def bytes_of(payload: Payload) -> bytes:
 
 
 def suffix_of(options: Mapping[str, Any]) -> bytes:
-    if unknown := options.keys() - LineOptions.__annotations__.keys():
-        raise Refused(f"{min(unknown)!r} is not an option. Use {', '.join(LineOptions.__annotations__)}.")
-    values = {name: value for name, value in options.items() if value is not None}
-    if not isinstance(values.get("meta", {}), Mapping) or not isinstance(values.get("hold", False), bool):
-        raise Refused("meta must be a mapping of names to values, and hold must be true or false.")
-    for name, value in values.items():
-        if name not in ("meta", "hold") and isinstance(value, bool | Mapping | list):
-            raise Refused(f"{name} cannot be {value!r:.40}. Give it a number or text.")
+    values = NewLineOptions.read_each(options)
     if "delay" in values:
         if "at" in values:
             raise Refused("give a delay or a time, not both.")
-        values["at"] = format_time(time.time() + seconds_of(values.pop("delay")))
-    elif "at" in values:
-        values["at"] = format_time(parse_time(str(values["at"])))  # Local here, whatever the server's zone.
-    if "timeout" in values:
-        values["timeout"] = seconds_of(values["timeout"])
-    if "meta" in values:
-        values["meta"] = {
-            str(k): v if isinstance(v, str) else json.dumps(v, default=str)
-            for k, v in values["meta"].items()
-            if v is not None
-        }
+        values["at"] = time.time() + values.pop("delay")
+    if "at" in values:
+        values["at"] = format_time(values["at"])  # With our offset, since the server may be in another zone.
     return option_suffix(values)
 
 

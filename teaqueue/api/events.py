@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection
 from typing import Any, Self
 
 from teaqueue.api.caller import Caller, checked
+from teaqueue.api.shortage import explaining_shortages
 from teaqueue.core.joined import unjoin_lines
 from teaqueue.core.lines import describe
 from teaqueue.core.values import format_time
@@ -19,7 +20,7 @@ from teaqueue.protocol.events import read_event
 from teaqueue.protocol.replies import SubscribeReply
 from teaqueue.protocol.requests import Subscribe
 
-Event = dict[str, Any]
+EventDict = dict[str, Any]
 _PAUSE_SECONDS = 0.2
 _followers: dict["weakref.ref[Events]", str] = {}  # Those of this process, with the path of their queue.
 
@@ -33,7 +34,7 @@ class Events:
     def __init__(self, caller: Caller, follow: bool) -> None:
         self._caller = caller
         self._follow = follow
-        self._ready: deque[Event] = deque()
+        self._ready: deque[EventDict] = deque()
         self._is_closed = False
         self._changed = threading.Event()
         self._lock = threading.Lock()
@@ -44,7 +45,7 @@ class Events:
         self.subscribe()
 
     def subscribe(self) -> None:
-        """Try for a server now. From any thread."""
+        """Try for a server now. Safe to call from any thread."""
         if self._is_closed:
             return
         try:
@@ -61,7 +62,7 @@ class Events:
                 raise Unreachable(str(error)) from None
 
     def close(self) -> None:
-        """From any thread."""
+        """Safe to call from any thread."""
         self._is_closed = True
         self._changed.set()
 
@@ -75,7 +76,7 @@ class Events:
     def __iter__(self) -> Self:
         return self
 
-    def __next__(self) -> Event:
+    def __next__(self) -> EventDict:
         if not self._fill():
             raise StopIteration
         return self._ready.popleft()
@@ -84,7 +85,7 @@ class Events:
     def has_ended(self) -> bool:
         return self._is_closed or not (self._channels or self._follow)
 
-    def next_batch(self, seconds: float = math.inf) -> list[Event]:
+    def next_batch(self, seconds: float = math.inf) -> list[EventDict]:
         """At least one event, unless it has ended or the time is up."""
         self._fill(time.monotonic() + seconds)
         batch, self._ready = list(self._ready), deque()
@@ -118,13 +119,13 @@ class Events:
 
 
 def subscribe_followers(path: str) -> None:
-    """For a server that this process has just started. A short run could end before their next try."""
+    """Connect the followers of a queue that this process now serves. A short run could end before they look."""
     for reference, followed in _followers.copy().items():
         if followed == path and (events := reference()):
             events.subscribe()
 
 
-def call_back(events: Events, kinds: Collection[str], callback: Callable[[Event], object]) -> None:
+def call_back(events: Events, kinds: Collection[str], callback: Callable[[EventDict], object]) -> None:
     def deliver() -> None:
         for event in events:
             if event["event"] in kinds:
@@ -134,4 +135,5 @@ def call_back(events: Events, kinds: Collection[str], callback: Callable[[Event]
                     details = (type(error), error, error.__traceback__, threading.current_thread())
                     threading.excepthook(threading.ExceptHookArgs(details))
 
-    threading.Thread(target=deliver, name="teaqueue events", daemon=True).start()
+    with explaining_shortages():
+        threading.Thread(target=deliver, name="teaqueue events", daemon=True).start()

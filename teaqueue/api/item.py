@@ -4,8 +4,8 @@ import os
 import time
 
 from teaqueue.api.caller import Caller
-from teaqueue.api.composing import Duration
 from teaqueue.api.waiting import Pacing
+from teaqueue.core.kinds import Duration
 from teaqueue.core.lines import split_options
 from teaqueue.protocol.replies import AddReply, HistoryPage, StateReply
 from teaqueue.protocol.requests import Choice, GetState, ListHistory

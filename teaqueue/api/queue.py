@@ -5,15 +5,18 @@ from __future__ import annotations
 import builtins
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from teaqueue.api.caller import Caller
 from teaqueue.api.choosing import Chosen, Ways, choice_of
-from teaqueue.api.composing import Duration, LineOptions, Payload, add_request, compose_all, new_request_id
+from teaqueue.api.composing import AddOptions, Payload, add_request, compose_all, new_request_id
 from teaqueue.api.item import Item
 from teaqueue.api.listing import attempts_in, lines_in, list_request
+from teaqueue.api.naming import name_of
 from teaqueue.api.values import Added, Counts, Line, PastAttempt
 from teaqueue.api.waiting import Pacing, until_drained
+from teaqueue.core.declaring import method_takes
+from teaqueue.core.kinds import Duration
 from teaqueue.errors import Refused, Say, Unreachable, say_nothing
 from teaqueue.net.finding import Target
 from teaqueue.protocol import requests
@@ -22,8 +25,9 @@ from teaqueue.protocol.status import Status
 from teaqueue.protocol.typed import Typed
 
 if TYPE_CHECKING:
-    from teaqueue.api.events import Event, Events
-    from teaqueue.api.working import Work, WorkOptions
+    from teaqueue.api.events import EventDict, Events
+    from teaqueue.api.options import WorkOptions
+    from teaqueue.api.working import Work
     from teaqueue.client.handlers.calling import Handler
 
 
@@ -45,7 +49,7 @@ class Queue:
 
     @property
     def name(self) -> str:
-        return self.caller.paths.shown if self.caller.paths else str(self.caller.target.host)
+        return name_of(self.caller.target)
 
     def __repr__(self) -> str:
         return f"Queue({self.name!r})" if self.caller.paths else f"Queue(host={self.name!r})"
@@ -60,20 +64,20 @@ class Queue:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def add(
-        self, line: Payload, *, front: bool = False, unique: bool = False, **options: Unpack[LineOptions]
-    ) -> Item:
+    @method_takes(lambda: AddOptions)
+    def add(self, line: Payload, *, front: bool = False, unique: bool = False, **options: Any) -> Item:
         """Add one line. It is on disk when this returns."""
         reply = self.caller.call(add_request(compose_all([line], options), front, unique))
         return Item(self.caller, AddReply.read(reply))
 
+    @method_takes(lambda: AddOptions)
     def add_many(
         self,
         lines: Iterable[Payload],
         *,
         front: bool = False,
         unique: bool = False,
-        **options: Unpack[LineOptions],
+        **options: Any,
     ) -> Added:
         """Add all of these lines, or if one is bad, none."""
         return self.add_composed(compose_all(lines, options), front, unique)
@@ -161,7 +165,7 @@ class Queue:
 
         return Events(self.caller, follow)
 
-    def on(self, event: str, callback: Callable[[Event], object]) -> Events:
+    def on(self, event: str, callback: Callable[[EventDict], object]) -> Events:
         """Call back on a thread of its own for one kind of event, or "*" for all, until `.close()`."""
         import inspect
 
@@ -179,7 +183,7 @@ class Queue:
         """Write every line, in every state, as JSON Lines. Returns how many."""
         from teaqueue.api import backups
 
-        return backups.create([self], os.fspath(file))
+        return backups.create([self.caller], os.fspath(file))
 
     def restore(
         self, file: str | os.PathLike[str], *, state: str | Iterable[str] = (), source: str | None = None
@@ -188,15 +192,19 @@ class Queue:
         from teaqueue.api import backups
 
         return backups.restore(
-            self, backups.pick(backups.load(os.fspath(file)), source or self.name, bool(source)), state
+            self.caller, backups.pick(backups.load(os.fspath(file)), source or self.name, bool(source)), state
         )
 
-    def start(self, handler: Handler, **options: Unpack[WorkOptions]) -> Work:
+    @method_takes(lambda: WorkOptions)
+    def start(self, handler: Handler, **options: Any) -> Work:
         """Begin calling `handler` for each line, in the background."""
-        from teaqueue.api.working import start
+        from teaqueue.api.options import WorkOptions
+        from teaqueue.api.station import Assignment
+        from teaqueue.api.working import Work
 
-        return start({self: handler}, **options)
+        return Work([Assignment(self.caller, self.on_message, handler)], WorkOptions(**options))
 
-    def work(self, handler: Handler, **options: Unpack[WorkOptions]) -> Counts:
+    @method_takes(lambda: WorkOptions)
+    def work(self, handler: Handler, **options: Any) -> Counts:
         """Call `handler` for each line, serving the queue too if nobody does. Raising fails the line."""
         return self.start(handler, **options).wait()

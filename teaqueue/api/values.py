@@ -1,26 +1,28 @@
 """What the API returns."""
 
 import os
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections import namedtuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from teaqueue.core.options import DEFAULT_PRIORITY
+from teaqueue.core.options import LineOptions
 from teaqueue.core.text import encode
 
+if TYPE_CHECKING:  # A type checker cannot follow fields that are computed.
 
-class Line(NamedTuple):
-    line: str
-    state: str
-    id: str | None = None
-    priority: int = DEFAULT_PRIORITY
-    at: str | None = None
-    timeout: float | None = None
-    retries: int | None = None
-    hold: bool = False
-    cron: str | None = None
-    meta: Mapping[str, str] = {}
-    due: str | None = None  # When a delayed line may start.
-    problem: str | None = None  # Why a line cannot run as it is written.
+    class Line(LineOptions):
+        """A named tuple of a line's text, its state, its options, and then `due` and `problem`."""
+
+        line: str = ""
+        state: str = ""
+        at: str | None = None  # type: ignore[assignment]
+        due: str | None = None  # When a delayed line may start.
+        problem: str | None = None  # Why a line cannot run as it is written.
+
+else:
+    _DEFAULTS = {name: option.default for name, option in LineOptions.declared().items()}
+    Line = namedtuple(
+        "Line", ["line", "state", *_DEFAULTS, "due", "problem"], defaults=[*_DEFAULTS.values(), None, None]
+    )
 
 
 class PastAttempt(NamedTuple):

@@ -4,7 +4,7 @@ import contextlib
 import time
 
 from teaqueue.api.caller import Caller
-from teaqueue.api.composing import Duration, seconds_of
+from teaqueue.core.kinds import Duration, seconds_of
 from teaqueue.errors import TimedOut
 from teaqueue.protocol.replies import WaitReply
 from teaqueue.protocol.requests import Wait
@@ -22,11 +22,11 @@ class Pacing:
         return time.monotonic() >= self._deadline
 
     def call_off(self) -> None:
-        """From any thread."""
+        """Make the wait time out now. Safe to call from any thread."""
         self._deadline = self._first
 
     def pause(self, least: float = 0.001) -> float:
-        """After an answer that was not the last one. Raises TimedOut."""
+        """How long to sleep before asking again. Raises TimedOut once the time is up."""
         if (now := time.monotonic()) >= self._deadline:
             raise TimedOut(f"{self._what} after {now - self._first:.1f} s.")
         wanted = max(least, 3 * (now - self._asked), min(0.25, (now - self._first) / 10))
@@ -35,7 +35,7 @@ class Pacing:
 
 
 def until_drained(caller: Caller, pacing: Pacing) -> int:
-    """Returns how many lines have failed. A server answers when it is so, and files are asked again."""
+    """Returns how many lines have failed. A server answers only once drained; with none, this polls."""
     while True:
         with contextlib.suppress(TimedOut):
             if (reply := WaitReply.read(caller.call(Wait().frame(), pacing.is_late))).drained:

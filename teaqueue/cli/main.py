@@ -10,8 +10,10 @@ from typing import Any, NoReturn
 
 import click
 
-from teaqueue.cli.common import version_option
-from teaqueue.cli.output import tell
+from teaqueue.api.shortage import shortage_behind
+from teaqueue.cli.shared import exit_codes
+from teaqueue.cli.shared.flags import version_option
+from teaqueue.cli.shared.output import tell
 from teaqueue.errors import TeaqueueError, explain
 
 # Each verb's module. One that has several verbs names its commands after them.
@@ -32,18 +34,18 @@ VERBS = {
 }
 
 
-def _ending_quietly(invoke: Callable[[click.Context], Any], context: click.Context) -> Any:
-    """click would turn a closed pipe into exit 1, but `teaqueue list | head` has not failed."""
+def _noting_a_closed_pipe(invoke: Callable[[click.Context], Any], context: click.Context) -> Any:
+    """One that the command did not expect has cut its work short. click would make it exit 1."""
     try:
         return invoke(context)
     except BrokenPipeError:
-        return 0
+        return exit_codes.PIPE_CLOSED
 
 
 def load(module: str, verb: str) -> click.Command:
-    found = importlib.import_module(f"teaqueue.cli.{module}")
+    found = importlib.import_module(f"teaqueue.cli.verbs.{module}")
     command: click.Command = getattr(found, "command", None) or getattr(found, verb)
-    command.invoke = functools.partial(_ending_quietly, command.invoke)  # type: ignore[method-assign]
+    command.invoke = functools.partial(_noting_a_closed_pipe, command.invoke)  # type: ignore[method-assign]
     return (
         command
         if any(parameter.name == "version" for parameter in command.params)
@@ -72,12 +74,12 @@ def verbs() -> None:
     """
 
 
-def _exit_code(command: click.Command, name: str) -> int:
+def _exit_code(command: Callable[[], click.Command], name: str) -> int:
     try:
-        code = command.main(
+        code = command().main(
             prog_name=name, standalone_mode=False, help_option_names=["-h", "--help"], max_content_width=100
         )
-        return code if isinstance(code, int) else 0
+        return code if isinstance(code, int) else exit_codes.FINE
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
     except click.UsageError as error:
@@ -89,14 +91,18 @@ def _exit_code(command: click.Command, name: str) -> int:
     except TeaqueueError as error:
         tell(str(error))
     except (click.Abort, KeyboardInterrupt):
-        return 130
+        return exit_codes.INTERRUPTED
     except OSError as error:
         tell(explain(error))
-    return 2
+    except Exception as error:
+        if not (reason := shortage_behind(error)):
+            raise
+        tell(reason)
+    return exit_codes.REFUSED
 
 
-def _main(command: click.Command, name: str) -> NoReturn:
-    # Or the next file that we open would become a closed stream, and get a worker's output.
+def _main(command: Callable[[], click.Command], name: str) -> NoReturn:
+    # Fill any of stdin, stdout and stderr that is closed, or the next file opened would get a worker's output.
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)
@@ -104,16 +110,16 @@ def _main(command: click.Command, name: str) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError, AttributeError):
             stream.flush()
-    os._exit(code)  # Everything is on disk, and freeing a million lines one by one takes a while.
+    os._exit(code)  # A normal exit would free a million lines one by one. All is on disk already.
 
 
 def teaqueue() -> NoReturn:
-    _main(verbs, "teaqueue")
+    _main(lambda: verbs, "teaqueue")
 
 
 def server() -> NoReturn:
-    _main(load("server", "server"), "teaqueue-server")
+    _main(lambda: load("server", "server"), "teaqueue-server")
 
 
 def client() -> NoReturn:
-    _main(load("client", "client"), "teaqueue-client")
+    _main(lambda: load("client", "client"), "teaqueue-client")

@@ -6,15 +6,20 @@ A NamedTuple or a dataclass compiles code when it is defined, and every command 
 from typing import Any, ClassVar, dataclass_transform
 
 
-@dataclass_transform(frozen_default=True)
+@dataclass_transform()
 class Fields:
-    """Written and used like a frozen dataclass. An annotated name is a field unless it starts with `_`."""
+    """Written like a dataclass, and never changed. An annotated name is a field unless it starts with `_`."""
 
     _types: ClassVar[dict[str, Any]] = {}  # Of every field, in order.
 
     def __init_subclass__(cls) -> None:
         own = {name: kind for name, kind in cls.__annotations__.items() if not name.startswith("_")}
-        cls._types = cls._types | own
+        cls._types = cls._inherited("_types") | own
+
+    @classmethod
+    def _inherited(cls, table: str) -> dict[str, Any]:
+        """The dicts of this name in all base classes, merged."""
+        return {key: value for base in cls.__bases__ for key, value in getattr(base, table).items()}
 
     def __init__(self, *values: Any, **named: Any) -> None:
         named.update(zip(self._types, values, strict=False))
@@ -23,10 +28,11 @@ class Fields:
         for name in self._types:
             self.__dict__[name] = named[name] if name in named else getattr(self, name)
 
+    def _asdict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._types}
+
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) == vars(self)
+        return isinstance(other, Fields) and (type(other), other._asdict()) == (type(self), self._asdict())
 
     def __repr__(self) -> str:
-        return (
-            f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
-        )
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._asdict().items())})"

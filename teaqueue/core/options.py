@@ -1,14 +1,19 @@
 """The words after ` #tq:`."""
 
+from __future__ import annotations
+
 import functools
 import re
 import shlex
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
 
 from teaqueue.core.cron import next_firing
+from teaqueue.core.declaring import Declared, Option
+from teaqueue.core.kinds import DURATION, LABELS, SWITCH, Duration, Kind, as_text, whole_number
 from teaqueue.core.text import decode
-from teaqueue.core.values import parse_duration, parse_time
+from teaqueue.core.values import parse_time
 from teaqueue.errors import Refused
 
 DEFAULT_PRIORITY = 5
@@ -20,40 +25,61 @@ _SINGLY_QUOTED = re.compile(rb"""(?:[^'"\\]++|'[^']*+')*+""")
 _WORD = re.compile(rb"(?:[^ \t\r\n']++|'[^']*+')++")
 
 
-class Options(NamedTuple):
-    id: str | None = None
-    priority: int = DEFAULT_PRIORITY
-    at: float | None = None
-    timeout: float | None = None
-    retries: int | None = None
-    hold: bool = False
-    cron: str | None = None
-    meta: Mapping[str, str] = {}
-    problem: str | None = None
-
-
-NO_OPTIONS = Options()
-
-
-def _whole_number(name: str, lowest: int, highest: int, text: str) -> int:
-    if not (text.isascii() and text.isdigit() and len(text) < 10 and lowest <= int(text) <= highest):
-        raise Refused(f"{name} must be a whole number from {lowest} to {highest:,}, not {text!r}.")
-    return int(text)
-
-
-def _schedule(text: str) -> str:
+@functools.lru_cache(maxsize=256)
+def _checked_schedule(text: str) -> str:
     next_firing(text, after=1e9)
     return " ".join(text.split())
 
 
-_READERS: dict[str, Callable[[str], Any]] = {
-    "id": str,
-    "priority": functools.partial(_whole_number, "priority", 1, 10),
-    "at": parse_time,
-    "timeout": parse_duration,
-    "retries": functools.partial(_whole_number, "retries", 0, MAX_RETRIES),
-    "cron": _schedule,
-}
+class LineOptions(Declared):
+    """Each is also a flag of `teaqueue add`, a keyword of `Queue.add` and a field of what `list` gives."""
+
+    id: Option[str, str | None] = Option(
+        Kind("ID", as_text), None, "A name for the verbs. Adding it again replaces the waiting line."
+    )
+    priority: Option[int, int] = Option(
+        whole_number(1, 10, "1..10"), DEFAULT_PRIORITY, f"Higher runs first.  [default: {DEFAULT_PRIORITY}]"
+    )
+    at: Option[datetime | str, float | None] = Option(
+        Kind("TIME", lambda value: parse_time(as_text(value))),
+        None,
+        "Not before this time, such as '2027-03-01 09:00'.",
+    )
+    timeout: Option[Duration, float | None] = Option(
+        DURATION, None, "End and fail the line after this long. Overrides the server's; 0 is none."
+    )
+    retries: Option[int, int | None] = Option(
+        whole_number(0, MAX_RETRIES), None, "Further tries if it fails. Overrides the server's."
+    )
+    hold: Option[bool, bool] = Option(SWITCH, False, "Stay in the queue without running.")
+    cron: Option[str, str | None] = Option(
+        Kind("SCHEDULE", lambda value: _checked_schedule(as_text(value))),
+        None,
+        "Stay in the queue and fire on schedule, such as '0 9 * * *'.",
+    )
+    meta: Option[Mapping[str, object], Mapping[str, str]] = Option(
+        LABELS, {}, "A label, for the worker and for finding the line. May be repeated."
+    )
+
+
+class Options(LineOptions):
+    """What one line of the file has."""
+
+    problem: str | None = None  # The first fault in its words.
+
+    def _replace(self, **changes: Any) -> Options:
+        return self.of(vars(self) | changes)
+
+
+NO_OPTIONS = Options()
+_DECLARED = LineOptions.declared()
+
+
+def _unknown(word: str) -> Refused:
+    names = [name for name, option in _DECLARED.items() if option.kind is not LABELS]
+    return Refused(
+        f"{word!r} is not an option. Use {', '.join(names)} or meta.KEY=VALUE, and quote a value that has spaces."
+    )
 
 
 def _read_word(word: str, values: dict[str, Any]) -> None:
@@ -61,18 +87,15 @@ def _read_word(word: str, values: dict[str, Any]) -> None:
     name = typed_name.lower()
     if name.startswith("meta.") and name != "meta." and equals:
         values.setdefault("meta", {})[typed_name[len("meta.") :]] = text
-    elif name == "hold" and not equals:
-        values["hold"] = True
-    elif name == "hold":
-        raise Refused("hold takes no value. Write hold alone, or remove it.")
-    elif name not in _READERS:
-        raise Refused(
-            f"{word!r} is not an option. Use {', '.join(_READERS)}, hold or meta.KEY=VALUE, "
-            "and quote a value that has spaces."
-        )
+    elif (option := _DECLARED.get(name)) is None or option.kind is LABELS:
+        raise _unknown(word)
+    elif option.kind is SWITCH:
+        if equals:
+            raise Refused(f"{name} takes no value. Write {name} alone, or remove it.")
+        values[name] = True
     elif not text:
         raise Refused(f"{name} needs a value: {name}=VALUE, with no space around the =.")
-    elif values.setdefault(name, value := _READERS[name](text)) != value:
+    elif values.setdefault(name, value := option.read(text, name)) != value:
         raise Refused(f"{name} is given twice. Keep one.")
 
 
@@ -87,16 +110,16 @@ def _split(words: bytes) -> list[str]:
     return [decode(word) for word in split]
 
 
-# More than a block has lines, since each is read twice as it is handed out.
+# A line is parsed twice as it is handed out, so the cache must hold a whole block of lines.
 @functools.lru_cache(maxsize=4096)
 def parse_options(words: bytes) -> Options:
-    """Never raises: the first fault is in `problem`, and the rest is read so that the id is still known."""
+    """Never raises. The words after a fault are still read, so that the line's id is known."""
     if len(words) > MAX_OPTION_BYTES:
-        return Options(problem="the options are over 64 KiB. Shorten them.")
+        return Options.of({"problem": "the options are over 64 KiB. Shorten them."})
     try:
         split = _split(words)
     except ValueError:
-        return Options(problem="a quote in the options is not closed. Close it.")
+        return Options.of({"problem": "a quote in the options is not closed. Close it."})
     values: dict[str, Any] = {}
     for word in split:
         try:
@@ -108,7 +131,7 @@ def parse_options(words: bytes) -> Options:
             next_firing(values["cron"], values["at"])
         except Refused as error:
             values.setdefault("problem", str(error))
-    return Options(**values)
+    return Options.of(values)
 
 
 def format_options(values: Mapping[str, Any]) -> str:
@@ -120,6 +143,5 @@ def format_options(values: Mapping[str, Any]) -> str:
         elif value is True:
             words.append(name)
         elif value is not None and value is not False:
-            text = f"{value:f}".rstrip("0").rstrip(".") if isinstance(value, float) else str(value)
-            words.append(f"{name}={shlex.quote(text)}")
+            words.append(f"{name}={shlex.quote(as_text(value))}")
     return " ".join(words)

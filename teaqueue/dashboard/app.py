@@ -15,6 +15,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from teaqueue.api.naming import command_for
 from teaqueue.api.queue import Queue
 from teaqueue.api.values import Line
 from teaqueue.core.text import printable
@@ -39,7 +40,7 @@ def _line_in(request: Request) -> Line:
     fields = _fields(request.scope["query_string"])
     if "line" not in fields:
         raise Refused("no line was named.")
-    return Line(fields["line"], "", fields.get("id"))
+    return Line(line=fields["line"], state="", id=fields.get("id"))
 
 
 def _perform(queue: Queue, action: str, request: Request, form: dict[str, str]) -> str:
@@ -113,7 +114,10 @@ class _Pages:
         (number, watched), body = self._chosen(request), b""
         async for piece in request.stream():
             if len(body := body + piece) > _FORM_BYTES:
-                return PlainTextResponse("That is over 8 MiB. Add so many lines with teaqueue add.", 413)
+                add = command_for(watched.queue.caller.target, "add", anywhere=True)
+                return PlainTextResponse(
+                    printable(f"That is over 8 MiB. Pipe so many lines into: {add}"), 413
+                )
         told = await run_in_threadpool(
             _perform, watched.queue, request.path_params["action"], request, _fields(body)
         )

@@ -10,7 +10,7 @@ import jinja2
 from starlette.responses import HTMLResponse
 
 from teaqueue.api.values import Line
-from teaqueue.core.options import format_options
+from teaqueue.core.options import LineOptions, format_options
 from teaqueue.core.text import printable
 from teaqueue.core.values import STATES, explain_exit, format_duration, plural
 
@@ -34,12 +34,8 @@ def _reference(line: Any) -> str:
 
 
 def _options(line: Line) -> str:
-    chosen = {
-        name: value
-        for name, value in line._asdict().items()
-        if value != Line._field_defaults.get(name, value)
-    }
-    return format_options({name: value for name, value in chosen.items() if name not in ("due", "problem")})
+    values = {name: (getattr(line, name), option.default) for name, option in LineOptions.declared().items()}
+    return format_options({name: value for name, (value, default) in values.items() if value != default})
 
 
 _templates = jinja2.Environment(

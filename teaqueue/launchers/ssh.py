@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import shlex
 import subprocess
 import threading
 import time
@@ -20,7 +21,7 @@ _FIRST_TRIES = 3
 _LONGEST_PAUSE = 15.0
 _LINE_BYTES = 1024 * 1024
 
-Write = Callable[[bytes, int], None]
+Write = Callable[[int, bytes], None]
 
 
 def server_address(target: Target) -> tuple[str, int]:
@@ -44,12 +45,13 @@ class Fleet:
         self._stopping = threading.Event()
         self._write_lock = threading.Lock()
         self._codes: list[int] = []
+        self._output_error: OSError | None = None
 
     def stop(self) -> None:
         self._stopping.set()
 
     def run(self, hosts: Sequence[str]) -> int:
-        """Returns the highest exit code of any host."""
+        """Returns the highest exit code of any host. If our output fails, all stop, and that is raised."""
         keepers = [
             threading.Thread(target=lambda name: self._codes.append(self._keep(name)), args=[host])
             for host in hosts
@@ -59,6 +61,8 @@ class Fleet:
         for keeper in keepers:
             while keeper.is_alive():
                 keeper.join(0.25)  # Waking lets Python handle a signal that another thread took.
+        if self._output_error:
+            raise self._output_error
         return max(self._codes) if len(self._codes) == len(hosts) else 2
 
     def _keep(self, host: str) -> int:
@@ -72,7 +76,7 @@ class Fleet:
                 break
             may_be_drained = was_ready and code in (0, 1) and "--exit-when-done" in self._remote.client_flags
             if may_be_drained and not self._has_work_to_serve():  # A signal ends a client with 0 too.
-                self._stopping.wait(1)  # Drained. A host that is cut off would never hear of it.
+                self._stopping.wait(1)  # The others get a moment to leave. One that is cut off never would.
                 self.stop()
                 return code
             failures = 1 if time.monotonic() - started > 60 else failures + 1
@@ -102,7 +106,8 @@ class Fleet:
             return f"The client on {host} was refused, for the reason above."
         if not may_retry:
             cause = "cannot be reached" if code == _SSH_FAILED else f"ended with status {code}"
-            return f"{host} {cause}. Check that `ssh {host} true` works without a prompt, and that it allows tunnels."
+            check = shlex.join(["ssh", *self._remote.ssh_options, host, "true"])
+            return f"{host} {cause}. Check that `{check}` works without a prompt, and that it allows tunnels."
         return None
 
     def _connect(self, host: str) -> tuple[int, bool]:
@@ -138,6 +143,7 @@ class Fleet:
                 continue
             try:
                 with self._write_lock:
-                    self._write(b"%s: %s\n" % (host.encode(), line.removesuffix(b"\n")), descriptor)
-            except OSError:
+                    self._write(descriptor, b"%s: %s\n" % (host.encode(), line.removesuffix(b"\n")))
+            except OSError as error:
+                self._output_error = error
                 self.stop()

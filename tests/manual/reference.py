@@ -1,11 +1,16 @@
-"""Writes docs/commands.md from the commands' own help: python -m tests.manual.reference"""
+"""Writes docs/commands.md and the table of line options: python -m tests.manual.reference"""
+
+import re
 
 import click
 
 from teaqueue.cli.main import load, verbs
+from teaqueue.core.kinds import LABELS, SWITCH
+from teaqueue.core.options import LineOptions
 from tests.support.folder import ROOT
 
 PAGE = ROOT / "docs/commands.md"
+OPTIONS_PAGE = ROOT / "docs/line-options.md"
 INTRODUCTION = """# Commands
 
 | Exit code | Meaning |
@@ -13,7 +18,8 @@ INTRODUCTION = """# Commands
 | 0 | Fine, which includes a server or client that a signal stopped |
 | 1 | Some lines failed (`run`, `wait`, `--exit-when-done`), nothing matched, or `status --check` has advice |
 | 2 | Refused, with the cause and the fix |
-| 130, 141, 143 | `run` was interrupted with lines left: by Ctrl-C, a closed pipe, or SIGTERM, SIGHUP or `stop` |
+| 130, 143 | `run` was interrupted with lines left: by Ctrl-C, or by SIGTERM, SIGHUP or `stop` |
+| 141 | A closed pipe ended a client, `launch ssh`, `web`, or `run` with lines left. Other commands keep their code |
 
 `TEAQUEUE_QUEUE` and `TEAQUEUE_HOST` stand in when neither `-q` nor `--host` is given, and `TEAQUEUE_TOKEN` for the
 token file. Every command also takes `--help` and `--version`.
@@ -46,5 +52,18 @@ def text():
     )
 
 
+def _option_row(name, option):
+    word = name + {SWITCH: "", LABELS: f".{option.kind.metavar}"}.get(option.kind, f"={option.kind.metavar}")
+    meaning = re.sub(r" +\[default: (.*)\]", r" The default is \1", option.help).removesuffix(".")
+    return f"| `{word}` | {meaning} |\n"
+
+
+def options_text():
+    rows = "".join(_option_row(name, option) for name, option in LineOptions.declared().items())
+    table = r"(\| Option \| Meaning \|\n.*\n)(?:\|.*\n)*"
+    return re.sub(table, lambda match: match[1] + rows, OPTIONS_PAGE.read_text())
+
+
 if __name__ == "__main__":
     PAGE.write_text(text())
+    OPTIONS_PAGE.write_text(options_text())

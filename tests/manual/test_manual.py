@@ -23,6 +23,12 @@ def test_the_command_reference_is_in_step_with_help():
     assert reference.PAGE.read_text() == reference.text(), "run: python -m tests.manual.reference"
 
 
+def test_the_table_of_line_options_is_in_step_with_their_declaration():
+    assert reference.OPTIONS_PAGE.read_text() == reference.options_text(), (
+        "run: python -m tests.manual.reference"
+    )
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, _, anchor in (link.partition("#") for link in re.findall(r"\]\(([^)]+)\)", page.read_text())):

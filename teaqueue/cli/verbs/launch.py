@@ -4,16 +4,18 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
-from teaqueue.cli import feeding
-from teaqueue.cli.common import FILE, host_option, queue_option, together
-from teaqueue.cli.output import messenger, write, write_text
-from teaqueue.cli.process_setup import on_stop_signals
+from teaqueue.api.options import ProgramOptions
+from teaqueue.cli.shared import exit_codes, feeding
+from teaqueue.cli.shared.declared_flags import flags_of, given
+from teaqueue.cli.shared.flags import FILE, together
+from teaqueue.cli.shared.output import messenger, write_text
+from teaqueue.cli.shared.process_setup import on_stop_signals, prepare_to_keep_running
+from teaqueue.cli.shared.queues import host_option, queue_option
 from teaqueue.client.processes.lookup import find_program
 from teaqueue.errors import Refused
 from teaqueue.launchers import slurm as slurm_launcher
@@ -21,16 +23,16 @@ from teaqueue.launchers.ssh import REMOTE_PORTS, Fleet, server_address
 from teaqueue.launchers.ssh_script import Remote
 from teaqueue.net.finding import Target
 from teaqueue.net.token import load_token
+from teaqueue.storage.disk import write_all
 
 _SENT_BYTES = 1024 * 1024
-_TAKEN = "teaqueue.launch"  # Where the words that click is not shown are kept.
+_TAKEN = "teaqueue.launch"  # The key in click's context for the words that we take out before it parses.
 
 _shared_options = together(
     queue_option,
     host_option,
     click.option("--client", metavar="PATH", help="Where teaqueue-client is over there."),
     click.option("--dry-run", is_flag=True, help="Print what would be sent, and start nothing."),
-    feeding.client_options,
 )
 
 
@@ -44,19 +46,11 @@ def _own_client() -> str:
     return beside if os.path.exists(beside) else shutil.which("teaqueue-client") or "teaqueue-client"
 
 
-def _client_flags(context: click.Context, worker: Sequence[str]) -> list[str]:
-    """The client's flags that were given, as words again."""
-    feeding.command_from(worker, context.params, looks_up=False)
-    words = []
-    for name in (*feeding.CLIENT_FLAGS, "exit_when_done"):
-        if context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
-            flag, value = "--" + name.replace("_", "-"), context.params[name]
-            if name == "jobs":
-                value = f"{value[0]}..{value[1]}"
-            elif isinstance(value, float):
-                value = f"{value * 86400:f}/d" if name == "min_rate" else f"{value:f}"
-            words.append(flag if value is True else f"{flag}={value}")
-    return words
+def _client_options(flags: Mapping[str, Any], worker: Sequence[str]) -> ProgramOptions:
+    """Refuses here what each client would refuse over there."""
+    options = ProgramOptions(**given(ProgramOptions, flags))
+    feeding.command_from(worker, options, looks_up=False)
+    return options
 
 
 class _WorkerAfterDashes(click.Command):
@@ -83,8 +77,8 @@ def _read_worker(name: str) -> bytes:
 )
 @click.option("-F", "--ssh-config", type=FILE, metavar="FILE", help="Passed to ssh.")
 @click.option("-o", "--ssh-option", metavar="OPTION", multiple=True, help="Passed to ssh.")
-@click.option("--exit-when-done", is_flag=True, help="Leave when the queue is drained.")
 @_shared_options
+@flags_of(ProgramOptions)
 @click.pass_context
 def ssh(context: click.Context, /, hosts: Sequence[str], **flags: Any) -> int:
     """Run a client on each HOST, until Ctrl-C.
@@ -99,8 +93,9 @@ def ssh(context: click.Context, /, hosts: Sequence[str], **flags: Any) -> int:
         host for host in hosts if not host or host.startswith("-") or not host.isprintable() or " " in host
     ]:
         raise Refused(f"{bad[0]!r} is not a host. Write it as you would for ssh.")
+    options = _client_options(flags, worker)
     remote = Remote(
-        client_flags=_client_flags(context, worker),
+        client_flags=options.as_words(),
         worker=worker,
         clients=[flags["client"]] if flags["client"] else ["teaqueue-client", _own_client()],
         folder=flags["workdir"] or os.getcwd(),
@@ -117,10 +112,11 @@ def ssh(context: click.Context, /, hosts: Sequence[str], **flags: Any) -> int:
         write_text(
             ["# Each gets this script on stdin, and then the token:", *remote.script(port).split("\n")]
         )
-        return 0
+        return exit_codes.FINE
     if not shutil.which("ssh"):
         raise Refused("ssh is not on PATH. Install the OpenSSH client.")
-    fleet = Fleet(target, remote, load_token(), flags["grace"], messenger(), write)
+    fleet = Fleet(target, remote, load_token(), options.grace, messenger(), write_all)
+    prepare_to_keep_running()
     on_stop_signals(lambda _: fleet.stop())
     return fleet.run(hosts)
 
@@ -155,6 +151,7 @@ class _WithSbatchOptions(click.Command):
 )
 @click.option("--advertise", metavar="HOST", help="The name or address at which the nodes reach the server.")
 @_shared_options
+@flags_of(ProgramOptions, but=["exit_when_done"])
 @click.pass_context
 def slurm(context: click.Context, /, worker: Sequence[str], array_size: int, **flags: Any) -> None:
     """Submit clients as a job array.
@@ -162,10 +159,8 @@ def slurm(context: click.Context, /, worker: Sequence[str], array_size: int, **f
     Any other option before WORKER, such as --time, --partition or --gres, goes to sbatch. Each job has a
     slot for each of its CPUs unless -j says otherwise, and leaves when the queue is drained.
     """
-    client_flags, sbatch = (
-        _client_flags(context, worker),
-        slurm_launcher.sbatch_command(array_size, context.meta[_TAKEN]),
-    )
+    client_flags = _client_options(flags, worker).as_words()
+    sbatch = slurm_launcher.sbatch_command(array_size, context.meta[_TAKEN])
     if (
         worker
         and worker[0].startswith("./")

@@ -13,18 +13,23 @@ from teaqueue.storage.disk import write_all
 _LEVELS: tuple[Level, ...] = ("detail", "info", "warning", "alert")
 
 
-def write(data: bytes, descriptor: int = 1) -> None:
-    write_all(descriptor, data)
+def write(data: bytes, descriptor: int = 1) -> bool:
+    """False if the reader has gone, as `head` does. That is no failure, and must not hide one either."""
+    try:
+        write_all(descriptor, data)
+    except BrokenPipeError:
+        return False
+    return True
 
 
-def write_text(rows: Iterable[str]) -> None:
+def write_text(rows: Iterable[str]) -> bool:
     """Rows that may hold users' text. A terminal gets control characters spelled out, and a pipe the bytes."""
-    write(encode("".join(f"{row}\n" for row in (map(printable, rows) if os.isatty(1) else rows))))
+    return write(encode("".join(f"{row}\n" for row in (map(printable, rows) if os.isatty(1) else rows))))
 
 
-def write_json(objects: Iterable[object]) -> None:
+def write_json(objects: Iterable[object]) -> bool:
     """All ASCII. A byte that is not UTF-8 becomes an escape from \\udc80 to \\udcff, as in os.fsdecode."""
-    write("".join([json.dumps(item) + "\n" for item in objects]).encode())
+    return write("".join([json.dumps(item) + "\n" for item in objects]).encode())
 
 
 def write_table(rows: Sequence[Sequence[str]], numeric: range = range(0)) -> None:

@@ -3,14 +3,16 @@
 import click
 
 from teaqueue.api.queue import Queue
-from teaqueue.cli.common import with_queue
-from teaqueue.cli.output import tell, write_json
+from teaqueue.cli.shared.output import tell, write_json
+from teaqueue.cli.shared.queues import with_queue
 
 
 @click.command("events")
 @with_queue
 @click.option("--follow", is_flag=True, help="Wait for a server, and go on through restarts.")
-@click.option("--json", is_flag=True, expose_value=False, hidden=True)  # It always is.
+@click.option(
+    "--json", is_flag=True, expose_value=False, hidden=True
+)  # Accepted, since the output is always JSON.
 def command(queue: Queue, follow: bool) -> None:
     """Print what happens as JSON Lines, until the server stops.
 
@@ -18,5 +20,6 @@ def command(queue: Queue, follow: bool) -> None:
     """
     with queue.events(follow) as events:
         tell(f"Listening to {queue.name}.")
-        while batch := events.next_batch():
-            write_json(batch)
+        for batch in iter(events.next_batch, []):
+            if not write_json(batch):
+                break

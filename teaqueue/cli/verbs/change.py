@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from teaqueue.api.queue import Queue
-from teaqueue.cli.common import choice_options, json_option, together, with_queue
-from teaqueue.cli.output import tell, write_json
+from teaqueue.cli.shared.flags import choice_options, json_option, together
+from teaqueue.cli.shared.output import tell, write_json
+from teaqueue.cli.shared.queues import with_queue
 from teaqueue.core.values import plural
 
 _options = together(

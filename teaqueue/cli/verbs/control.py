@@ -2,9 +2,11 @@
 
 import click
 
+from teaqueue.api.naming import command_for
 from teaqueue.api.queue import Queue
-from teaqueue.cli.common import DURATION, json_option, with_queue
-from teaqueue.cli.output import tell, write_json
+from teaqueue.cli.shared.flags import DURATION, json_option
+from teaqueue.cli.shared.output import tell, write_json
+from teaqueue.cli.shared.queues import with_queue
 from teaqueue.core.values import plural
 
 
@@ -54,11 +56,8 @@ def stop(queue: Queue, as_json: bool) -> None:
 def wait(queue: Queue, timeout: float | None, as_json: bool) -> int:
     """Block until the queue is drained. Exit 1 if a line has failed."""
     failed = queue.wait(timeout)
-    _report(
-        as_json,
-        f"{plural(failed)} failed or could not run. See: teaqueue status" if failed else "",
-        failed=failed,
-    )
+    advice = f"{plural(failed)} failed or could not run. See: {command_for(queue.caller.target, 'status')}"
+    _report(as_json, advice if failed else "", failed=failed)
     return int(failed > 0)
 
 

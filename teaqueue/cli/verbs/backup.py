@@ -9,16 +9,9 @@ from collections.abc import Sequence
 import click
 
 from teaqueue.api import backups
-from teaqueue.cli.common import (
-    FILE,
-    host_option,
-    json_option,
-    open_queue,
-    open_queues,
-    several_queues_options,
-    state_option,
-)
-from teaqueue.cli.output import tell, write_json, write_table, write_text
+from teaqueue.cli.shared.flags import FILE, json_option, state_option
+from teaqueue.cli.shared.output import tell, write_json, write_table, write_text
+from teaqueue.cli.shared.queues import host_option, open_queue, open_queues, several_queues_options
 from teaqueue.core.values import format_time, plural
 from teaqueue.errors import Refused
 
@@ -49,7 +42,7 @@ def create(file: str | None, paths: Sequence[str], hosts: Sequence[str], as_json
         stem = os.path.join(_FOLDER, time.strftime("%Y-%m-%d_%H%M%S"))
         names = (f"{stem}{f'_{number}' if number else ''}{_EXTENSION}" for number in itertools.count())
         file = next(name for name in names if not os.path.exists(name))
-    count = backups.create(open_queues(paths, hosts), file)
+    count = backups.create([queue.caller for queue in open_queues(paths, hosts)], file)
     if as_json:
         write_json([{"file": file, "count": count}])
     else:
@@ -108,7 +101,7 @@ def restore(file: str, paths: Sequence[str], host: str | None, state: Sequence[s
     for name, rows in chosen.items():
         if not host:
             os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
-        count = backups.restore(open_queue(name, host), rows, state)
+        count = backups.restore(open_queue(name, host).caller, rows, state)
         if as_json:
             write_json([{"queue": name, "count": count}])
         else:

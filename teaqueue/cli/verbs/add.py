@@ -8,9 +8,12 @@ from typing import Any
 
 import click
 
+from teaqueue.api.composing import AddOptions, NewLineOptions
 from teaqueue.api.queue import Queue
-from teaqueue.cli.common import DURATION, FILE, PAIR, json_option, with_queue
-from teaqueue.cli.output import tell, write_json
+from teaqueue.cli.shared.declared_flags import flags_of, given
+from teaqueue.cli.shared.flags import FILE, json_option
+from teaqueue.cli.shared.output import tell, write_json
+from teaqueue.cli.shared.queues import with_queue
 from teaqueue.core.joined import runs_of
 from teaqueue.core.lines import filled_lines
 from teaqueue.core.text import check_encoding
@@ -39,21 +42,7 @@ def _lines_from_stdin() -> Iterator[bytes]:
 @click.command("add")
 @click.argument("lines", nargs=-1, metavar="[LINE]...")
 @with_queue
-@click.option(
-    "--priority", type=click.IntRange(1, 10), metavar="1..10", help="Higher runs first.  [default: 5]"
-)
-@click.option("--delay", type=DURATION, help="Not before this long from now.")
-@click.option("--at", metavar="TIME", help="Not before this time, such as '2027-03-01 09:00'.")
-@click.option("--id", metavar="ID", help="A name for the line. It replaces a waiting line of that name.")
-@click.option("--timeout", type=DURATION, help="End and fail the line if it runs longer.")
-@click.option("--retries", type=click.IntRange(0), metavar="N", help="Further tries if it fails.")
-@click.option(
-    "--cron", metavar="SCHEDULE", help="Stay in the queue and fire on schedule, such as '0 9 * * *'."
-)
-@click.option("--hold", is_flag=True, help="Stay in the queue without running.")
-@click.option("--meta", type=PAIR, multiple=True, help="A label. May be repeated.")
-@click.option("--front", is_flag=True, help="At the top of the file.")
-@click.option("--unique", is_flag=True, help="Skip lines that are in the queue or in done.txt.")
+@flags_of(AddOptions)
 @click.option(
     "--from-json", type=FILE, metavar="FILE", help="A JSON array or JSON Lines of items. - is stdin."
 )
@@ -65,19 +54,13 @@ def command(
     front: bool,
     unique: bool,
     as_json: bool,
-    **options: Any,
+    **flags: Any,
 ) -> None:
     """Add lines, from the arguments or from stdin.
 
     They are on disk when it returns. If one is bad, none is added. The queue is created if need be.
     """
-    options = {
-        name: value
-        for name, value in options.items()
-        if value is not None and value is not False and value != ()
-    }
-    if "meta" in options:
-        options["meta"] = dict(options["meta"])
+    options = given(NewLineOptions, flags)
     if from_json is None:
         texts = map(os.fsencode, lines) if lines else _lines_from_stdin()
         result = queue.add_many(texts, front=front, unique=unique, **options)
@@ -94,9 +77,7 @@ def command(
         )
     if as_json:
         write_json([result._asdict()])
-    elif (
-        os.isatty(2) and "TEAQUEUE_SLOT" not in os.environ
-    ):  # Scripts and workers add many, and want no noise.
+    elif os.isatty(2) and "TEAQUEUE_SLOT" not in os.environ:  # Scripts and workers want no noise.
         others = [
             f"{count:,} {what}" for what, count in result._asdict().items() if count and what != "added"
         ]

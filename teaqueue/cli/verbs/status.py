@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import click
 
 from teaqueue.api.queue import Queue
-from teaqueue.cli.common import json_option, with_queues
-from teaqueue.cli.output import write_json, write_table, write_text
+from teaqueue.cli.shared.flags import json_option
+from teaqueue.cli.shared.output import write_json, write_table, write_text
+from teaqueue.cli.shared.queues import with_queues
 from teaqueue.core.values import STATES, plural
 from teaqueue.protocol.status import Status
 

@@ -7,8 +7,9 @@ import click
 
 from teaqueue.api.listing import described, json_lines, list_request
 from teaqueue.api.queue import Queue
-from teaqueue.cli.common import PAIR, json_option, state_option, with_queue
-from teaqueue.cli.output import write, write_json, write_text
+from teaqueue.cli.shared.flags import PAIR, json_option, state_option
+from teaqueue.cli.shared.output import write, write_json, write_text
+from teaqueue.cli.shared.queues import with_queue
 from teaqueue.core.joined import join_lines, unjoin_lines
 from teaqueue.core.lines import has_options, split_all
 from teaqueue.core.text import decode
@@ -26,11 +27,13 @@ def command(queue: Queue, state: Sequence[str], meta: Sequence[tuple[str, str]],
     Each row is the text alone, fit for a pipe. --json adds the state and the options.
     """
     for page in map(ListPage.read, queue.caller.pages(list_request(state, dict(meta)))):
-        if as_json and (plain := json_lines(page)):
-            write(plain.encode())
-        elif as_json:
-            write_json(described(page))
-        elif os.isatty(1):
-            write_text(map(decode, split_all(unjoin_lines(page.body))[0]))
-        else:
-            write(join_lines(split_all(unjoin_lines(page.body))[0]) if has_options(page.body) else page.body)
+        if not _print(page, as_json):
+            break
+
+
+def _print(page: ListPage, as_json: bool) -> bool:
+    if as_json:
+        return write(plain.encode()) if (plain := json_lines(page)) else write_json(described(page))
+    if os.isatty(1):
+        return write_text(map(decode, split_all(unjoin_lines(page.body))[0]))
+    return write(join_lines(split_all(unjoin_lines(page.body))[0]) if has_options(page.body) else page.body)

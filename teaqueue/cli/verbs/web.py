@@ -11,8 +11,9 @@ from urllib.parse import quote
 import click
 
 from teaqueue.api.queue import Queue
-from teaqueue.cli.common import FILE, with_queues
-from teaqueue.cli.output import tell, write_text
+from teaqueue.cli.shared.flags import FILE
+from teaqueue.cli.shared.output import tell, write_text
+from teaqueue.cli.shared.queues import with_queues
 from teaqueue.errors import Refused, Unreachable
 from teaqueue.net.finding import EVERY_ADDRESS, is_loopback, join_host
 from teaqueue.net.token import write_secret
@@ -76,14 +77,11 @@ def command(
             "The dashboard is plain HTTP, so on a network that others share, use an ssh tunnel or a TLS proxy."
         )
     app = make_app(queues, Guard(key, bound_port, names, is_public))
-    write_text(
-        [
-            f"http://{join_host(socket.gethostname() if address in EVERY_ADDRESS else address, bound_port)}/?key={key}"
-        ]
-    )
-    signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # uvicorn raises the signal again after it stops.
+    host = join_host(socket.gethostname() if address in EVERY_ADDRESS else address, bound_port)
+    if not write_text([f"http://{host}/?key={key}"]):
+        raise BrokenPipeError  # Nobody has seen the link.
+    # uvicorn raises the signal again after it stops.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
         config = uvicorn.Config(
             app, log_level="error", access_log=False, server_header=False, timeout_graceful_shutdown=2

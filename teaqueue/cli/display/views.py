@@ -8,8 +8,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from teaqueue.api.naming import command_for, name_of
 from teaqueue.core.text import printable
 from teaqueue.core.values import explain_exit, format_duration, plural
+from teaqueue.net.finding import Target
 from teaqueue.protocol.status import Status
 
 _RUNNING_IN_BAR = 4
@@ -89,8 +91,9 @@ def _section(title: str, rows: RenderableType, shown: int, total: int) -> list[R
     return [Text(), Text.assemble((title, "bold"), (f" {count}", "dim")), rows]
 
 
-def top_view(name: str, status: Status | str, width: int, room: int, only: set[str]) -> RenderableType:
+def top_view(target: Target, status: Status | str, width: int, room: int, only: set[str]) -> RenderableType:
     """`status` is text when it could not be had. `room` is the most rows for each list."""
+    name = name_of(target)
     if isinstance(status, str):
         return Group(_text(name, "bold"), Text(printable(status), "red"))
     others = [
@@ -122,7 +125,8 @@ def top_view(name: str, status: Status | str, width: int, room: int, only: set[s
         lines = status.running_lines
         parts += _section("Running", _running(lines[:room]), len(lines[:room]), len(lines))
     if "failed" in only and status.failed and not status.recent_failures:
-        parts.append(Text("The failures are from an earlier run. See: teaqueue history --failed", "dim"))
+        advice = f"The failures are from an earlier run. See: {command_for(target, 'history --failed')}"
+        parts.append(Text(printable(advice), "dim"))
     elif "failed" in only or (status.recent_failures and not only):
         failures = [
             [

@@ -8,10 +8,15 @@ from typing import Any
 
 import click
 
-from teaqueue.cli import STARTED_AT, feeding
-from teaqueue.cli.common import host_option, loudness_options, queue_option
-from teaqueue.cli.output import messenger
-from teaqueue.cli.process_setup import on_stop_signals, raise_descriptor_limit
+from teaqueue.api.options import ProgramOptions
+from teaqueue.cli import STARTED_AT
+from teaqueue.cli.shared import exit_codes, feeding
+from teaqueue.cli.shared.declared_flags import flags_of, given
+from teaqueue.cli.shared.flags import loudness_options
+from teaqueue.cli.shared.output import messenger
+from teaqueue.cli.shared.process_setup import on_stop_signals, prepare_to_keep_running
+from teaqueue.cli.shared.queues import host_option, queue_option
+from teaqueue.cli.shared.stopping import Stopper
 from teaqueue.net.finding import Target
 
 
@@ -30,13 +35,8 @@ def _read_token() -> str:
 @feeding.worker_argument
 @queue_option
 @host_option
-@feeding.client_options
+@flags_of(ProgramOptions)
 @feeding.dry_run_option
-@click.option(
-    "--exit-when-done",
-    is_flag=True,
-    help="Leave when the queue is drained, or after 5 minutes with no server.",
-)
 @click.option(
     "--tethered", is_flag=True, help="Read the token from stdin, and stop as on SIGTERM when stdin closes."
 )
@@ -50,21 +50,24 @@ def command(
     With neither -q nor --host, that is the server of ./queue.txt, or else localhost:8327. The client waits
     for a server that is not there. Ctrl-C lets running lines finish; a second one hands them back.
     """
-    target, to_run = Target.choose(path, host), feeding.command_from(worker, flags)
+    options = ProgramOptions(**given(ProgramOptions, flags))
+    target, to_run = Target.choose(path, host), feeding.command_from(worker, options)
     if flags["dry_run"]:
-        from teaqueue.api.dry_run import pages_without_writing
+        from teaqueue.cli.shared.dry_run import print_dry_run
 
-        return feeding.print_dry_run(to_run, pages_without_writing(target.or_default(), None))
+        return print_dry_run(to_run, target.or_default(), None)
     say, token = messenger(quiet, verbose), _read_token() if flags["tethered"] else None
-    raise_descriptor_limit()
-    plan = {"exit_when_done": flags["exit_when_done"], "token": token, "logs_lines": verbose}
-    feeder = feeding.make_feeder(target, to_run, flags, say, began=STARTED_AT, **plan)
-    stopper = feeding.Stopper(flags["grace"], say)
+    prepare_to_keep_running()
+    feeder = feeding.make_feeder(
+        target, to_run, options, say, token=token, logs_lines=verbose, began=STARTED_AT
+    )
+    stopper = Stopper(options.grace, say)
     stopper.attach(feeder)
     on_stop_signals(stopper)
     if flags["tethered"]:
         threading.Thread(target=_stop_at_end_of_input, daemon=True).start()
-    tally = feeder.run()
+    stopper.run_feeder()
+    tally = feeder.tally
     say(
         "info",
         f"This client did {tally.done:,}" + (f", and {tally.failed:,} failed." if tally.failed else "."),
@@ -73,4 +76,4 @@ def command(
         from teaqueue.launchers.slurm import cancel_pending_jobs
 
         cancel_pending_jobs()
-    return int(flags["exit_when_done"] and not stopper.received and tally.failures > 0)
+    return exit_codes.of_client(tally, stopper.received, options.exit_when_done)

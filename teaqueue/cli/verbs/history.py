@@ -9,8 +9,9 @@ import click
 
 from teaqueue.api.queue import Queue
 from teaqueue.api.values import PastAttempt
-from teaqueue.cli.common import choice_options, json_option, with_queue
-from teaqueue.cli.output import tell, write_json, write_text
+from teaqueue.cli.shared.flags import choice_options, json_option
+from teaqueue.cli.shared.output import tell, write_json, write_text
+from teaqueue.cli.shared.queues import with_queue
 from teaqueue.core.values import format_duration
 
 
@@ -63,11 +64,13 @@ def command(
     while batch := list(itertools.islice(attempts, 1 if output else 1000)):
         lacks_output = lacks_output is not False and not (batch[0].stdout or batch[0].stderr)
         if as_json:
-            write_json(
+            is_read = write_json(
                 {name: value for name, value in a._asdict().items() if value is not None or name == "exit"}
                 for a in batch
             )
         else:
-            write_text(row for attempt in batch for row in _rows(attempt, is_terminal))
+            is_read = write_text(row for attempt in batch for row in _rows(attempt, is_terminal))
+        if not is_read:
+            return
     if output and lacks_output:
         tell("No output was kept. Clients keep it when started with --capture.")

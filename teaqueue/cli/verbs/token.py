@@ -2,7 +2,7 @@
 
 import click
 
-from teaqueue.cli.output import write_text
+from teaqueue.cli.shared.output import write_text
 from teaqueue.net.token import load_token
 
 

@@ -9,7 +9,7 @@ import os
 
 from rich.console import Console, RenderableType
 
-from teaqueue.cli.output import write
+from teaqueue.cli.shared.output import write
 
 _SAVE, _RESTORE, _DOWN = "\x1b7", "\x1b8", "\x1bD"
 _FEWEST_ROWS = 6
@@ -28,7 +28,7 @@ class Footer:
         with self._console.capture() as captured:
             self._console.print(view)
         rows = captured.get().splitlines()[: size.lines // 3]
-        # It never shrinks, or the output above would jump about.
+        # Keep the most rows that we have had. Giving some back would make the workers' output jump about.
         height = max(len(rows), self._layout[1] if self._layout and self._layout[0] == size else 0)
         top, text = size.lines - height, ""
         if self._layout != (size, height):

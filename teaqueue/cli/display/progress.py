@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Iterator
 
-from teaqueue.cli.output import messenger
+from teaqueue.cli.shared.output import messenger
 from teaqueue.core.lines import text_of
 from teaqueue.core.text import printable
 from teaqueue.protocol.events import DoneEvent, StartEvent, read_event
@@ -43,8 +43,8 @@ def _is_in_foreground() -> bool:
 def _keep_drawing(server: Server, ended: threading.Event, suspending: threading.Event) -> None:
     if ended.wait(_REFRESH_SECONDS):  # A short run needs no bar, nor the time to import rich.
         return
-    from teaqueue.cli.footer import Footer
-    from teaqueue.cli.views import progress_view
+    from teaqueue.cli.display.footer import Footer
+    from teaqueue.cli.display.views import progress_view
     from teaqueue.protocol.status import Status
 
     latest: list[Status] = []

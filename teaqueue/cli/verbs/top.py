@@ -8,7 +8,9 @@ from collections.abc import Sequence
 import click
 
 from teaqueue.api.queue import Queue
-from teaqueue.cli.common import DURATION, with_queues
+from teaqueue.cli.shared.flags import DURATION
+from teaqueue.cli.shared.output import write
+from teaqueue.cli.shared.queues import with_queues
 from teaqueue.errors import TeaqueueError
 from teaqueue.protocol.status import Status
 
@@ -34,14 +36,14 @@ def command(queues: Sequence[Queue], refresh: float, once: bool, running: bool, 
     from rich.console import Console, Group, NewLine
     from rich.live import Live
 
-    from teaqueue.cli.views import top_view
+    from teaqueue.cli.display.views import top_view
 
     console = Console(highlight=False)
     only = {name for name, is_chosen in (("running", running), ("failed", failed)) if is_chosen}
 
     def view(statuses: Sequence[Status | str], room: int) -> Group:
         views = [
-            top_view(queue.name, status, console.width, room, only)
+            top_view(queue.caller.target, status, console.width, room, only)
             for queue, status in zip(queues, statuses, strict=True)
         ]
         return Group(*[part for each in views for part in (NewLine(), each)][1:])
@@ -51,7 +53,10 @@ def command(queues: Sequence[Queue], refresh: float, once: bool, running: bool, 
 
     statuses: list[Status | str] = [queue.status() for queue in queues]  # A wrong name is refused at once.
     if once or not console.is_terminal:
-        return console.print(view(statuses, _ROWS_ONCE))
+        with console.capture() as captured:  # rich would take a closed pipe for a failure.
+            console.print(view(statuses, _ROWS_ONCE))
+        write(captured.get().encode(console.encoding, "replace"))
+        return
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Either way, give the screen back.
     with (
         contextlib.suppress(KeyboardInterrupt),

@@ -1,0 +1,29 @@
+"""`teaqueue.start` and `teaqueue.work`, which take a handler for each of several queues."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from teaqueue.api.options import WorkOptions
+from teaqueue.api.queue import Queue
+from teaqueue.api.station import Assignment
+from teaqueue.api.values import Counts
+from teaqueue.api.working import Work
+from teaqueue.client.handlers.calling import Handler
+from teaqueue.core.declaring import function_takes
+
+
+@function_takes(lambda: WorkOptions)
+def start(handlers: Mapping[Any, Handler], **options: Any) -> Work:
+    """Begin running a handler for each queue, given by its path or as a Queue."""
+    queues = [name if isinstance(name, Queue) else Queue(name) for name in handlers]
+    pairs = zip(queues, handlers.values(), strict=True)
+    return Work(
+        [Assignment(queue.caller, queue.on_message, handler) for queue, handler in pairs],
+        WorkOptions(**options),
+    )
+
+
+@function_takes(lambda: WorkOptions)
+def work(handlers: Mapping[Any, Handler], **options: Any) -> Counts:
+    """Run a handler for each queue until the work ends."""
+    return start(handlers, **options).wait()

@@ -1,0 +1,118 @@
+"""The work on one queue: a client, and a server too while nobody else is one."""
+
+import contextlib
+import os
+import threading
+from typing import NamedTuple
+
+from teaqueue.api.caller import Caller
+from teaqueue.api.composing import add_request
+from teaqueue.api.events import subscribe_followers
+from teaqueue.api.naming import name_of
+from teaqueue.api.options import WorkOptions
+from teaqueue.api.own_server import OwnServer, open_server
+from teaqueue.api.values import Counts
+from teaqueue.client.feeding.feeder import Feeder
+from teaqueue.client.feeding.plan import Plan
+from teaqueue.client.handlers.calling import Handler
+from teaqueue.client.runner import Runner
+from teaqueue.engine.settings import Settings
+from teaqueue.errors import Refused, Say, Unreachable
+from teaqueue.net.finding import Target
+from teaqueue.protocol.requests import GetStatus
+from teaqueue.protocol.status import Status
+from teaqueue.server.server import AlreadyServed
+
+_TAKE_OVER_SECONDS = 0.5
+
+
+class Assignment(NamedTuple):
+    """A handler, and the queue that it is for."""
+
+    caller: Caller
+    say: Say
+    handler: Handler
+
+
+class Station:
+    def __init__(self, assignment: Assignment, runner: Runner, options: WorkOptions) -> None:
+        self.ended = threading.Event()
+        self.failure: BaseException | None = None
+        self._caller, self._say, _ = assignment
+        self._options = options
+        self._server: OwnServer | None = None
+        self._feeder_ended = threading.Event()
+        target = Target(self._caller.paths.queue) if self._caller.paths else self._caller.target
+        plan = Plan(target, *options.slots, exit_when_done=options.exit_when_done)
+        self._feeder = Feeder(plan, runner, self._say)
+
+    @property
+    def counts(self) -> Counts:
+        return Counts(self._feeder.tally.done, self._feeder.tally.failures)
+
+    def begin(self) -> None:
+        paths = self._caller.paths
+        if paths and not self._options.exit_when_done and not os.path.exists(paths.queue):
+            # Workers are often started before the first line is added.
+            self._caller.call(add_request(b"", front=False, unique=False))
+        self._serve_if_nobody_does()
+        try:
+            if self._server is None:
+                self._refuse_other_settings()
+            elif paths:
+                subscribe_followers(paths.queue)
+            threading.Thread(target=self._feed, name="teaqueue feeder", daemon=True).start()
+            threading.Thread(target=self._supervise, name="teaqueue work", daemon=True).start()
+        except BaseException:
+            self.stop(0)
+            if self._server:
+                self._server.finish()
+            raise
+
+    def stop(self, abort_after: float | None) -> None:
+        self._feeder.stop(abort_after)
+
+    def _serve_if_nobody_does(self) -> None:
+        if paths := self._caller.paths:
+            with contextlib.suppress(AlreadyServed):
+                server = OwnServer(open_server(paths, self._options, self._say, default_port=0), self._feeder)
+                server.start()
+                self._server = server
+
+    def _refuse_other_settings(self) -> None:
+        """Only the server retries, times out or limits a rate, so ours would be ignored."""
+        options = self._options
+        if named := sorted(
+            filter(options.was_given, Settings.declared().keys() - {"exit_when_done", "done"})
+        ):
+            with contextlib.suppress(Unreachable):
+                theirs = Status.read(self._caller.call(GetStatus().frame())).settings
+                for name in named:
+                    if theirs and theirs[name] != getattr(options, name):
+                        raise Refused(
+                            f"{name_of(self._caller.target)} has a server with {name}={theirs[name]}, and that "
+                            f"decides. Leave {name} out here, or restart the server with it."
+                        )
+
+    def _feed(self) -> None:
+        try:
+            self._feeder.run()
+        except BaseException as error:
+            self.failure = error
+        finally:
+            self._feeder_ended.set()
+
+    def _supervise(self) -> None:
+        try:
+            while not self._feeder_ended.wait(None if self._server else _TAKE_OVER_SECONDS):
+                if self._feeder.finds_no_server:
+                    self._serve_if_nobody_does()
+            # The queue may have been drained before the feeder had joined, and so without its hearing.
+            if self._server and (ending := self._server.finish().ending):
+                self._feeder.tally.failed_in_queue = ending.failed
+        except BaseException as error:
+            self.failure = error
+            self._feeder.stop()
+            self._feeder_ended.wait()
+        finally:
+            self.ended.set()

@@ -1,0 +1,1 @@
+"""Drawing on a terminal: the progress bar, and the views of `top`."""

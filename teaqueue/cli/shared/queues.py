@@ -1,0 +1,69 @@
+"""The flags that choose a queue, or several."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from teaqueue.cli.shared.flags import FILE, together
+from teaqueue.cli.shared.output import show_alerts
+
+if TYPE_CHECKING:
+    from teaqueue.api.queue import Queue
+
+queue_option = click.option(
+    "-q", "--queue", "path", type=FILE, metavar="QUEUE", help="The queue file.  [default: queue.txt]"
+)
+host_option = click.option("--host", metavar="HOST[:PORT]", help="The server on that host.")
+
+
+def open_queue(path: str | None, host: str | None) -> "Queue":
+    from teaqueue.api.queue import Queue
+
+    return Queue(path, host=host, on_message=show_alerts)
+
+
+def with_queue(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds -q and --host, and passes `queue`."""
+
+    @queue_option
+    @host_option
+    @functools.wraps(function)
+    def run(path: str | None, host: str | None, **arguments: Any) -> Any:
+        return function(queue=open_queue(path, host), **arguments)
+
+    return run
+
+
+def open_queues(paths: Sequence[str], hosts: Sequence[str]) -> "list[Queue]":
+    if len(hosts) == 1 and len(paths) == 1:
+        return [open_queue(paths[0], hosts[0])]
+    queues = [*(open_queue(path, None) for path in paths), *(open_queue(None, host) for host in hosts)]
+    return queues or [open_queue(None, None)]
+
+
+several_queues_options = together(
+    click.option(
+        "-q",
+        "--queue",
+        "paths",
+        type=FILE,
+        metavar="QUEUE",
+        multiple=True,
+        help="A queue file.  [default: queue.txt]",
+    ),
+    click.option("--host", "hosts", metavar="HOST[:PORT]", multiple=True, help="The server on that host."),
+)
+
+
+def with_queues(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds [QUEUE...], -q and --host, each of which may be repeated, and passes `queues`."""
+
+    @click.argument("names", nargs=-1, type=FILE, metavar="[QUEUE]...")
+    @several_queues_options
+    @functools.wraps(function)
+    def run(names: Sequence[str], paths: Sequence[str], hosts: Sequence[str], **arguments: Any) -> Any:
+        return function(queues=open_queues([*names, *paths], hosts), **arguments)
+
+    return run

@@ -1,0 +1,68 @@
+"""What teaqueue-server and teaqueue run say about their queue, at the start and at the end."""
+
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+
+from teaqueue.api.naming import command_for, flags_for
+from teaqueue.core.text import printable
+from teaqueue.core.values import explain_exit, plural
+from teaqueue.errors import Say
+from teaqueue.net.finding import EVERY_ADDRESS, Target, is_loopback, join_host
+from teaqueue.net.token import VARIABLE, load_token
+from teaqueue.server.server import Server, Summary
+from teaqueue.storage.paths import DEFAULT_QUEUE, Paths
+
+_FAILURES_NAMED = 5
+
+
+def paths_from(path: str | None) -> Paths:
+    return Paths(path or os.environ.get("TEAQUEUE_QUEUE") or DEFAULT_QUEUE)
+
+
+def rerun_command(verb: Sequence[str], queue_words: Sequence[str], path: str | None) -> str:
+    """This command again. A queue that came from the environment is named, since that may change."""
+    is_implied = path is None and os.environ.get("TEAQUEUE_QUEUE")
+    return shlex.join([*verb, *(queue_words if is_implied else ()), *sys.argv[len(verb) :]])
+
+
+def announce(server: Server, say: Say, has_own_client: bool) -> None:
+    address, counts = server.address, server.counts()
+    listing = ", ".join(f"{count:,} {state}" for state, count in counts.items() if count) or "empty"
+    is_everywhere = address.listen in EVERY_ADDRESS
+    where = (
+        f"all addresses, port {address.port}" if is_everywhere else join_host(address.listen, address.port)
+    )
+    say("info", f"Serving {server.paths.shown} ({listing}) on {where}.")
+    if not is_loopback(address.listen):
+        is_terminal = os.isatty(2)  # A log must not hold the token.
+        token = shlex.quote(load_token()) if is_terminal else "TOKEN"
+        host = join_host(address.host if is_everywhere else address.listen, address.port)
+        hint = "" if is_terminal else " (`teaqueue token` prints TOKEN)"
+        say(
+            "info",
+            f"To join from another host{hint}: {VARIABLE}={token} teaqueue-client --host {host} WORKER",
+        )
+    elif not has_own_client:
+        client = shlex.join(["teaqueue-client", *flags_for(Target(server.paths.shown)), "WORKER"])
+        say("info", f"To work on it here (other hosts need --public): {client}")
+
+
+def sum_up(summary: Summary, paths: Paths, say: Say, rerun: str) -> None:
+    say(
+        "warning" if summary.failed else "info",
+        f"{summary.done:,} done, {summary.failed:,} failed, {summary.left:,} left.",
+    )
+    if summary.left and not summary.ending:
+        say("info", f"To go on: {rerun}")
+    if summary.failed:
+        for failure in (named := summary.first_failures[:_FAILURES_NAMED]):
+            say(
+                "warning",
+                f"  {explain_exit(failure['outcome'], failure['exit'])}: {printable(failure['line'], 200)}",
+            )
+        if summary.first_failures and (more := summary.failed - len(named)) > 0:
+            listing = command_for(Target(paths.shown), "list --state failed")
+            say("warning", f"  and {plural(more, 'more line')}: {listing}")
+        say("warning", f"Failed lines stay in the queue. To rerun them: {rerun}")

@@ -1,0 +1,82 @@
+"""The kinds of value that an option can have. Each reads what a flag, a line or a Python caller gives."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from typing import Any, Generic, TypeVar
+
+from teaqueue.core.values import parse_duration, parse_rate
+
+Duration = float | str | timedelta
+Value = TypeVar("Value", covariant=True)
+_MOST_DIGITS = 9
+
+
+class MustBe(Exception):
+    """What a value should have been, as the end of a sentence. `Option.read` makes a refusal of it."""
+
+
+class Kind(Generic[Value]):
+    def __init__(self, metavar: str, read: Callable[[Any], Value], write: Callable[[Any], str] = str) -> None:
+        self.metavar = metavar  # What stands for the value in help and in the manual.
+        self.read = read
+        self.write = write  # From a value that has been read to text that reads as the same.
+
+
+def as_text(value: object) -> str:
+    """A float has no exponent, which none of the readers takes."""
+    if isinstance(value, bool | Mapping | list):
+        raise MustBe("a number or text")
+    return f"{value:f}".rstrip("0").rstrip(".") if isinstance(value, float) else str(value)
+
+
+def seconds_of(duration: Duration) -> float:
+    if isinstance(duration, timedelta):
+        duration = duration.total_seconds()
+    return parse_duration(f"{duration:f}" if isinstance(duration, float) else str(duration))
+
+
+def _read_switch(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise MustBe("true or false")
+    return value
+
+
+def _read_rate(value: object) -> float:
+    """A number is lines a second."""
+    if isinstance(value, int | float) and not isinstance(value, bool) and 0 < value < math.inf:
+        return float(value)
+    return parse_rate(str(value))
+
+
+def _read_labels(value: object) -> dict[str, str]:
+    import json
+
+    if not isinstance(value, Mapping):
+        raise MustBe("a mapping of names to values")
+    return {
+        str(key): label if isinstance(label, str) else json.dumps(label, default=str)
+        for key, label in value.items()
+        if label is not None
+    }
+
+
+def whole_number(lowest: int, highest: int | None = None, metavar: str = "N") -> Kind[int]:
+    def read(value: object) -> int:
+        digits = as_text(value)
+        is_number = digits.isascii() and digits.isdigit() and len(digits) <= _MOST_DIGITS
+        if is_number and lowest <= int(digits) <= (highest or math.inf):
+            return int(digits)
+        limits = f" from {lowest} to {highest:,}" if highest else f", {lowest} or more"
+        raise MustBe(f"a whole number{limits}")
+
+    return Kind(metavar, read)
+
+
+SWITCH = Kind("", _read_switch)
+LABELS = Kind("KEY=VALUE", _read_labels)
+DURATION = Kind("DUR", seconds_of, "{:f}".format)
+# Written for a day, so that six decimals are enough for the slowest.
+RATE = Kind("N/DUR", _read_rate, lambda per_second: f"{per_second * 86400:f}/d")

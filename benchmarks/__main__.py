@@ -17,7 +17,7 @@ SUITES = ("rates", "delays", "clients", "wide", "verbs", "watching")
 @click.command()
 @click.argument("suites", nargs=-1, type=click.Choice(SUITES))
 @click.option("--rounds", default=5, show_default=True, help="How often to repeat each measurement.")
-@click.option("--only", default="", help="Only the wide cases with this in their name.")
+@click.option("--only", default="", help="Only the races and wide cases with this in their name.")
 @click.option("--scale", default=1.0, help="Multiply the sizes of the wide cases.")
 @click.option("--chart", type=click.Path(resolve_path=True), help="Draw the rates into this PNG file.")
 def main(suites: tuple[str, ...], rounds: int, only: str, scale: float, chart: str | None) -> None:
@@ -41,8 +41,8 @@ def main(suites: tuple[str, ...], rounds: int, only: str, scale: float, chart: s
         }
         for suite in suites or SUITES:
             if suite == "rates":
-                rates = targets.rates(rounds)
-                if chart:
+                rates = targets.rates(rounds, only)
+                if chart and rates:
                     from benchmarks.chart import draw
 
                     draw(rates, chart)

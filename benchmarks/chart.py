@@ -9,7 +9,10 @@ from matplotlib import pyplot
 def draw(rates: dict[str, dict[str, float]], path: str) -> None:
     heights = [len(tools) for tools in rates.values()]
     figure, panels = pyplot.subplots(
-        len(rates), figsize=(7, 5.4), height_ratios=heights, layout="constrained"
+        len(rates),
+        figsize=(7, 0.3 * (sum(heights) + 1.5 * len(heights))),
+        height_ratios=heights,
+        layout="constrained",
     )
     for panel, (work, tools) in zip(panels, rates.items(), strict=True):
         colours = ["#1f7d54" if tool == "teaqueue" else "#b4bcb7" for tool in tools]

@@ -3,12 +3,13 @@
 import contextlib
 import importlib
 import os
+import shutil
 import socket
 import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks.harness import Missing, Running, Sample, check, count_lines, line, numbered, wait_for, write
 
@@ -20,44 +21,67 @@ def _module(name: str) -> Any:
         raise Missing(name) from None
 
 
-def _fed(count: int, *words: object) -> Sample:
+class Program(NamedTuple):
+    """What every tool runs for each line, with the line as the last argument."""
+
+    name: str
+    arguments: tuple[str, ...]
+    prints_the_line: bool
+
+    @property
+    def words(self) -> list[str]:
+        """With its path, or the tools that use a shell would run the shell's built-in instead."""
+        return [shutil.which(self.name) or self.name, *self.arguments]
+
+    def check_output(self, count: int) -> None:
+        # task-spooler also prints the number of each job.
+        printed = sorted(row for row in Path("output").read_text().splitlines() if not row.isdigit())
+        check(printed == list(numbered(count if self.prints_the_line else 0)), f"the output of {self.name}")
+
+
+# With exactly one argument, GNU true loads the locale, which is most of its work.
+TRUE = Program("true", ("x",), prints_the_line=False)
+ECHO = Program("echo", (), prints_the_line=True)
+
+
+def _fed(count: int, *words: object, **options: Any) -> Sample:
     write("list", numbered(count))
-    with open("list", "rb") as lines:
-        return Running(*words, stdin=lines).finish(count)
+    with open("list", "rb") as lines, open("output", "ab") as output:
+        return Running(*words, stdin=lines, stdout=output, **options).finish(count)
 
 
-def xargs() -> Sample:
-    return _fed(10_000, "xargs", "-P2", "-n1", "true")
+def xargs(program: Program) -> Sample:
+    return _fed(10_000, "xargs", "-P2", "-n1", *program.words)
 
 
-def parallel() -> Sample:
-    sample = _fed(500, "parallel", "--will-cite", "-j2", "--joblog", "log", "true")
-    check(count_lines("log") == 501, "parallel")
+def parallel(program: Program) -> Sample:
+    sample = _fed(3000, "parallel", "--will-cite", "-j2", "--joblog", "log", *program.words, "{}")
+    check(count_lines("log") == sample.lines + 1, "parallel")
     return sample
 
 
-def rush() -> Sample:
-    sample = _fed(1000, "rush", "-j2", "-c", "true {}")
-    check(count_lines("successful_cmds.rush") == 1000, "rush")
+def rush(program: Program) -> Sample:
+    sample = _fed(3000, "rush", "-j2", "-c", " ".join([*program.words, "{}"]))
+    check(count_lines("successful_cmds.rush") == sample.lines, "rush")
     return sample
 
 
 def rush_resuming() -> Sample:
-    write("successful_cmds.rush", (f"echo {text}__CMD__" for text in numbered(1_000_000)))
+    (echo,) = ECHO.words
+    write("successful_cmds.rush", (f"{echo} {text}__CMD__" for text in numbered(1_000_000)))
     write("list", numbered(1_000_001))
-    with Running("rush", "-j2", "-c", "-i", "list", "echo {}", stdout=subprocess.PIPE) as resumed:
+    with Running("rush", "-j2", "-c", "-i", "list", f"{echo} {{}}", stdout=subprocess.PIPE) as resumed:
         assert resumed.stdout
         check(resumed.stdout.readline().decode().strip() == line(1_000_000), "rush -c")
         return resumed.so_far()
 
 
-def task_spooler() -> Sample:
+def task_spooler(program: Program) -> Sample:
     env = os.environ | {"TS_SOCKET": os.path.abspath("socket"), "TS_SLOTS": "2"}
     Running("tsp", env=env).finish()
     try:
-        sample = _fed(
-            900, "env", f"TS_SOCKET={env['TS_SOCKET']}", "sh", "-c", "xargs -n1 tsp -n true && tsp -w"
-        )
+        script = 'xargs -n1 tsp -n "$@" && tsp -w'
+        sample = _fed(900, "sh", "-c", script, "sh", *program.words, env=env)
         wait_for(lambda: subprocess.check_output("tsp", env=env).count(b" finished ") == 900)
     finally:
         Running("tsp", "-K", env=env).finish()
@@ -95,12 +119,13 @@ def beanstalkd(timed: str, count: int = 20_000) -> Sample:
 
 def huey(count: int = 3000) -> Sample:
     """Its consumer's own loop, without the start-up of its command."""
-    queue, seen = _module("huey").SqliteHuey(filename="huey.db"), list[str]()
-    task = queue.task(name="note")(lambda text: seen.append(text))
+    queue, executed = _module("huey").SqliteHuey(filename="huey.db"), 0
+    task = queue.task(name="nothing")(lambda text: None)
     for text in numbered(count):
         task(text)
     started = time.perf_counter()
     while job := queue.dequeue():
         queue.execute(job)
-    check(len(seen) == count, "huey")
+        executed += 1
+    check(executed == count, "huey")
     return Sample(time.perf_counter() - started, 0, count)

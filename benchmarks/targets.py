@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import teaqueue
 from benchmarks import peers
@@ -59,10 +59,10 @@ def _add() -> Sample:
     return sample
 
 
-def _first_line(total: int, done: int) -> Sample:
+def _first_line(total: int, done: int, worker: Sequence[str] = ("cat",)) -> Sample:
     write("queue.txt", numbered(total))
     write("done.txt", numbered(done))
-    with run("cat", stdout=subprocess.PIPE) as running:
+    with run(*worker, stdout=subprocess.PIPE) as running:
         assert running.stdout
         check(running.stdout.readline().decode().strip() == line(done), "the first line")
         return running.so_far()
@@ -74,14 +74,30 @@ def _one_shot(*words: str) -> Sample:
         return Sample(statistics.median(Running(*words).finish().seconds for _ in range(15)))
 
 
-RACES: dict[str, dict[str, Callable[[], Sample]]] = {
-    "A process for each line": {
-        "teaqueue": lambda: drain(10_000, lambda: run("-j2", "true")),
+def _processes(program: peers.Program) -> Sample:
+    with open("output", "ab") as output:
+        return drain(10_000, lambda: run("-j2", *program.words, "{}", stdout=output))
+
+
+def _process_race(program: peers.Program) -> dict[str, Callable[[], Sample]]:
+    def checked(tool: Callable[[peers.Program], Sample]) -> Sample:
+        sample = tool(program)
+        program.check_output(sample.lines)
+        return sample
+
+    tools = {
+        "teaqueue": _processes,
         "xargs": peers.xargs,
         "task-spooler": peers.task_spooler,
         "rush": peers.rush,
         "GNU parallel": peers.parallel,
-    },
+    }
+    return {name: functools.partial(checked, tool) for name, tool in tools.items()}
+
+
+RACES: dict[str, dict[str, Callable[[], Sample]]] = {
+    "A process for each line, `true x {}`": _process_race(peers.TRUE),
+    "A process for each line, `echo {}`": _process_race(peers.ECHO),
     "`--stream`": {
         "teaqueue": lambda: drain(1_000_000, lambda: run("--stream", "cat")),
         "beanstalkd": lambda: peers.beanstalkd("working"),
@@ -93,7 +109,7 @@ RACES: dict[str, dict[str, Callable[[], Sample]]] = {
     },
     "Adding": {"teaqueue": _add, "beanstalkd": lambda: peers.beanstalkd("adding")},
     "Resuming after 1M done": {
-        "teaqueue": lambda: _first_line(1_000_001, 1_000_000),
+        "teaqueue": lambda: _first_line(1_000_001, 1_000_000, ["-j2", *peers.ECHO.words, "{}"]),
         "rush": peers.rush_resuming,
     },
     "A verb, with a server": {
@@ -104,11 +120,13 @@ RACES: dict[str, dict[str, Callable[[], Sample]]] = {
 }
 
 
-def rates(rounds: int) -> dict[str, dict[str, float]]:
+def rates(rounds: int, only: str) -> dict[str, dict[str, float]]:
     """Returns the median rates, for the chart."""
     heading("Work", "Tool", "Lines a second, or time", "teaqueue is faster by", "Peak MB")
     medians: dict[str, dict[str, float]] = {}
     for work, contenders in RACES.items():
+        if only.lower() not in work.lower():
+            continue
         samples = interleaved(rounds, contenders)
         for tool, own in samples.items():
             label = work if tool == "teaqueue" else ""

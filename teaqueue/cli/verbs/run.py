@@ -19,7 +19,7 @@ from teaqueue.cli.shared.process_setup import on_stop_signals, prepare_to_keep_r
 from teaqueue.cli.shared.queues import queue_option
 from teaqueue.cli.shared.stopping import Stopper
 from teaqueue.client.feeding.dialer import refuse_output_into
-from teaqueue.errors import Level
+from teaqueue.errors import Level, Unreachable, WrongToken
 from teaqueue.net.finding import Target
 from teaqueue.system import unread_bytes
 
@@ -71,6 +71,11 @@ def command(
         own_server.start()
         try:
             stopper.run_feeder()
+        except WrongToken:  # Both sides have the one token, so TLS itself has failed.
+            raise Unreachable(
+                "the client cannot reach its own server: TLS refused its certificate. "
+                "Check the limit on memory (ulimit -v), and that OpenSSL allows Ed25519."
+            ) from None
         finally:
             summary = own_server.finish()
     serving.sum_up(summary, paths, say, serving.rerun_command(["teaqueue", "run"], ["-q", paths.shown], path))

@@ -4,6 +4,7 @@ A slot's hot path is one deque operation each way. Those are atomic, so it takes
 """
 
 import contextlib
+import itertools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,6 +24,7 @@ class JobBuffer:
         self._jobs: deque[Job] = deque()
         self._results: deque[Result] = deque()
         self._plain_successes: deque[tuple[Job, float, float]] = deque()  # With their start and seconds.
+        self._failed_workers = 0
         self._demand: dict[int, int] = {}
         # Results whose ack something waits for, by lease and first index. `acknowledge` ends both waits.
         self._awaited_failures: set[tuple[str, int]] = set()
@@ -73,6 +75,10 @@ class JobBuffer:
     @property
     def has_results(self) -> bool:
         return bool(self._plain_successes or self._results)
+
+    @property
+    def failed_workers(self) -> int:
+        return self._failed_workers
 
     @property
     def recalls(self) -> int:
@@ -185,8 +191,7 @@ class JobBuffer:
         jobs: list[Job] = []
         if slot < self._slots and not self._awaited_failures:
             with contextlib.suppress(IndexError):  # Another slot was quicker.
-                for _ in range(min(most, len(self._jobs))):
-                    jobs.append(self._jobs.popleft())
+                jobs.extend(map(deque.popleft, itertools.repeat(self._jobs, min(most, len(self._jobs)))))
         return jobs
 
     def wait_to_start(self) -> None:
@@ -232,6 +237,11 @@ class JobBuffer:
         """The jobs are done, and their times are known only together."""
         for lease, start, stop in _spans(jobs):
             self._results.append(Result(lease, start, stop, "done", SUCCESS, began, seconds_each, stdout))
+
+    def note_failed_worker(self) -> None:
+        """A worker has failed, and no job is to blame."""
+        with self._change:
+            self._failed_workers += 1
 
     def hand_back(self, jobs: Sequence[Job]) -> None:
         """The jobs go back to the queue, and count as not tried."""

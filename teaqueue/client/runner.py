@@ -4,6 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from teaqueue.client.buffer import JobBuffer
+from teaqueue.errors import Refused
+
+
+class UntrustedWorker(Refused):
+    """What the worker says cannot be believed. Raised on one of a runner's threads, it ends every slot's run."""
 
 
 class Runner(Protocol):

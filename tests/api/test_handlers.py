@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import teaqueue
+from teaqueue.client.processes.sessions import KILL_AFTER_SECONDS
 from tests.support.folder import PATIENCE, is_alive, wait_for
 
 
@@ -266,3 +267,17 @@ def test_no_handler_is_called_after_the_failure_that_halts(queue, is_async):
 
     queue.add_many(map(str, range(10_000)))
     assert queue.work(handle_later if is_async else handle, halt_after=1) == (5000, 1) and seen[-1] == "5000"
+
+
+def leave_work_for_the_exit(line):
+    def write_summary():
+        time.sleep(KILL_AFTER_SECONDS + 1)  # For longer than a process gets once it is told to end.
+        Path("summary").write_text(f"{line}\n")
+
+    threading.Thread(target=write_summary).start()
+
+
+def test_a_handler_process_is_left_to_finish_as_it_exits(queue, here):
+    queue.add("a")
+    assert queue.work(leave_work_for_the_exit, processes=True, exit_when_done=True) == (1, 0)
+    assert here.lines("summary") == ["a"]

@@ -5,7 +5,15 @@ import sys
 
 import pytest
 
-from tests.support.folder import wait_for
+from teaqueue.client.feeding.feeder import Feeder
+from teaqueue.client.feeding.plan import Plan
+from teaqueue.client.processes.command import Command
+from teaqueue.client.processes.runner import ProcessRunner
+from teaqueue.client.processes.slot import WorkerOptions
+from teaqueue.client.processes.stream import StreamSlot
+from teaqueue.errors import say_nothing
+from teaqueue.net.finding import Target
+from tests.support.folder import PATIENCE, is_alive, wait_for
 
 LINES = [f"line {number}" for number in range(3000)]
 
@@ -23,7 +31,7 @@ WORKERS = {
     "exits after each line": [
         "sh",
         "-c",
-        'for _ in 1 2 3 4 5 6 7 8 9; do read -r line || exit; echo "$line"; done',
+        'for _ in 1 2 3 4 5 6 7 8 9; do read -r line || exit 0; echo "$line"; done',
     ],
     "no final newline": python("sys.stdout.write(sys.stdin.read().rstrip())"),
 }
@@ -143,3 +151,76 @@ def test_a_halt_that_is_far_off_makes_no_line_run_more_often(here):
     worker = 'l=$(tee -a read); case $l in *bad*) exit 1; esac; echo "$l"'
     here.teaqueue("run", "--halt-after", "100", "--stream", "sh", "-c", worker, code=1)
     assert here.lines("read").count("c") <= 2
+
+
+def tally_of(here, worker):
+    """What a client counts, when it has run this stream worker on the queue."""
+    here.server()
+    options = WorkerOptions(Command(["sh", "-c", worker], False, True, True), say_nothing)
+    plan = Plan(Target(str(here / "queue.txt")), exit_when_done=True)
+    return Feeder(plan, ProcessRunner(StreamSlot, options), say_nothing).run()
+
+
+def test_a_worker_is_left_to_finish_after_its_last_line_and_a_first_ctrl_c(here):
+    here.fill("a", "b")
+    here.hold("summary")
+    run = here.start("teaqueue", "run", "--stream", "sh", "-c", "cat; echo summary | ./worker")
+    run.says("Waiting for the worker to exit").send_signal(signal.SIGINT)
+    here.release("summary")
+    assert "ended before" not in run.ends().err
+    assert here.lines("finished") == ["summary"] and here.lines("done.txt") == ["a", "b"]
+
+
+def test_sigterm_ends_a_worker_that_is_finishing_and_says_so(here):
+    here.fill("a")
+    run = here.start("teaqueue", "run", "--stream", "sh", "-c", "cat; echo $$ > pid; exec sleep 300")
+    run.says("Waiting for the worker to exit").terminate()
+    run.wait(PATIENCE)
+    assert "was ended before it had finished" in run.err and not is_alive(*here.lines("pid"))
+
+
+@pytest.mark.parametrize(("ending", "how"), [("exit 3", "exit 3"), ("kill -KILL $$", "SIGKILL")])
+def test_a_failure_after_the_last_answer_is_reported_and_the_lines_stay_done(anywhere, ending, how):
+    anywhere.fill("a", "b")
+    run = anywhere.start("teaqueue", "run", "--stream", "sh", "-c", f"cat; {ending}")
+    run.wait(PATIENCE)
+    assert f"and then failed with {how}." in run.err and anywhere.lines("done.txt") == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("worker", "counts"),
+    [
+        ("cat", (2, 0, 0)),
+        ("cat; exit 1", (2, 0, 1)),
+        ('read -r l; echo "$l"; exit 1', (2, 0, 2)),
+        ("read -r l; exit 1", (0, 2, 0)),
+    ],
+)
+def test_a_worker_counts_as_failed_only_if_no_line_does(here, worker, counts):
+    here.fill("a", "b")
+    tally = tally_of(here, worker)
+    assert (tally.done, tally.failed, tally.failed_workers) == counts
+
+
+@pytest.mark.parametrize("slots", [1, 2])
+@pytest.mark.parametrize("answer", ["n", "f'{n}\\tresult'"])
+def test_a_second_answer_to_a_line_stops_the_client_and_says_why(here, slots, answer):
+    here.fill(*range(1, 301))
+    program = f"for n in map(int, sys.stdin): print({answer}, n + 1, sep='\\n', flush=True)"
+    run = here.teaqueue("run", "--stream", f"-j{slots}", *python(program), code=2)
+    assert "twice" in run.err and here.status()["failed"] == 0
+    assert here.lines() and sorted(map(int, here.lines() + here.lines("done.txt"))) == list(range(1, 301))
+
+
+def test_no_answer_counts_that_came_together_with_a_second_one(here):
+    here.fill(*range(1, 6))
+    program = "print(*(f'{n}\\n{n + 1}' for n in map(int, sys.stdin.read().split())), sep='\\n')"
+    assert "twice" in here.teaqueue("run", "--stream", *python(program), code=2).err
+    assert "5" in here.lines() and len(here.lines("done.txt")) <= 1  # The first line may have come alone.
+
+
+def test_each_copy_of_a_line_gets_its_own_answer(here):
+    lines = ["a", "b", "a #tq: id=1", "a #tq: id=2"] * 10
+    here.fill(*lines)
+    here.teaqueue("run", "--stream", "cat")
+    assert sorted(here.lines("done.txt")) == sorted(lines)

@@ -1,11 +1,13 @@
 """Getting a connection to the client's queue, again and again, without ever blocking the feeder."""
 
+import encodings.idna  # noqa: F401 (left to socket, too little memory would show as "unknown encoding")
 import os
 import socket
 import threading
 import time
 from collections.abc import Callable
 
+from teaqueue.client.background import start_thread
 from teaqueue.core.text import printable
 from teaqueue.errors import Refused, Say, Unreachable, WrongToken
 from teaqueue.net.finding import Hello, Link, OtherQueue, Target, connect
@@ -27,7 +29,7 @@ class Dialer:
         self._token = token
         self._say = say
         self._wake = wake
-        self._answer: Link | Exception | None = None
+        self._answer: Link | BaseException | None = None
         self._is_dialing = False
         self._cancelled = threading.Event()
 
@@ -36,14 +38,14 @@ class Dialer:
         if (answer := self._answer) is not None:
             self._answer, self._is_dialing = None, False
         elif not self._is_dialing:
+            start_thread("dialer", self._dial, self._note_end)
             self._is_dialing = True
-            threading.Thread(target=self._dial, name="teaqueue dialer", daemon=True).start()
-        if isinstance(answer, Exception):
+        if isinstance(answer, BaseException):
             raise answer
         return answer
 
     def missed_ending(self) -> Ending | None:
-        """How a server on this host ended that came and went between our tries, as one with few lines does."""
+        """A server with few lines may come and go between two tries. If it was on this host, how it ended."""
         if not self.has_failed or (target := self.target.or_default()).host:
             return None
         return read_ending(
@@ -54,26 +56,31 @@ class Dialer:
         self._cancelled.set()
 
     def _dial(self) -> None:
-        pause, said = 0.05, set[type]()
+        pause, said, diagnosis = 0.05, set[type](), None
         while not self._cancelled.is_set():
             started = time.monotonic()
             try:
                 self._answer, self.has_failed = self._attempt(), False
-                break
-            except Exception as error:
+                return
+            except (Unreachable, WrongToken, OtherQueue) as error:
                 # Once joined, another token or queue on the port is somebody else's server, and ours may return.
-                if not (
-                    isinstance(error, Unreachable)
-                    or (self.joined and isinstance(error, WrongToken | OtherQueue))
-                ):
-                    self._answer = error
-                    break
+                if not self.joined:
+                    if not isinstance(error, Unreachable):
+                        raise
+                    from teaqueue.client.feeding.diagnosis import Diagnosis
+
+                    diagnosis = diagnosis or Diagnosis(self._token)
+                    diagnosis.refuse_if_hopeless(self.target.or_default(), time.monotonic() - started)
                 self.has_failed = True
                 if type(error) not in said and not self._cancelled.is_set():
                     said.add(type(error))
                     self._say("info", f"Waiting for the server: {error}")
             self._cancelled.wait(started + pause - time.monotonic())
             pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _note_end(self, error: BaseException | None) -> None:
+        if error:
+            self._answer = error
         self._wake()
 
     def _attempt(self) -> Link:

@@ -1,12 +1,12 @@
 """The client's main loop: the socket, the clock and the slots' threads. Its decisions are in policy.py."""
 
+import functools
 import os
 import select
-import threading
 import time
-from collections.abc import Callable
 
 from teaqueue import system
+from teaqueue.client.background import start_thread
 from teaqueue.client.buffer import JobBuffer
 from teaqueue.client.feeding.dialer import Dialer
 from teaqueue.client.feeding.heartbeat import Heartbeat
@@ -14,7 +14,7 @@ from teaqueue.client.feeding.outbox import Outbox
 from teaqueue.client.feeding.pacer import REPORT_SECONDS
 from teaqueue.client.feeding.plan import Plan, Tally
 from teaqueue.client.feeding.policy import Policy
-from teaqueue.client.runner import Runner
+from teaqueue.client.runner import Runner, UntrustedWorker
 from teaqueue.core.text import printable
 from teaqueue.errors import Refused, Say, TeaqueueError, Unreachable
 from teaqueue.net.channel import Channel
@@ -77,7 +77,10 @@ class Feeder:
         self.stop()
 
     def run(self) -> Tally:
-        """Work until stopped. An error is raised only after running lines have ended and been reported."""
+        """Work until stopped. A slot's error is raised only after running lines have ended and been reported.
+
+        If this thread itself runs out of memory, the workers are killed, and their lines go back as after a crash.
+        """
         try:
             while not self._is_over:
                 try:
@@ -86,8 +89,9 @@ class Feeder:
                     self._fail(error)
             self._take_leave()
         finally:
+            self._buffer.close()
             self._dialer.cancel()
-            self._runner.close()
+            self._runner.close()  # This kills the workers, if an error has left any running.
             self._disconnect()
         if self._failure:
             raise self._failure
@@ -95,12 +99,12 @@ class Feeder:
 
     def _fail(self, error: BaseException) -> None:
         self._failure = self._failure or error
-        self.stop(abort_after=0 if isinstance(error, BrokenPipeError) else None)
+        self.stop(abort_after=0 if isinstance(error, BrokenPipeError | UntrustedWorker) else None)
 
     def _turn(self) -> None:
         policy, now = self._policy, time.monotonic()
-        if not self._channel and policy.needs_server(bool(self._outbox)) and (link := self._dialer.poll()):
-            self._join(link)
+        if not self._channel and policy.needs_server(bool(self._outbox)):
+            self._connect()
         if policy.may_miss_the_end:
             self._consider_leaving(now)
         if policy.steer(now):
@@ -108,9 +112,18 @@ class Feeder:
         if policy.is_report_due(now):
             self._report(now)
         if not self._is_over:
-            self._exchange(
-                policy.patience(now, self._heartbeat.due(self.is_working) if self._channel else now)
-            )
+            ping_at = self._heartbeat.due(self.is_working) if self._channel else now
+            self._exchange(policy.patience(now, ping_at))
+
+    def _connect(self) -> None:
+        try:
+            link = self._dialer.poll()
+        except Exception as error:  # It would fail the same way again, so results go to disk from here on.
+            self._policy.expect_no_server()
+            self._fail(error)
+        else:
+            if link:
+                self._join(link)
 
     def _consider_leaving(self, now: float) -> None:
         if ending := self._dialer.missed_ending():
@@ -137,21 +150,17 @@ class Feeder:
         queue, host = self._dialer.target
         variables = {"TEAQUEUE_HOST": host} if host else {"TEAQUEUE_QUEUE": os.path.abspath(queue or "")}
         for number, task in enumerate(self._runner.threads(self._buffer, variables)):
-            thread = threading.Thread(
-                target=self._run_thread, args=(number, task), name="teaqueue slot", daemon=True
-            )
             self._running_threads.add(number)
             try:
-                thread.start()
-            except RuntimeError:
+                start_thread("slot", task, functools.partial(self._note_thread_end, number))
+            except Refused:
                 self._running_threads.discard(number)
-                raise Refused(f"cannot start {self._plan.most_slots} slots on this host. Lower -j.") from None
+                raise
 
-    def _run_thread(self, number: int, task: Callable[[], None]) -> None:
+    def _note_thread_end(self, number: int, error: BaseException | None) -> None:
         try:
-            task()
-        except BaseException as error:
-            self._fail(error)
+            if error:
+                self._fail(error)
         finally:
             self._running_threads.discard(number)
             self._waker.wake()

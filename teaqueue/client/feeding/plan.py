@@ -23,6 +23,8 @@ class Tally:
     done: int = 0
     failed: int = 0
     failed_in_queue: int | None = None  # Known once the queue is drained or halted.
+    # Stream workers that failed, or were ended while they were finishing, with no line to blame for it.
+    failed_workers: int = 0
 
     @property
     def failures(self) -> int:

@@ -146,6 +146,7 @@ class Policy:
     def settle(self, results: Sequence[Result], now: float) -> None:
         """Count what the buffer has collected."""
         self._reported_at = now
+        self.tally.failed_workers = self._buffer.failed_workers
         for result in results:
             unreported, count = self._unreported[result.lease], result.stop - result.start
             unreported[result.start : result.stop] = bytes(count)

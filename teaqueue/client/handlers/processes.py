@@ -10,12 +10,13 @@ from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
+from teaqueue.client.background import shortage
 from teaqueue.client.buffer import JobBuffer
 from teaqueue.client.handlers.attempt import running
 from teaqueue.client.handlers.calling import Handler, checked_output, finish_call, reader, traceback_of
 from teaqueue.client.jobs import Job
 from teaqueue.client.processes import sessions
-from teaqueue.client.processes.watchdog import Watchdog
+from teaqueue.client.processes.watchdog import Watchdog, start_watchdog
 from teaqueue.errors import Refused
 
 _CHECK_SECONDS = 0.05
@@ -48,7 +49,7 @@ class ProcessHandlerRunner:
         self._watchdog: Watchdog | None = None
 
     def threads(self, buffer: JobBuffer, variables: dict[str, str]) -> Sequence[Callable[[], None]]:
-        self._watchdog = Watchdog(buffer.most_slots)
+        self._watchdog = start_watchdog(buffer.most_slots)
         return [
             functools.partial(self._work, buffer, slot, self._watchdog) for slot in range(buffer.most_slots)
         ]
@@ -57,8 +58,11 @@ class ProcessHandlerRunner:
         context = multiprocessing.get_context("spawn")  # Forking is unsafe beside threads.
         ours, theirs = context.Pipe()
         process = context.Process(target=_serve, args=(*self._arguments, theirs), name="teaqueue handler")
-        with theirs:
-            process.start()
+        try:
+            with theirs:
+                process.start()
+        except OSError as error:
+            raise shortage(error) or error from None
         try:
             ours.recv()
         except EOFError:
@@ -90,6 +94,8 @@ class ProcessHandlerRunner:
                 finish_call(buffer, job, began, trace=trace)
                 job = buffer.take(slot)
             else:
+                while process.is_alive() and not buffer.is_aborted:  # It may have much to write as it exits.
+                    process.join(_CHECK_SECONDS)
                 process.join(sessions.KILL_AFTER_SECONDS)
                 sessions.end_session(pid)
             watchdog.ended(slot)

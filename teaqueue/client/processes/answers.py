@@ -2,10 +2,50 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from teaqueue.client.jobs import Job
 from teaqueue.core.lines import MAX_LINE_BYTES
 from teaqueue.protocol.work import MAX_OUTPUT_BYTES
+
+_REMEMBERED_ANSWERS = 16_384
+_REMEMBERED_BYTES = 4 * 1024 * 1024
+
+
+class Reading(NamedTuple):
+    """What a piece of output holds."""
+
+    jobs: list[Job]  # Those that it answers.
+    results: list[bytes]  # One for each job, or none if no answer has a result.
+    printed: bytes  # The results and all other output, to pass on.
+    repeated: bytes | None  # The text of a line that it answers for the second time.
+
+
+class RecentAnswers:
+    """The texts that a worker has answered lately. The older half is dropped now and then, to keep memory flat."""
+
+    def __init__(self) -> None:
+        self._older: list[bytes] = []
+        self._newer: list[bytes] = []
+        self._newer_bytes = 0
+        # Made only when asked for, since most workers print nothing but answers.
+        self._index: set[bytes] | None = None
+
+    def __contains__(self, text: bytes) -> bool:
+        if self._index is None:
+            self._index = {*self._older, *self._newer}
+        return text in self._index
+
+    def make_room(self, size: int) -> None:
+        """For the answers in so many bytes of output."""
+        if len(self._newer) >= _REMEMBERED_ANSWERS or self._newer_bytes >= _REMEMBERED_BYTES:
+            self._older, self._newer, self._newer_bytes, self._index = self._newer, [], 0, None
+        self._newer_bytes += size
+
+    def add(self, texts: Sequence[bytes]) -> None:
+        self._newer += texts
+        if self._index is not None:
+            self._index.update(texts)
 
 
 class Unanswered:
@@ -14,6 +54,7 @@ class Unanswered:
     def __init__(self) -> None:
         self._first: dict[bytes, Job] = {}
         self._twins: dict[bytes, list[Job]] = {}  # Later jobs with the same text, and another id.
+        self._answered = RecentAnswers()
         self._most_tabs = 0
         self._partial: list[bytes] = []  # Output since the last newline.
         self._partial_size = 0
@@ -33,7 +74,7 @@ class Unanswered:
         if b"\t" in b"".join(texts):
             self._most_tabs = max(self._most_tabs, *(text.count(b"\t") for text in texts))
         fresh = dict(zip(texts, jobs, strict=True))
-        if len(fresh) == len(jobs) and self._first.keys().isdisjoint(fresh):
+        if len(fresh) == len(jobs) and self._first.keys().isdisjoint(fresh.keys()):
             self._first |= fresh
             return
         for job in jobs:
@@ -54,11 +95,9 @@ class Unanswered:
             self._twins[text] = twins
         return job
 
-    def read(self, data: bytes, unread: Sequence[Job]) -> tuple[list[Job], list[bytes], bytes]:
-        """Take in output. Returns the jobs answered, their results if any has one, and what to print.
-
-        Output that happens to equal an `unread` line, such as a count, is no answer.
-        """
+    def read(self, data: bytes, unread: Sequence[Job]) -> Reading:
+        """Take in output. Some that happens to equal an `unread` line, such as a count, is no answer."""
+        self._answered.make_room(len(data))
         passed = b""
         if self._is_overlong:
             end = data.find(b"\n") + 1
@@ -70,32 +109,43 @@ class Unanswered:
         self._partial_size += len(rest)
         oldest = itertools.islice(self._first, min(len(lines), max(0, len(self._first) - len(unread))))
         if not self._twins and list(oldest) == lines:  # Bare answers in order, as is usual.
-            jobs, results, printed = list(map(self._first.pop, lines)), list[bytes](), b""
+            reading = Reading(list(map(self._first.pop, lines)), [], b"", None)
+            self._answered.add(lines)
         else:
-            jobs, results, printed = self._match_singly(lines, set(map(id, unread)))
+            reading = self._match_singly(lines, set(map(id, unread)))
+        printed = passed + reading.printed
         if self._partial_size > MAX_LINE_BYTES + MAX_OUTPUT_BYTES:  # Too long to be an answer.
             printed, self._is_overlong = printed + self.take_partial(), True
-        return jobs, results, passed + printed
+        return reading._replace(printed=printed)
 
     def take_partial(self) -> bytes:
         partial, self._partial, self._partial_size = b"".join(self._partial), [], 0
         return partial
 
-    def _match_singly(self, lines: list[bytes], unread: set[int]) -> tuple[list[Job], list[bytes], bytes]:
-        def answer(text: bytes) -> Job | None:
-            return self._pop(text) if (job := self._first.get(text)) and id(job) not in unread else None
-
-        jobs, results, printed = [], [], []
+    def _match_singly(self, lines: list[bytes], unread: set[int]) -> Reading:
+        jobs, results, printed, repeated = [], [], [], None
         for line in lines:
-            job, result = answer(line) or answer(line.removesuffix(b"\r")), b""
-            if job is None:
-                fields = line.split(b"\t", self._most_tabs + 1)
-                for count in range(len(fields) - 1, 0, -1):
-                    if job := answer(text := b"\t".join(fields[:count])):
-                        result = line[len(text) + 1 :] + b"\n"
-                        break
-            if job:
-                jobs.append(job)
-                results.append(result)
-            printed.append(result if job else line + b"\n")
-        return jobs, results, b"".join(printed)
+            meanings = self._meanings(line)
+            for text, result in meanings:
+                if (job := self._first.get(text)) and id(job) not in unread:
+                    self._pop(text)
+                    self._answered.add((text,))
+                    jobs.append(job)
+                    results.append(result)
+                    printed.append(result)
+                    break
+            else:
+                printed.append(line + b"\n")
+                if repeated is None:
+                    repeated = next((text for text, _ in meanings if text in self._answered), None)
+        return Reading(jobs, results, b"".join(printed), repeated)
+
+    def _meanings(self, line: bytes) -> list[tuple[bytes, bytes]]:
+        """Each text that this line of output could be the answer to, longest first, with the result."""
+        meanings = [(line, b""), (line[:-1], b"")] if line.endswith(b"\r") else [(line, b"")]
+        if not self._most_tabs:
+            text, tab, result = line.partition(b"\t")
+            return [*meanings, (text, result + b"\n")] if tab else meanings
+        fields = line.split(b"\t", self._most_tabs + 1)
+        texts = [b"\t".join(fields[:count]) for count in range(len(fields) - 1, 0, -1)]
+        return meanings + [(text, line[len(text) + 1 :] + b"\n") for text in texts]

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from teaqueue.client.buffer import JobBuffer
 from teaqueue.client.processes.slot import ProcessSlot, WorkerOptions
 from teaqueue.client.processes.spawner import Spawner
-from teaqueue.client.processes.watchdog import Watchdog
-from teaqueue.errors import Refused, explain
+from teaqueue.client.processes.watchdog import Watchdog, start_watchdog
 
 
 class ProcessRunner:
@@ -18,12 +17,7 @@ class ProcessRunner:
 
     def threads(self, buffer: JobBuffer, variables: dict[str, str]) -> Sequence[Callable[[], None]]:
         options = self._options
-        try:
-            self._watchdog = Watchdog(buffer.most_slots)
-        except OSError as error:
-            raise Refused(
-                f"cannot prepare to run workers ({explain(error)}). Point TMPDIR at a folder with room."
-            ) from None
+        self._watchdog = start_watchdog(buffer.most_slots)
         for number in range(buffer.most_slots):
             spawner = Spawner(options.command, number, variables, options.slot_variable, self._watchdog)
             self._slots.append(self._slot_type(number, buffer, options, spawner))

@@ -50,9 +50,13 @@ class ProcessSlot:
         except OSError as error:
             raise Refused(f"cannot run workers ({explain(error)}). Lower -j, or raise the limit.") from None
         finally:
-            if self._process:
-                self._process.end()
-                self.reap()
+            self.end_worker()
+
+    def end_worker(self) -> None:
+        """After an error, which may have left one running."""
+        if self._process:
+            self._process.end()
+            self.reap()
 
     def start(self, jobs: Iterable[Job], line: bytes, detail: Detail, streams: Sequence[int]) -> Process:
         """The worker is ended if any of `jobs` is stopped. They are looked at afresh each time."""

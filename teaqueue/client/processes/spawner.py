@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Sequence
 
+from teaqueue.client.background import shortage
 from teaqueue.client.jobs import Detail
 from teaqueue.client.processes.command import BadLine, Command
 from teaqueue.client.processes.lookup import first_line
@@ -71,15 +72,18 @@ class Spawner:
                     ) from None
                 elif error.errno != errno.ENOEXEC and time.monotonic() < deadline:
                     time.sleep(0.05)
-                elif self._command.has_own_program:
-                    raise Refused(
-                        f"cannot start the worker {explain(error)}. Check that it runs by hand."
-                    ) from None
                 else:
-                    raise BadLine(explain(error)) from None
+                    raise self._blame(error) from None
             else:
                 self._watchdog.started(self._slot, pid)
                 return Process(pid, self._slot, self._watchdog)
+
+    def _blame(self, error: OSError) -> Exception:
+        if refusal := shortage(error):
+            return refusal
+        if self._command.has_own_program:
+            return Refused(f"cannot start the worker {explain(error)}. Check that it runs by hand.")
+        return BadLine(explain(error))
 
 
 def _about(detail: Detail) -> dict[bytes, bytes]:

@@ -8,7 +8,7 @@ import os
 import select
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from teaqueue.client.feeding.pacer import HAND_BACK_SECONDS, REPORT_SECONDS
@@ -18,8 +18,9 @@ from teaqueue.client.processes.answers import Unanswered
 from teaqueue.client.processes.inlet import Inlet
 from teaqueue.client.processes.process import Process
 from teaqueue.client.processes.relay import READ_BYTES, Relay
-from teaqueue.client.processes.sessions import KILL_AFTER_SECONDS
 from teaqueue.client.processes.slot import ProcessSlot
+from teaqueue.client.runner import UntrustedWorker
+from teaqueue.core.text import printable
 from teaqueue.net.waker import Waker
 from teaqueue.protocol.work import MAX_OUTPUT_BYTES
 
@@ -28,6 +29,9 @@ _BATCH_BYTES = 1024 * 1024
 _FIRST_OFFER_SECONDS = 0.05
 _LONG_SILENCE_SECONDS = 1.0
 _READ_AHEAD_OFFER_SECONDS = 0.005
+_QUIET_FINISH_SECONDS = (
+    5.0  # A worker that takes longer to exit gets a word, so that it does not look like a hang.
+)
 _DRY_SECONDS = 0.1  # The queue has had nothing for us for so long, so there is nothing left to send.
 
 
@@ -45,6 +49,7 @@ class Habits:
 
     reads_ahead: bool = False
     longest_answer: float | None = None  # Known once it has answered without being made to flush.
+    warnings: set[str] = field(default_factory=set)  # Those that it has caused.
 
 
 class StreamWorker:
@@ -64,6 +69,7 @@ class StreamWorker:
         self._patience = _FIRST_OFFER_SECONDS
         self._progress_at = self._sent_at = time.monotonic()  # Progress: an answer, or the end of idling.
         self._is_offer_open = self._timed_out = self._has_withdrawn = False
+        self._is_finishing = False  # Its input has ended, and it has answered every line.
         self._dry_since: float | None = None
 
     @property
@@ -74,9 +80,12 @@ class StreamWorker:
 
     def close(self) -> None:
         self._want(0)
-        self._inlet.close()
-        os.close(self._output)
-        os.close(self._output_end)
+        try:
+            self._slot.end_worker()  # First, or it would complain of a broken pipe.
+        finally:
+            self._inlet.close()
+            os.close(self._output)
+            os.close(self._output_end)
 
     def run(self, job: Job) -> list[Job]:
         """Returns the lines that were left unanswered and must each be tried alone."""
@@ -133,7 +142,14 @@ class StreamWorker:
 
     def _take_output(self, data: bytes) -> None:
         slot, buffer, wiring = self._slot, self._buffer, self._wiring
-        jobs, results, printed = self._unanswered.read(data, self._inlet.unread())
+        jobs, results, printed, repeated = self._unanswered.read(data, self._inlet.unread())
+        if repeated is not None and not self._is_being_ended:
+            buffer.hand_back(jobs)  # Any of the answers that came with it may be false.
+            raise UntrustedWorker(
+                f"the worker answered the line {printable(repeated, 80)} twice, so some of its other output looks "
+                "like answers. Lines that it answered just before may be logged as done wrongly: check them, and "
+                "use teaqueue redo. Print each line back once, with any result after a tab, and the rest to stderr."
+            )
         try:
             if printed:
                 wiring.stdout.feed(printed)  # First, so that no line is done whose result was lost.
@@ -248,8 +264,17 @@ class StreamWorker:
             if (timeout := self._unanswered.oldest().detail.timeout) and now - self._progress_at > timeout:
                 self._timed_out = True
                 process.end()
-        elif not self._inlet.is_open and now - max(self._progress_at, self._sent_at) > KILL_AFTER_SECONDS:
-            process.end()
+        elif not (self._inlet.is_open or self._is_being_ended):
+            self._is_finishing = True
+            if now - max(self._progress_at, self._sent_at) > _QUIET_FINISH_SECONDS:
+                self._say_once(
+                    "Waiting for the worker to exit, now that its input has ended. Ctrl-C twice ends it."
+                )
+
+    def _say_once(self, warning: str) -> None:
+        if warning not in self._habits.warnings:
+            self._habits.warnings.add(warning)
+            self._slot.options.say("warning", warning)
 
     def _conclude(self, first: Job, began: float) -> list[Job]:
         slot, buffer, wiring = self._slot, self._buffer, self._wiring
@@ -268,8 +293,10 @@ class StreamWorker:
         left = {id(job): job for job in self._unanswered}
         buffer.hand_back([job for job in unread if left.pop(id(job), None)])
         jobs, seconds = list(left.values()), max(0.0, time.time() - began)
-        if jobs:
+        if jobs or status != SUCCESS:
             slot.await_own_signal(status, seconds)
+        if not jobs:
+            self._judge_exit(status)
         if buffer.is_aborted or slot.was_signalled:
             buffer.hand_back(jobs)
         elif len(jobs) == 1 and not self._answered:
@@ -278,3 +305,14 @@ class StreamWorker:
         else:
             return jobs
         return []
+
+    def _judge_exit(self, status: str) -> None:
+        """Its lines stay done. But it may have had more to do, such as writing a summary."""
+        if self._slot.was_signalled and self._is_finishing:
+            self._say_once("The worker had answered its lines, but was ended before it had finished.")
+        elif status != SUCCESS and not self._is_being_ended:
+            how = f"exit {status}" if status.isdecimal() else status
+            self._say_once(f"The worker answered its lines, and then failed with {how}.")
+        else:
+            return
+        self._buffer.note_failed_worker()

@@ -10,8 +10,10 @@ import os
 import sys
 import time
 
+from teaqueue.client.background import shortage
 from teaqueue.client.processes import sessions
 from teaqueue.client.processes.posix_spawn import prepare_environment, spawn
+from teaqueue.errors import Refused, explain
 
 # Holds the watchdog's tag in each worker's environment, to tell our processes from others with a reused id.
 TAG_VARIABLE = "TEAQUEUE_CLIENT"
@@ -59,6 +61,15 @@ class Watchdog:
         os.close(self._pipe)
         with contextlib.suppress(ChildProcessError):
             os.waitpid(self._pid, 0)
+
+
+def start_watchdog(slots: int) -> Watchdog:
+    try:
+        return Watchdog(slots)
+    except OSError as error:
+        raise shortage(error) or Refused(
+            f"cannot prepare to run workers ({explain(error)}). Point TMPDIR at a folder with room."
+        ) from None
 
 
 def _end_workers(table: bytes, tag: str) -> None:

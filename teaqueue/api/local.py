@@ -50,7 +50,7 @@ class LocalCall:
             self.send(refusal(error, paths.shown))
             return self
         if settings:
-            engine.ledger.record("new_run")
+            engine.ledger.begin_run()
         self._requests = Requests(engine)
         self.queue(request)
         with contextlib.suppress(OSError):  # What a verb must make durable, it has.

@@ -2,14 +2,15 @@
 
 import heapq
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from teaqueue.core.counting import pay
 from teaqueue.core.cron import next_firing
 from teaqueue.core.ledger import Ledger
 from teaqueue.core.lines import given_id, keys_of, make_key, split_options
-from teaqueue.core.sheet import BACKOFF, BLOCKED, CRON, DONE, FAILED, MARKS_OF, RUNNING, WAITING, Sheet
+from teaqueue.core.marks import BACKOFF, BLOCKED, CRON, DONE, FAILED, MARKS, MARKS_OF, RUNNING, WAITING, Mark
+from teaqueue.core.sheet import Sheet
 from teaqueue.core.text import encode
 from teaqueue.core.unique import Catalog, DigestSet, skip_repeats
 from teaqueue.core.values import format_time
@@ -23,7 +24,7 @@ class Firing(NamedTuple):
     name: bytes
     text: bytes
     schedule: str
-    priority: int
+    priority: Mark
     at: float = 0.0
     key: bytes = b""
 
@@ -45,29 +46,45 @@ class Board:
         """`logged` is given under --unique. Call `count_from(0)` next."""
         self.sheet = sheet
         self.ledger = ledger
-        self.settled = False  # Whether a line that the file lacks is known to be deleted.
-        # Lines that are running or waiting to retry. No other copy of these may start.
-        self.busy = {lease.keys[index]: NOWHERE for lease, index in ledger.held()}
-        self.orphans = set(self.busy) - ledger.disowned
-        self.firings: dict[int, Firing] = {}
+        self._settled = self._is_outdated = False
+        self._busy = {lease.keys[index]: NOWHERE for lease, index in ledger.lines_out()}
+        self._unplaced = set(self._busy) - ledger.detached
+        self._firings: dict[int, Firing] = {}
+        # The same objects, under types that let others only read them.
+        self.busy: Mapping[bytes, int] = self._busy  # Where each line is that runs or waits to retry.
+        self.unplaced: Set[bytes] = self._unplaced  # Running lines whose copy the file lacks.
+        self.firings: Mapping[int, Firing] = self._firings
         self.keys = Catalog(sheet, keys_of)
         self.names = Catalog(sheet, lambda lines: filter(None, map(name_of, lines)))
-        self.surplus = pay(sheet, entries, DONE)  # Entries without a copy.
+        self._unmatched = pay(sheet, entries, DONE)  # Entries without a copy.
         self._paid_up_to = len(sheet.marks)
-        self._absent_failed = ledger.failed.copy()
-        self._absent_tries = set(ledger.tries) - set(self.busy)
+        self._absent_failed = Counter(ledger.failed)
+        self._absent_tries = set(ledger.tries) - set(self._busy)
         self._blocked: dict[bytes, deque[Sequence[int]]] = {}
         self._alarms: list[tuple[float, int]] = []  # A heap of time and position, for retries and firings.
         self._retrying: dict[int, bytes] = {}
         self._unique = None if logged is None else (logged, DigestSet())
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether a line that the file lacks is known to be deleted, rather than still to be written."""
+        return self._settled
+
+    @property
+    def is_outdated(self) -> bool:
+        return self._is_outdated
+
+    def outdate(self) -> None:
+        """The file or the ledger has changed in a way that only a new board can show."""
+        self._is_outdated = True
+
     def count_from(self, start: int, now: float) -> None:
         """Take in the lines from this position on, which the sheet has just gained."""
         sheet = self.sheet
         if self._paid_up_to < len(sheet.marks):
-            self.surplus = pay(sheet, [list(self.surplus.elements())], DONE, start)
+            self._unmatched = pay(sheet, [list(self._unmatched.elements())], DONE, start)
             self._paid_up_to = len(sheet.marks)
-        self.place(self.orphans, start)
+        self._place(set(self._unplaced), start)
         self._absent_failed = pay(sheet, [list(self._absent_failed.elements())], FAILED, start)
         self._absent_tries = set(pay(sheet, [list(self._absent_tries)], BACKOFF, start))
         for positions, lines in sheet.chunks([BACKOFF], start):
@@ -82,46 +99,62 @@ class Board:
             for position, line in zip(positions, lines, strict=True):
                 self._add_cron(position, line, now)
 
-    def place(self, keys: set[bytes], start: int = 0) -> None:
+    def take_up(self, keys: set[bytes]) -> None:
+        """A client that was lost turns out to have these lines still."""
+        self._busy.update(dict.fromkeys(keys, NOWHERE))
+        self._place(keys, 0)
+
+    def detach(self, keys: Set[bytes]) -> None:
+        """These runs go on, but will count for no copy."""
+        if keys:
+            self.ledger.detach(list(keys))
+            self._unplaced -= keys
+
+    def expect_copy(self, key: bytes) -> None:
+        """A line has finished whose copy a writer may yet put back."""
+        self._unmatched[key] += 1
+
+    def _place(self, keys: set[bytes], start: int) -> None:
         """Find a copy for each of these lines, which a client is running."""
         if keys:
             # A cron line that is due looks like a waiting copy of its text, but is none.
-            self.put_back([p for p in self.firings if self.sheet.marks[p] in (BLOCKED, *WAITING)])
+            self.put_back([p for p in self._firings if self.sheet.mark(p) in (BLOCKED, *WAITING)])
             missing = set(pay(self.sheet, [list(keys)], RUNNING, start))
-            self.busy.update(dict.fromkeys(missing, NOWHERE))
+            self._busy.update(dict.fromkeys(missing, NOWHERE))
             for positions, lines in self.sheet.chunks([RUNNING], start):
                 copies = zip(keys_of(lines), positions, strict=True)
-                self.busy.update(copy for copy in copies if copy[1] not in self.firings)
-            self.orphans = (self.orphans - keys) | missing
-            for position, firing in self.firings.items():
+                self._busy.update(copy for copy in copies if copy[1] not in self._firings)
+            self._unplaced -= keys
+            self._unplaced |= missing
+            for position, firing in self._firings.items():
                 self._adopt(position, firing)
 
     def misses_lines(self) -> bool:
         """Whether the file lacks a line that something is known about."""
-        return bool(self.surplus or self._absent_failed or self._absent_tries or self._absent_crons())
+        return bool(self._unmatched or self._absent_failed or self._absent_tries or self._absent_crons())
 
     def _absent_crons(self) -> set[bytes]:
-        return self.ledger.fired.keys() - {firing.name for firing in self.firings.values()}
+        return self.ledger.fired.keys() - {firing.name for firing in self._firings.values()}
 
     def settle(self) -> list[bytes]:
         """Accept that what the file lacks was deleted. Returns the entries that are thereby spent."""
-        spent = list(self.surplus.elements())
-        for kind, keys in (
-            ("unfail", list(self._absent_failed.elements())),
-            ("forget", list(self._absent_tries)),
-            ("unschedule", list(self._absent_crons())),
+        spent = list(self._unmatched.elements())
+        for forget, keys in (
+            (self.ledger.unfail, list(self._absent_failed.elements())),
+            (self.ledger.forget, list(self._absent_tries)),
+            (self.ledger.unschedule, list(self._absent_crons())),
         ):
             if keys:
-                self.ledger.record(kind, keys)
-        self.surplus, self._absent_failed, self._absent_tries = Counter(), Counter(), set()
-        self.settled = True
+                forget(keys)
+        self._unmatched, self._absent_failed, self._absent_tries = Counter(), Counter(), set()
+        self._settled = True
         return spent
 
     def finished_keys(self) -> list[bytes]:
         """Every entry that counts."""
         return [
             *(key for _, lines in self.sheet.chunks([DONE]) for key in keys_of(lines)),
-            *self.surplus.elements(),
+            *self._unmatched.elements(),
         ]
 
     def _add_cron(self, position: int, line: bytes, now: float) -> None:
@@ -129,14 +162,14 @@ class Board:
         assert options.cron is not None
         name = encode(options.cron) + b" " + make_key(text, line_id)
         if name not in self.ledger.fired:
-            self.ledger.record("fired", [name], values=[max(now, (options.at or 0) - 1)])
-        self.firings[position] = Firing(name, text, options.cron, options.priority)
+            self.ledger.set_fired([name], values=[max(now, (options.at or 0) - 1)])
+        self._firings[position] = Firing(name, text, options.cron, MARKS[options.priority])
         self._schedule(position)
 
     def _schedule(self, position: int) -> None:
-        firing = self.firings[position]
+        firing = self._firings[position]
         at = next_firing(firing.schedule, self.ledger.fired[firing.name])
-        firing = self.firings[position] = firing._replace(at=at, key=make_key(firing.text, format_time(at)))
+        firing = self._firings[position] = firing._replace(at=at, key=make_key(firing.text, format_time(at)))
         self._absent_tries.discard(firing.key)
         self.sheet.move([position], CRON)
         if not self._adopt(position, firing):
@@ -146,9 +179,9 @@ class Board:
         return self.ledger.tries.get(firing.key, (0, firing.at))[1]
 
     def _adopt(self, position: int, firing: Firing) -> bool:
-        if adopted := firing.key in self.orphans:
-            self.orphans.remove(firing.key)
-            self.busy[firing.key] = position
+        if adopted := firing.key in self._unplaced:
+            self._unplaced.remove(firing.key)
+            self._busy[firing.key] = position
             self.sheet.move([position], RUNNING)
         return adopted
 
@@ -158,25 +191,26 @@ class Board:
         sheet.wake(now)
         while self._alarms and self._alarms[0][0] <= now:
             _, position = heapq.heappop(self._alarms)
-            if sheet.marks[position] == BACKOFF:
+            if sheet.mark(position) == BACKOFF:
                 if self.ledger.tries.get(key := self._retrying[position], (0, 0))[1] <= now:
                     self.release([key])
-            elif sheet.marks[position] == CRON and self._firing_time(self.firings[position]) <= now:
-                sheet.move([position], self.firings[position].priority)
+            elif sheet.mark(position) == CRON and self._firing_time(self._firings[position]) <= now:
+                sheet.move([position], self._firings[position].priority)
         return min((heap[0][0] for heap in (self._alarms, sheet.delays) if heap), default=None)
 
     def back_off(self, key: bytes, position: int) -> None:
-        self.busy[key] = position
+        self._busy[key] = position
         self._retrying[position] = key
         self.sheet.move([position], BACKOFF)
         heapq.heappush(self._alarms, (self.ledger.tries[key][1], position))
 
     def run_keys(self, positions: Sequence[int], keys: Sequence[bytes]) -> list[bytes]:
         """A cron line runs under the key of its firing."""
-        if not self.firings:
+        if not self._firings:
             return list(keys)
         return [
-            self.firings[p].key if p in self.firings else key for p, key in zip(positions, keys, strict=True)
+            self._firings[p].key if p in self._firings else key
+            for p, key in zip(positions, keys, strict=True)
         ]
 
     def candidates(self, span: int) -> Iterator[tuple[Sequence[int], list[bytes], list[bytes]]]:
@@ -184,11 +218,11 @@ class Board:
         for positions, lines in self.sheet.chunks(WAITING, span=span):
             keys = self.run_keys(positions, keys_of(lines))
             distinct = set(keys)
-            if len(distinct) == len(keys) and self.busy.keys().isdisjoint(keys):
+            if len(distinct) == len(keys) and self._busy.keys().isdisjoint(keys):
                 yield positions, lines, keys
                 continue
             for index, key in enumerate(keys):
-                if len(distinct) == 1 and key in self.busy:
+                if len(distinct) == 1 and key in self._busy:
                     yield positions[index:], lines[index:], keys[index:]
                     break
                 yield [positions[index]], [lines[index]], [key]
@@ -200,16 +234,16 @@ class Board:
 
     def start(self, positions: Sequence[int], keys: Sequence[bytes]) -> None:
         self.sheet.move(positions, RUNNING)
-        self.busy.update(zip(keys, positions, strict=True))
+        self._busy.update(zip(keys, positions, strict=True))
 
-    def release(self, keys: Sequence[bytes], mark: int | None = None) -> None:
+    def release(self, keys: Sequence[bytes], mark: Mark | None = None) -> None:
         """These lines are no longer busy. They get `mark`, or else return to what the file says."""
-        positions = list(map(self.busy.pop, keys))
+        positions = list(map(self._busy.pop, keys))
         if NOWHERE in positions:
-            self.orphans.difference_update(keys)
+            self._unplaced.difference_update(keys)
             positions = [position for position in positions if position != NOWHERE]
-            if disowned := self.ledger.disowned.intersection(keys):
-                self.ledger.record("own", list(disowned))
+            if detached := [key for key in keys if key in self.ledger.detached]:
+                self.ledger.end_detachment(detached)
         if self._retrying:
             for position in positions:
                 self._retrying.pop(position, None)
@@ -233,8 +267,9 @@ class Board:
             del self._blocked[key]
 
     def put_back(self, positions: Iterable[int]) -> None:
+        """Return these lines to what the file says of them."""
         for position in positions:
-            if position in self.firings:
+            if position in self._firings:
                 self._schedule(position)
             else:
                 self.sheet.move([position], self.sheet.listed(position))

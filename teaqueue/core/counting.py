@@ -1,26 +1,25 @@
 """Which copies in the queue file a list of keys stands for."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import compress, repeat
 from operator import not_
 
 from teaqueue.core.lines import keys_of
-from teaqueue.core.sheet import BLOCKED, DELAYED, HELD, MALFORMED, WAITING, Sheet
+from teaqueue.core.marks import UNSTARTED, Mark
+from teaqueue.core.sheet import Sheet
 
-# The order in which copies run, held ones last. A cron line is never paid for: it stays.
-PAYABLE = (BLOCKED, *WAITING, DELAYED, HELD, MALFORMED)
 _LEAD = 2000  # Entries are read so far ahead, so that most copies find theirs waiting.
 _OUT_OF_STEP = 20_000
 
 
-def pay(sheet: Sheet, entries: Iterable[list[bytes]], mark: int, start: int = 0) -> Counter[bytes]:
+def pay(sheet: Sheet, entries: Iterable[list[bytes]], mark: Mark, start: int = 0) -> Counter[bytes]:
     """Give `mark` to one copy for each key in `entries`, and return the keys that found no copy.
 
     Both sides are read in step and only what is unmatched so far is kept. Lines finish in about the
-    order of the file, so that is usually little, however many there are.
+    order of the file, so that is usually little, however many there are. A cron line is never paid for.
     """
-    chunks = sheet.chunks(PAYABLE, start)
+    chunks = sheet.chunks(UNSTARTED, start)
     batches = filter(None, entries)
     credit = Counter[bytes]()  # Entries that have met no copy yet.
     unpaid: dict[bytes, list[int]] = {}  # Copies that have met no entry yet.
@@ -77,9 +76,9 @@ def _spend(credit: Counter[bytes], keys: list[bytes]) -> bytes:
     return bytes(found)
 
 
-def without(batches: Iterable[list[bytes]], removed: Counter[bytes]) -> Iterator[list[bytes]]:
+def without(batches: Iterable[list[bytes]], removed: Mapping[bytes, int]) -> Iterator[list[bytes]]:
     """The keys, less as many of each as `removed` counts."""
-    left = removed.copy()
+    left = Counter(removed)
     for batch in batches:
         yield list(compress(batch, map(not_, _spend(left, batch)))) if left else batch
 

@@ -1,253 +1,308 @@
-"""Everything that must outlive the server, and the records that change it.
+"""Everything that must outlive the server.
 
-A record has the same effect when it is first made and when it is read back after a crash, because both
-go through `Ledger.apply`.
+It changes only through the methods marked `@_recorded`. Calling one also queues a record of the call for the
+journal, and `replay` makes the same call again, so a record has the same effect after a crash as before.
 """
 
+import functools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from typing import Any, ParamSpec, cast
 
 from teaqueue.core.counting import subtract
+from teaqueue.core.lease import CLOSED, LOST, OUT, Lease, Loan, Span
+from teaqueue.core.records import REWRITE, Effects, LogPlace, Note, Record, Value
 
-CLOSED, HELD, LOST = range(3)  # What has become of one line of a lease.
 _REQUESTS_KEPT = 1000
 _KEYS_IN_RECORD = 100_000  # Joining takes 80 bytes of scratch memory for each.
-# Records, as kind and fields, that take effect together with a change to the queue file.
-Sequel = Sequence[tuple[str, dict[str, Any]]]
+
+Keys = Sequence[bytes]
+Arguments = ParamSpec("Arguments")
+_METHODS: dict[str, tuple[Callable[..., None], bool]] = {}  # By kind, with whether the method takes lines.
 
 
-class Record(NamedTuple):
-    kind: str
-    fields: dict[str, Any]
-    lines: Sequence[bytes] = ()
+def _recorded(kind: str) -> Callable[[Callable[Arguments, None]], Callable[Arguments, None]]:
+    """The method's one positional argument, if it has one, is the record's lines. Its keywords are the fields."""
 
+    def register(method: Callable[..., None]) -> Callable[..., None]:
+        _METHODS[kind] = (method, method.__code__.co_argcount > 1)
 
-class LogMark(NamedTuple):
-    """A place in done.txt, with a digest of what comes just before it, to tell if it is still that file."""
+        @functools.wraps(method)
+        def call(ledger: "Ledger", lines: Keys = (), /, **fields: Any) -> None:
+            ledger._make(Record(kind, fields, lines))
 
-    offset: int = 0
-    digest: str = ""
-    entries: int | None = 0  # None until somebody needs them counted.
+        return call
 
-
-@dataclass(slots=True)
-class Lease:
-    id: str
-    client: str
-    host: str
-    at: float
-    keys: Sequence[bytes]
-    states: bytearray
-    size: int
-
-    def indexes(self, state: int, start: int = 0, stop: int | None = None) -> list[int]:
-        return [index for index, found in enumerate(self.states[start:stop], start) if found == state]
-
-
-def spans_of(indexes: Iterable[int]) -> list[tuple[int, int]]:
-    """Ascending indexes as (start, stop) runs."""
-    spans: list[tuple[int, int]] = []
-    for index in indexes:
-        if spans and spans[-1][1] == index:
-            spans[-1] = (spans[-1][0], index + 1)
-        else:
-            spans.append((index, index + 1))
-    return spans
+    return register
 
 
 class Ledger:
     def __init__(self) -> None:
-        self.unwritten: list[Record] = []
-        self.leases: dict[str, Lease] = {}
-        self.by_client: dict[str, dict[str, Lease]] = {}
-        self.lost: dict[bytes, list[tuple[Lease, int]]] = {}
-        self.disowned: set[bytes] = set()  # Running, but not for any copy that the file has now.
-        self.tries: dict[bytes, tuple[int, float]] = {}  # Failed attempts, and when to try again.
-        self.deaths: dict[bytes, int] = {}
-        self.failed: Counter[bytes] = Counter()
-        self.fired: dict[bytes, float] = {}  # For each cron line, the time that its next firing follows.
-        self.checkpoint = LogMark()
-        self.log_end = LogMark()
-        self.unlogged: list[bytes] = []  # Done, and next to be appended at log_end.
-        self.carried: Sequence[bytes] = ()  # Count as entries, although they are before the checkpoint.
-        self.spent: Counter[bytes] = Counter()  # Do not count, although they are after it.
-        self.notes: dict[str, Record] = {}  # What the engine keeps, by name.
-        self.requests: dict[str, None] = {}  # Recent adds, so that one sent twice is made once.
+        self._unwritten: list[Record] = []
+        self._leases: dict[str, Lease] = {}
+        self._by_client: dict[str, dict[str, Lease]] = {}
+        self._lost: dict[bytes, list[tuple[Lease, int]]] = {}
+        self._detached: set[bytes] = set()
+        self._tries: dict[bytes, tuple[int, float]] = {}
+        self._deaths: dict[bytes, int] = {}
+        self._failed: Counter[bytes] = Counter()
+        self._fired: dict[bytes, float] = {}
+        self._checkpoint = self._log_end = LogPlace()
+        self._unlogged: list[bytes] = []
+        self._carried: Keys = ()
+        self._spent: Counter[bytes] = Counter()
+        self._notes: dict[str, Record] = {}
+        self._requests: dict[str, None] = {}
+        # The same objects, under types that let others only read them.
+        self.leases: Mapping[str, Lease] = self._leases
+        self.by_client: Mapping[str, Mapping[str, Lease]] = self._by_client
+        self.lost: Mapping[bytes, Sequence[tuple[Lease, int]]] = self._lost
+        self.detached: Set[bytes] = self._detached  # Running, but not for any copy that the file has now.
+        self.tries: Mapping[bytes, tuple[int, float]] = self._tries  # Failed attempts, and when to try again.
+        self.deaths: Mapping[bytes, int] = self._deaths  # How many clients have died under the line.
+        self.failed: Mapping[bytes, int] = self._failed
+        self.fired: Mapping[bytes, float] = (
+            self._fired
+        )  # For each cron line, the time that its next firing follows.
+        self.unlogged: Keys = self._unlogged  # Done, and next to be appended at log_end.
+        self.spent: Mapping[bytes, int] = self._spent  # Entries after the checkpoint that do not count.
+        self.requests: Mapping[str, None] = (
+            self._requests
+        )  # Recent adds, so that one sent twice is made once.
 
-    def record(self, kind: str, lines: Sequence[bytes] = (), /, **fields: Any) -> None:
-        record = Record(kind, fields, lines)
-        self.apply(record)
-        self.unwritten.append(record)
+    @property
+    def checkpoint(self) -> LogPlace:
+        return self._checkpoint
 
-    def apply(self, record: Record) -> None:
-        getattr(self, "_on_" + record.kind)(record.lines, **record.fields)
+    @property
+    def log_end(self) -> LogPlace:
+        return self._log_end
 
-    def note(self, name: str) -> Any:
-        return self.notes[name].fields["value"] if name in self.notes else None
+    @property
+    def carried(self) -> Keys:
+        """Keys that count as entries, although done.txt does not have them after the checkpoint."""
+        return self._carried
 
-    def held_by(self, client: str) -> int:
-        return sum(lease.states.count(HELD) for lease in self.by_client.get(client, {}).values())
+    @property
+    def has_unwritten(self) -> bool:
+        return bool(self._unwritten)
 
-    def held(self) -> Iterator[tuple[Lease, int]]:
-        return ((lease, index) for lease in list(self.leases.values()) for index in lease.indexes(HELD))
+    def note(self, note: Note[Value]) -> Value | None:
+        return cast(Value, self._notes[note.name].fields["value"]) if note.name in self._notes else None
+
+    def lines_of(self, note: Note[Any]) -> Keys:
+        return self._notes[note.name].lines if note.name in self._notes else ()
+
+    def count_out(self, client: str) -> int:
+        return sum(lease.states.count(OUT) for lease in self._by_client.get(client, {}).values())
+
+    def lines_out(self) -> Iterator[tuple[Lease, int]]:
+        return ((lease, index) for lease in list(self._leases.values()) for index in lease.indexes(OUT))
+
+    # To and from the journal.
+
+    def _make(self, record: Record) -> None:
+        self.replay(record)
+        self._unwritten.append(record)
+
+    def replay(self, record: Record) -> None:
+        method, takes_lines = _METHODS[record.kind]
+        method(self, record.lines, **record.fields) if takes_lines else method(self, **record.fields)
+
+    def take_unwritten(self) -> list[Record]:
+        records, self._unwritten = self._unwritten, []
+        return records
 
     def snapshot(self) -> Iterator[Record]:
         """The fewest records that rebuild this ledger."""
-        yield Record("checkpoint", {"mark": self.checkpoint}, self.carried)
-        yield Record("log_end", {"mark": self.log_end})
+        yield Record("checkpoint", {"mark": self._checkpoint}, self._carried)
+        yield Record("log_end", {"mark": self._log_end})
         for kind, keys in (
-            ("spend", list(self.spent.elements())),
-            ("unlogged", self.unlogged),
-            ("fail", list(self.failed.elements())),
-            ("disown", list(self.disowned)),
+            ("spend", list(self._spent.elements())),
+            ("unlogged", self._unlogged),
+            ("fail", list(self._failed.elements())),
+            ("disown", list(self._detached)),
         ):
             for start in range(0, len(keys), _KEYS_IN_RECORD):
                 yield Record(kind, {}, keys[start : start + _KEYS_IN_RECORD])
-        for kind, values in (("tries", self.tries), ("deaths", self.deaths), ("fired", self.fired)):
+        for kind, values in (("tries", self._tries), ("deaths", self._deaths), ("fired", self._fired)):
             if values:
                 yield Record(kind, {"values": list(values.values())}, list(values))
-        yield Record("requests", {"ids": list(self.requests)})
-        yield from self.notes.values()
-        for lease in self.leases.values():
+        yield Record("requests", {"ids": list(self._requests)})
+        yield from self._notes.values()
+        for lease in self._leases.values():
             fields = {"id": lease.id, "client": lease.client, "host": lease.host, "at": lease.at}
             yield Record("lease", fields | {"states": "".join(map(str, lease.states))}, lease.keys)
 
-    def _on_lease(
-        self, keys: Sequence[bytes], id: str, client: str, host: str, at: float, states: str = ""
-    ) -> None:
-        lease = Lease(id, client, host, float(at), keys, bytearray([HELD]) * len(keys), sum(map(len, keys)))
-        self.leases[id] = self.by_client.setdefault(client, {})[id] = lease
+    # Leases.
+
+    @_recorded("lease")
+    def lend(self, keys: Keys, /, *, id: str, client: str, host: str, at: float, states: str = "") -> None:
+        lease = Lease(id, client, host, float(at), keys, bytearray([OUT]) * len(keys), sum(map(len, keys)))
+        self._leases[id] = self._by_client.setdefault(client, {})[id] = lease
         for index, state in enumerate(states):
-            self._set(lease, index, index + 1, (CLOSED, HELD, LOST).index(int(state)))
+            self._set(lease, index, index + 1, Loan(int(state)))
 
-    def _on_state(self, _: object, lease: str, span: tuple[int, int], state: int) -> None:
-        self._set(self.leases[lease], *span, state)
+    @_recorded("state")
+    def set_loan(self, *, lease: str, span: Span, state: Loan) -> None:
+        self._set(self._leases[lease], *span, state)
 
-    def _set(self, lease: Lease, start: int, stop: int, state: int) -> None:
+    def close_lease(self, lease: Lease) -> None:
+        self.set_loan(lease=lease.id, span=(0, len(lease.keys)), state=CLOSED)
+
+    def _set(self, lease: Lease, start: int, stop: int, state: Loan) -> None:
         if not 0 <= start < stop <= len(lease.keys):
             raise IndexError("not a span of this lease")
         if LOST in lease.states[start:stop]:
             for index in lease.indexes(LOST, start, stop):
-                if others := [item for item in self.lost.pop(lease.keys[index]) if item[0] is not lease]:
-                    self.lost[lease.keys[index]] = others
+                if others := [item for item in self._lost.pop(lease.keys[index]) if item[0] is not lease]:
+                    self._lost[lease.keys[index]] = others
         lease.states[start:stop] = bytes([state]) * (stop - start)
         if state == LOST:
             for index in range(start, stop):
-                self.lost.setdefault(lease.keys[index], []).append((lease, index))
-        elif state == CLOSED and HELD not in lease.states and LOST not in lease.states:
-            del self.leases[lease.id], self.by_client[lease.client][lease.id]
-            if not self.by_client[lease.client]:
-                del self.by_client[lease.client]
+                self._lost.setdefault(lease.keys[index], []).append((lease, index))
+        elif state == CLOSED and OUT not in lease.states and LOST not in lease.states:
+            del self._leases[lease.id], self._by_client[lease.client][lease.id]
+            if not self._by_client[lease.client]:
+                del self._by_client[lease.client]
 
-    def _close(self, lease: str, span: tuple[int, int]) -> Sequence[bytes]:
-        keys = self.leases[lease].keys[span[0] : span[1]]
-        self._set(self.leases[lease], *span, CLOSED)
+    def _close(self, lease: str, span: Span) -> Keys:
+        keys = self._leases[lease].keys[span[0] : span[1]]
+        self._set(self._leases[lease], *span, CLOSED)
         return keys
 
-    def _on_done(self, _: object, lease: str, span: tuple[int, int], spent: bool = False) -> None:
-        keys = self._close(lease, span)
-        self.unlogged += keys
-        if spent:
-            self.spent.update(keys)
-        self._on_forget(keys)
+    @_recorded("disown")
+    def detach(self, keys: Keys, /) -> None:
+        self._detached.update(keys)
 
-    def _on_failure(
-        self, _: object, lease: str, span: tuple[int, int], retry_at: float | None, stays: bool
-    ) -> None:
+    @_recorded("own")
+    def end_detachment(self, keys: Keys, /) -> None:
+        self._detached.difference_update(keys)
+
+    # Attempts.
+
+    @_recorded("done")
+    def succeed(self, *, lease: str, span: Span, spent: bool = False) -> None:
+        keys = self._close(lease, span)
+        self._unlogged += keys
+        if spent:
+            self._spent.update(keys)
+        self._forget(keys)
+
+    @_recorded("failure")
+    def fail_attempt(self, *, lease: str, span: Span, retry_at: float | None, stays: bool) -> None:
+        """Without a retry, the line is failed if it `stays` in the file, and otherwise forgotten."""
         keys = self._close(lease, span)
         if retry_at is None:
-            (self._on_fail if stays else self._on_forget)(keys)
+            (self._fail if stays else self._forget)(keys)
         else:
-            self.tries.update({key: (self.tries.get(key, (0, 0.0))[0] + 1, retry_at) for key in keys})
+            self._tries.update({key: (self._tries.get(key, (0, 0.0))[0] + 1, retry_at) for key in keys})
 
-    def _on_forget(self, keys: Sequence[bytes]) -> None:
+    def _forget(self, keys: Keys, /) -> None:
         """Drop what is known of earlier attempts, so that no late result of theirs counts."""
-        if self.lost or self.tries or self.deaths or self.disowned:
+        if self._lost or self._tries or self._deaths or self._detached:
             for key in keys:
-                for lease, index in self.lost.get(key, ()):
+                for lease, index in self._lost.get(key, ()):
                     self._set(lease, index, index + 1, CLOSED)
-                self.tries.pop(key, None)
-                self.deaths.pop(key, None)
-                self.disowned.discard(key)
+                self._tries.pop(key, None)
+                self._deaths.pop(key, None)
+                self._detached.discard(key)
 
-    def _on_fail(self, keys: Sequence[bytes]) -> None:
-        self.failed.update(keys)
-        for key in keys if self.tries or self.deaths else ():
-            self.tries.pop(key, None)
-            self.deaths.pop(key, None)
+    def _fail(self, keys: Keys, /) -> None:
+        self._failed.update(keys)
+        for key in keys if self._tries or self._deaths else ():
+            self._tries.pop(key, None)
+            self._deaths.pop(key, None)
 
-    def _on_unfail(self, keys: Sequence[bytes]) -> None:
-        subtract(self.failed, keys)
+    forget = _recorded("forget")(_forget)
+    fail = _recorded("fail")(_fail)
 
-    def _on_new_run(self, _: object) -> None:
-        self.failed.clear()
+    @_recorded("unfail")
+    def unfail(self, keys: Keys, /) -> None:
+        subtract(self._failed, keys)
 
-    def _on_disown(self, keys: Sequence[bytes]) -> None:
-        self.disowned.update(keys)
+    @_recorded("new_run")
+    def begin_run(self) -> None:
+        """Each start of a server gives the failed lines another chance."""
+        self._failed.clear()
 
-    def _on_own(self, keys: Sequence[bytes]) -> None:
-        self.disowned.difference_update(keys)
-
-    def _on_tries(self, keys: Sequence[bytes], values: list[tuple[int, float]]) -> None:
-        self.tries.update(
+    @_recorded("tries")
+    def set_tries(self, keys: Keys, /, *, values: Sequence[tuple[int, float]]) -> None:
+        self._tries.update(
             (key, (int(count), float(at))) for key, (count, at) in zip(keys, values, strict=True)
         )
 
-    def _on_deaths(self, keys: Sequence[bytes], values: list[int]) -> None:
-        self.deaths.update(zip(keys, map(int, values), strict=True))
+    @_recorded("deaths")
+    def set_deaths(self, keys: Keys, /, *, values: Sequence[int]) -> None:
+        self._deaths.update(zip(keys, map(int, values), strict=True))
 
-    def _on_fired(self, names: Sequence[bytes], values: list[float]) -> None:
-        self.fired.update(zip(names, map(float, values), strict=True))
+    @_recorded("fired")
+    def set_fired(self, names: Keys, /, *, values: Sequence[float]) -> None:
+        self._fired.update(zip(names, map(float, values), strict=True))
 
-    def _on_unschedule(self, names: Sequence[bytes]) -> None:
+    @_recorded("unschedule")
+    def unschedule(self, names: Keys, /) -> None:
         for name in names:
-            del self.fired[name]
+            del self._fired[name]
 
-    def _on_checkpoint(
-        self,
-        carried: Sequence[bytes],
-        mark: Sequence[Any],
-        covers_unlogged: bool = False,
-        sequel: Sequel = (),
+    # The log.
+
+    @_recorded("checkpoint")
+    def set_checkpoint(
+        self, carried: Keys = (), /, *, mark: LogPlace, covers_unlogged: bool = False, sequel: Effects = ()
     ) -> None:
-        self.checkpoint = self.log_end = _log_mark(mark)
-        self.carried = carried
-        self.spent = Counter(self.unlogged) if covers_unlogged else self.spent & Counter(self.unlogged)
-        self.notes.pop("rewrite", None)  # So a new file and its checkpoint take effect together.
+        """From now on, the entries that count are `carried` and those after `mark`.
+
+        With `covers_unlogged`, `carried` has the unlogged keys already, so they must not count a second time.
+        """
+        self._checkpoint = self._log_end = LogPlace.read(mark)
+        self._carried = carried
+        spent = Counter(self._unlogged) if covers_unlogged else self._spent & Counter(self._unlogged)
+        self._spent.clear()
+        self._spent.update(spent)
+        self._notes.pop(REWRITE.name, None)  # So a new file and its checkpoint take effect together.
         for kind, fields in sequel:
-            self.apply(Record(kind, fields))
+            self.replay(Record(kind, fields))
 
-    def _on_log_end(self, _: object, mark: Sequence[Any], logged: int = 0) -> None:
-        self.log_end = _log_mark(mark)
-        del self.unlogged[:logged]
+    @_recorded("log_end")
+    def set_log_end(self, *, mark: LogPlace, logged: int = 0) -> None:
+        """done.txt now ends here, and has the first `logged` of the unlogged keys."""
+        self._log_end = LogPlace.read(mark)
+        del self._unlogged[:logged]
 
-    def _on_unlogged(self, keys: Sequence[bytes]) -> None:
-        self.unlogged += keys
+    @_recorded("unlogged")
+    def _restore_unlogged(self, keys: Keys, /) -> None:
+        self._unlogged += keys
 
-    def _on_archive(self, keys: Sequence[bytes]) -> None:
+    @_recorded("archive")
+    def archive(self, keys: Keys, /) -> None:
         """Entries that are only a log from the start."""
-        self.unlogged += keys
-        self.spent.update(keys)
+        self._unlogged += keys
+        self._spent.update(keys)
 
-    def _on_spend(self, keys: Sequence[bytes]) -> None:
-        self.spent.update(keys)
+    @_recorded("spend")
+    def spend(self, keys: Keys, /) -> None:
+        self._spent.update(keys)
 
-    def _on_requests(self, _: object, ids: list[str]) -> None:
-        self.requests.update(dict.fromkeys(ids))
-        while len(self.requests) > _REQUESTS_KEPT:
-            del self.requests[next(iter(self.requests))]
+    # What the engine keeps.
 
-    def _on_note(self, lines: Sequence[bytes], name: str, value: Any) -> None:
+    @_recorded("requests")
+    def remember_requests(self, *, ids: list[str]) -> None:
+        self._requests.update(dict.fromkeys(ids))
+        while len(self._requests) > _REQUESTS_KEPT:
+            del self._requests[next(iter(self._requests))]
+
+    def set_note(self, note: Note[Value], value: Value | None, lines: Keys = ()) -> None:
+        """None removes it."""
+        self._set_note(lines, name=note.name, value=value)
+
+    @_recorded("note")
+    def _set_note(self, lines: Keys, /, *, name: str, value: object) -> None:
         if value is None:
-            self.notes.pop(name, None)
+            self._notes.pop(name, None)
         else:
-            self.notes[name] = Record("note", {"name": name, "value": value}, lines)
+            self._notes[name] = Record("note", {"name": name, "value": value}, lines)
 
-
-def _log_mark(values: Sequence[Any]) -> LogMark:
-    offset, digest, entries = values
-    if not 0 <= offset < 1 << 62:
-        raise ValueError("not an offset")
-    return LogMark(int(offset), str(digest), None if entries is None else int(entries))
+    def take_effect(self, effects: Effects) -> None:
+        for kind, fields in effects:
+            self._make(Record(kind, fields))

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from teaqueue.core.board import NOWHERE, Board
-from teaqueue.core.ledger import CLOSED, HELD, LOST, Lease, Ledger, spans_of
+from teaqueue.core.lease import CLOSED, LOST, OUT, Lease, Loan, spans_of
 from teaqueue.core.lines import has_options, key_of, split_all, split_options
+from teaqueue.core.marks import BACKOFF, DONE, FAILED
 from teaqueue.core.options import Options
-from teaqueue.core.sheet import BACKOFF, DONE, FAILED, Stale
+from teaqueue.core.sheet import Stale
 
 MAX_DEATHS = 5
 MAX_BACKOFF = 3600.0
@@ -37,13 +38,13 @@ def _detail(line_id: str | None, options: Options) -> dict[str, Any]:
 
 
 class Scheduler:
-    board: Board  # Set by whoever follows the file, before any move.
+    """Each board has its own."""
 
-    def __init__(self, ledger: Ledger, retries: int, backoff: float, jitter: random.Random) -> None:
-        self.ledger = ledger
-        self.retries = retries
-        self.backoff = backoff
-        self.needs_recount = False
+    def __init__(self, board: Board, retries: int, backoff: float, jitter: random.Random) -> None:
+        self.board = board
+        self.ledger = board.ledger
+        self._retries = retries
+        self._backoff = backoff
         self._jitter = jitter
         self._last_taken = 0
 
@@ -73,7 +74,7 @@ class Scheduler:
                 if self.is_last_chance(keys[0]):
                     break
         except Stale:
-            self.needs_recount = True
+            self.board.outdate()
         self._last_taken = len(batch.keys) or self._last_taken
         return batch
 
@@ -106,47 +107,47 @@ class Scheduler:
         return 1 + self.ledger.tries.get(key, (0, 0))[0]
 
     def succeed(self, lease: Lease, start: int, stop: int, now: float) -> None:
-        """These held lines are done."""
+        """These lines, which are out, are done."""
         board, keys = self.board, lease.keys[start:stop]
-        if not (board.firings or board.orphans or self.ledger.disowned):
-            self.ledger.record("done", lease=lease.id, span=(start, stop))
+        if not (board.firings or board.unplaced or self.ledger.detached):
+            self.ledger.succeed(lease=lease.id, span=(start, stop))
             board.release(keys, DONE)
             return
         for index, key in enumerate(keys, start):
             position = board.busy[key]
             is_firing = self._end_firing(position, now)
             # While a writer is refilling the file, the copy may yet come back.
-            may_return = position == NOWHERE and not board.settled and key not in self.ledger.disowned
+            may_return = position == NOWHERE and not board.is_settled and key not in self.ledger.detached
             spent = is_firing or (position == NOWHERE and not may_return)
-            self.ledger.record("done", lease=lease.id, span=(index, index + 1), spent=spent)
+            self.ledger.succeed(lease=lease.id, span=(index, index + 1), spent=spent)
             if may_return:
-                board.surplus[key] += 1
+                board.expect_copy(key)
             board.release([key], None if is_firing else DONE)
 
     def _end_firing(self, position: int, now: float) -> bool:
         if firing := self.board.firings.get(position):
             # Counting on from now skips every firing that fell due while this one was unfinished.
-            self.ledger.record("fired", [firing.name], values=[max(now, firing.at)])
+            self.ledger.set_fired([firing.name], values=[max(now, firing.at)])
         return firing is not None
 
     def fail(self, lease: Lease, start: int, stop: int, now: float, may_retry: bool = True) -> list[bool]:
-        """These held lines failed. Returns for each whether it will be tried again."""
+        """These lines, which are out, failed. Returns for each whether it will be tried again."""
         board, will_retry, staying = self.board, [False] * (stop - start), []
         for index, key in enumerate(lease.keys[start:stop], start):
             position, attempt, span = board.busy[key], self.attempt(key), (index, index + 1)
             if may_retry and position != NOWHERE and attempt <= self._retries_of(position):
-                wait = self.backoff * 2.0 ** min(attempt - 1, 64) * self._jitter.uniform(1, 1.25)
+                wait = self._backoff * 2.0 ** min(attempt - 1, 64) * self._jitter.uniform(1, 1.25)
                 retry_at = now + min(wait, MAX_BACKOFF)
-                self.ledger.record("failure", lease=lease.id, span=span, retry_at=retry_at, stays=True)
+                self.ledger.fail_attempt(lease=lease.id, span=span, retry_at=retry_at, stays=True)
                 board.back_off(key, position)
                 will_retry[index - start] = True
             elif self._end_firing(position, now) or position == NOWHERE:
-                self.ledger.record("failure", lease=lease.id, span=span, retry_at=None, stays=False)
+                self.ledger.fail_attempt(lease=lease.id, span=span, retry_at=None, stays=False)
                 board.release([key])
             else:
                 staying.append(index)
         for span in spans_of(staying):
-            self.ledger.record("failure", lease=lease.id, span=span, retry_at=None, stays=True)
+            self.ledger.fail_attempt(lease=lease.id, span=span, retry_at=None, stays=True)
             board.release(lease.keys[span[0] : span[1]], FAILED)
         return will_retry
 
@@ -154,12 +155,13 @@ class Scheduler:
         try:
             own = self.board.sheet.options(position).retries
         except Stale:
-            own, self.needs_recount = None, True
-        return self.retries if own is None else own
+            own = None
+            self.board.outdate()
+        return self._retries if own is None else own
 
     def close(self, lease: Lease, indexes: Sequence[int]) -> None:
-        """These lines come back unharmed, whether held or lost."""
-        self._move(lease, [index for index in indexes if lease.states[index] != CLOSED], CLOSED)
+        """These lines come back unharmed, whether out or lost."""
+        self._move(lease, [index for index in indexes if not lease.has(CLOSED, index)], CLOSED)
 
     def close_lost(self, keys: Iterable[bytes]) -> None:
         """No late result for these lines will count, and a client that comes back stops running them."""
@@ -167,28 +169,28 @@ class Scheduler:
             for lease, index in self.ledger.lost.get(key, ()):
                 self.close(lease, [index])
 
-    def _move(self, lease: Lease, indexes: Sequence[int], state: int) -> None:
-        held = [lease.keys[index] for index in indexes if lease.states[index] == HELD]
+    def _move(self, lease: Lease, indexes: Sequence[int], state: Loan) -> None:
+        out = [lease.keys[index] for index in indexes if lease.has(OUT, index)]
         self._record_state(lease, indexes, state)
-        self.board.release(held)
+        self.board.release(out)
 
-    def _record_state(self, lease: Lease, indexes: Sequence[int], state: int) -> None:
+    def _record_state(self, lease: Lease, indexes: Sequence[int], state: Loan) -> None:
         for span in spans_of(indexes):
-            self.ledger.record("state", lease=lease.id, span=span, state=state)
+            self.ledger.set_loan(lease=lease.id, span=span, state=state)
 
     def lose(self, lease: Lease, now: float) -> list[bytes]:
         """The client is gone. Its lines go to others, except those returned, which are now failed."""
         deaths, doomed = self.ledger.deaths, []
         self.close(
-            lease, [index for index in lease.indexes(HELD) if lease.keys[index] in self.ledger.disowned]
+            lease, [index for index in lease.indexes(OUT) if lease.keys[index] in self.ledger.detached]
         )
-        for index in lease.indexes(HELD):
+        for index in lease.indexes(OUT):
             if self.is_last_chance(lease.keys[index]):
                 doomed.append(lease.keys[index])
                 self.fail(lease, index, index + 1, now, may_retry=False)
-        if keys := [lease.keys[index] for index in lease.indexes(HELD)]:
-            self._move(lease, lease.indexes(HELD), LOST)
-            self.ledger.record("deaths", keys, values=[deaths.get(key, 0) + 1 for key in keys])
+        if keys := [lease.keys[index] for index in lease.indexes(OUT)]:
+            self._move(lease, lease.indexes(OUT), LOST)
+            self.ledger.set_deaths(keys, values=[deaths.get(key, 0) + 1 for key in keys])
         return doomed
 
     def reclaim(self, lease: Lease, indexes: Sequence[int], finished: bool) -> list[tuple[Lease, int]]:
@@ -197,7 +199,7 @@ class Scheduler:
         If it has `finished` them it gets them in any case. Returns the other runs, which must then stop.
         """
         board, ledger = self.board, self.ledger
-        lost = {lease.keys[index]: index for index in indexes if lease.states[index] == LOST}
+        lost = {lease.keys[index]: index for index in indexes if lease.has(LOST, index)}
         if not finished:
             lost = {
                 key: index
@@ -206,28 +208,34 @@ class Scheduler:
             }
         if not lost:
             return []
-        held = () if board.busy.keys().isdisjoint(lost) else ledger.held()
-        rivals = [(other, index) for other, index in held if other.keys[index] in lost]
+        out = () if board.busy.keys().isdisjoint(lost) else ledger.lines_out()
+        rivals = [(other, index) for other, index in out if other.keys[index] in lost]
         for other, index in rivals:
             self._record_state(other, [index], CLOSED)
         if failed := [key for key in lost if key in ledger.failed and key not in board.busy]:
-            ledger.record("unfail", failed)
-            self.needs_recount = True
-        self._record_state(lease, sorted(lost.values()), HELD)
-        free = {key for key in lost if key not in board.busy}
-        board.busy.update(dict.fromkeys(free, NOWHERE))
+            ledger.unfail(failed)
+            self.board.outdate()
+        self._record_state(lease, sorted(lost.values()), OUT)
         try:
-            board.place(free)
+            board.take_up({key for key in lost if key not in board.busy})
         except Stale:
-            self.needs_recount = True
+            self.board.outdate()
         return rivals
 
-    def is_failed_at(self, key: bytes, position: int) -> bool:
+    def give_second_chance(self, key: bytes, position: int) -> None:
+        """The line that has failed at this position may run again."""
+        if self._is_failed_at(key, position):
+            self.revive([key], [position])
+        else:  # The file has been saved since.
+            self.ledger.unfail([key])
+            self.board.outdate()
+
+    def _is_failed_at(self, key: bytes, position: int) -> bool:
         sheet = self.board.sheet
         try:
             return (
                 0 <= position < len(sheet.marks)
-                and sheet.marks[position] == FAILED
+                and sheet.mark(position) == FAILED
                 and key_of(sheet.line(position)) == key
             )
         except Stale:
@@ -236,13 +244,13 @@ class Scheduler:
     def revive(self, keys: Sequence[bytes], positions: Sequence[int]) -> None:
         """Failed lines, and lines waiting out a backoff, may run at once."""
         board = self.board
-        marks = [board.sheet.marks[position] for position in positions]
+        marks = [board.sheet.mark(position) for position in positions]
         keys = board.run_keys(positions, keys)
         if failed := [key for key, mark in zip(keys, marks, strict=True) if mark == FAILED]:
-            self.ledger.record("unfail", failed)
+            self.ledger.unfail(failed)
             board.put_back(
                 [position for position, mark in zip(positions, marks, strict=True) if mark == FAILED]
             )
         if waiting := [key for key, mark in zip(keys, marks, strict=True) if mark == BACKOFF]:
-            self.ledger.record("tries", waiting, values=[(self.attempt(key) - 1, 0.0) for key in waiting])
+            self.ledger.set_tries(waiting, values=[(self.attempt(key) - 1, 0.0) for key in waiting])
             board.release(waiting)

@@ -1,6 +1,5 @@
 """One version of the queue file as a byte per line. The lines themselves stay in the file."""
 
-import functools
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,24 +7,20 @@ from itertools import compress, repeat
 from typing import Protocol
 
 from teaqueue.core.lines import is_plain, option_words, split_lines, split_options
+from teaqueue.core.marks import (
+    BLANK,
+    CRON,
+    DELAYED,
+    HELD,
+    MALFORMED,
+    MARKS,
+    MARKS_OF,
+    TOO_LONG,
+    Mark,
+    mask_of,
+    may_become,
+)
 from teaqueue.core.options import DEFAULT_PRIORITY, Options, parse_options
-
-BLANK = 0
-WAITING = tuple(range(10, 0, -1))  # The mark of a waiting line is its priority.
-DELAYED, CRON, HELD, MALFORMED, TOO_LONG = range(11, 16)  # What the file alone can say.
-BLOCKED, RUNNING, BACKOFF, FAILED, DONE, SKIPPED = range(16, 22)  # What has happened to the line.
-
-# Each state that users see, with its marks, in the order that lines run.
-MARKS_OF: dict[str, tuple[int, ...]] = {
-    "running": (RUNNING,),
-    "waiting": (BLOCKED, *WAITING),
-    "delayed": (BACKOFF, DELAYED, CRON),
-    "held": (HELD, MALFORMED),
-    "failed": (FAILED, TOO_LONG),
-    "done": (DONE, SKIPPED),
-}
-STATE_OF = {mark: state for state, marks in MARKS_OF.items() for mark in marks}
-UNFINISHED = tuple(mark for mark, state in STATE_OF.items() if state != "done")
 
 Chunk = tuple[Sequence[int], list[bytes]]
 
@@ -39,20 +34,14 @@ class Source(Protocol):
         """A run of lines that includes this position, after the position of its first. May raise Stale."""
 
 
-@functools.cache
-def mask_of(*marks: int) -> bytes:
-    """A table for `translate` that turns these marks into 1 and all others into 0."""
-    return bytes(mark in marks for mark in range(256))
-
-
-def _mark_of(options: Options, now: float) -> int:
+def _mark_of(options: Options, now: float) -> Mark:
     if options.problem:
         return MALFORMED
     if options.hold:
         return HELD
     if options.cron:
         return CRON
-    return DELAYED if options.at is not None and options.at > now else options.priority
+    return DELAYED if options.at is not None and options.at > now else MARKS[options.priority]
 
 
 class Sheet:
@@ -62,12 +51,14 @@ class Sheet:
         self.source = source
         self.trim = trim
         self.marks = bytearray()
-        self.totals = [0] * (SKIPPED + 1)
-        self.delays: list[tuple[float, int, int]] = []  # A heap of time, position and priority.
+        self.totals = [0] * len(MARKS)  # How many lines have each mark.
+        self.delays: list[tuple[float, int, Mark]] = []  # A heap of time, position and priority.
         self.problems: dict[int, str] = {}
         self.first_padded: int | None = None
-        self._listed = bytearray()  # Ends after the last line that is not plain.
-        self._none_before = [0] * (SKIPPED + 1)
+        self._listed = (
+            bytearray()
+        )  # The marks as the file gives them, up to the last that is not the default.
+        self._none_before = [0] * len(MARKS)  # For each mark, a position before which no line has it.
 
     def extend(self, data: bytes | None, count: int, now: float) -> None:
         """Add `count` physical lines. None stands for one line that is too long to hold."""
@@ -88,7 +79,7 @@ class Sheet:
 
     def _classify_all(self, data: bytes, now: float) -> bytes:
         """Options that several lines share are looked at once."""
-        words, shared = option_words(data, self.trim), dict[bytes | None, int]()
+        words, shared = option_words(data, self.trim), dict[bytes | None, Mark]()
         for each, times in Counter(words).items():
             if each is not None and times > 1 and (options := parse_options(each)).id is None:
                 shared[each] = _mark_of(options, now)
@@ -98,7 +89,7 @@ class Sheet:
                 marks[index] = self._classify(len(self.marks) + index, line, now)
         return bytes(marks)
 
-    def _classify(self, position: int, line: bytes, now: float) -> int:
+    def _classify(self, position: int, line: bytes, now: float) -> Mark:
         text, _, options = split_options(line)
         stripped = text.strip()
         if not stripped and text is line:
@@ -109,12 +100,15 @@ class Sheet:
         if mark == MALFORMED:
             self.problems[position] = options.problem or "there is no text before the options."
         elif mark == DELAYED:
-            heapq.heappush(self.delays, (options.at or 0, position, options.priority))
+            heapq.heappush(self.delays, (options.at or 0, position, MARKS[options.priority]))
         return mark
 
-    def listed(self, position: int) -> int:
+    def mark(self, position: int) -> Mark:
+        return MARKS[self.marks[position]]
+
+    def listed(self, position: int) -> Mark:
         """The mark that a line returns to when nothing is happening to it."""
-        return self._listed[position] if position < len(self._listed) else DEFAULT_PRIORITY
+        return MARKS[self._listed[position] if position < len(self._listed) else DEFAULT_PRIORITY]
 
     def wake(self, now: float) -> None:
         while self.delays and self.delays[0][0] <= now:
@@ -123,20 +117,22 @@ class Sheet:
             if self.marks[position] == DELAYED:
                 self.move([position], priority)
 
-    def move(self, positions: Sequence[int], mark: int) -> None:
+    def move(self, positions: Sequence[int], mark: Mark) -> None:
         if not positions:
             return
-        marks, totals = self.marks, self.totals
+        marks, totals, is_legal = self.marks, self.totals, may_become(mark)
         first, last = (
             (positions[0], positions[-1]) if type(positions) is range else (min(positions), max(positions))
         )
         if (count := len(positions)) > 8 and last - first + 1 == count == marks.count(
             marks[first], first, last + 1
         ):
+            assert is_legal[marks[first]], (self.mark(first), mark)
             totals[marks[first]] -= count
             marks[first : first + count] = bytes([mark]) * count
         else:
             for position in positions:
+                assert is_legal[marks[position]], (self.mark(position), mark)
                 totals[marks[position]] -= 1
                 marks[position] = mark
         totals[mark] += count
@@ -151,7 +147,7 @@ class Sheet:
             self.totals[mark] = 0
         return count
 
-    def count(self, marks: Iterable[int]) -> int:
+    def count(self, marks: Iterable[Mark]) -> int:
         return sum(self.totals[mark] for mark in marks)
 
     def line(self, position: int) -> bytes:
@@ -161,7 +157,7 @@ class Sheet:
     def options(self, position: int) -> Options:
         return split_options(self.line(position))[2]
 
-    def chunks(self, wanted: Iterable[int], start: int = 0, span: int = 1 << 20) -> Iterator[Chunk]:
+    def chunks(self, wanted: Iterable[Mark], start: int = 0, span: int = 1 << 20) -> Iterator[Chunk]:
         """The positions and lines that have each mark in turn, in file order, at most `span` at a time."""
         for mark in wanted:
             if not self.totals[mark]:

@@ -9,7 +9,8 @@ from stringzilla import contains
 from xxhash import xxh3_128_digest
 
 from teaqueue.core.lines import keys_of
-from teaqueue.core.sheet import BACKOFF, DELAYED, FAILED, HELD, RUNNING, SKIPPED, UNFINISHED, WAITING, Sheet
+from teaqueue.core.marks import BACKOFF, DELAYED, FAILED, HELD, RUNNING, SKIPPED, UNFINISHED, WAITING
+from teaqueue.core.sheet import Sheet
 
 _PILES = 256  # By a digest's first byte.
 _BUCKET_BITS = 10  # In each pile.

@@ -5,8 +5,8 @@ import os
 from collections.abc import Sequence
 
 from teaqueue.core.joined import join_lines
-from teaqueue.core.ledger import Sequel
-from teaqueue.engine.books import Books
+from teaqueue.core.records import APPEND, AppendIntent, Effects
+from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
 from teaqueue.errors import Busy
@@ -15,34 +15,33 @@ from teaqueue.storage.paths import Paths
 
 
 class Appender:
-    def __init__(self, world: World, paths: Paths, books: Books, writers: Writers) -> None:
+    def __init__(self, world: World, paths: Paths, recorder: Recorder, writers: Writers) -> None:
         self._disk = world.disk
         self._paths = paths
-        self._books = books
+        self._recorder = recorder
         self._writers = writers
 
-    def append(self, lines: Sequence[bytes], sequel: Sequel = (), is_request: bool = False) -> None:
+    def append(self, lines: Sequence[bytes], effects: Effects = (), is_request: bool = False) -> None:
         """On disk when this returns. If it raises, nothing was added.
 
         If it `is_request`, which is sent again until it is confirmed, a single line needs one sync fewer.
         """
-        ledger = self._books.ledger
+        ledger = self._recorder.ledger
         start, lead = self._end()
         # Were the user to delete the last of several lines, recovery would take the append for a torn one.
         is_light = is_request and len(lines) == 1
-        note = {"at": start + len(lead), "sequel": sequel, "light": is_light}
-        ledger.record("note", lines, name="append", value=note)
+        ledger.set_note(APPEND, AppendIntent(at=start + len(lead), sequel=effects, light=is_light), lines)
         data = lead + join_lines(lines)
         try:
-            self._books.sync()
+            self._recorder.sync()
             self._write(data)
         except OSError:
-            ledger.record("note", name="append", value=None)
+            ledger.set_note(APPEND, None)
             with contextlib.suppress(OSError):
                 if (torn := self._read(start, len(data) + 1)) and data.startswith(torn):
                     self._disk.truncate(self._paths.queue, start)
             raise
-        self._close(sequel, sync=not is_light)
+        self._close(effects, sync=not is_light)
 
     def _end(self) -> tuple[int, bytes]:
         """The size, and the newline that the last line needs if it has none."""
@@ -67,13 +66,12 @@ class Appender:
         if before and after and after.same_file(before) and after.size == before.size + len(data):
             self._writers.wrote(after, quiet)
 
-    def _close(self, sequel: Sequel, sync: bool) -> None:
-        for kind, fields in sequel:
-            self._books.ledger.record(kind, **fields)
-        self._books.ledger.record("note", name="append", value=None)
+    def _close(self, effects: Effects, sync: bool) -> None:
+        self._recorder.ledger.take_effect(effects)
+        self._recorder.ledger.set_note(APPEND, None)
         # Once the user may edit the file again, recovery could no longer tell that these lines went in.
         with contextlib.suppress(OSError):
-            self._books.sync() if sync else self._books.flush()
+            self._recorder.sync() if sync else self._recorder.flush()
 
     def create(self) -> None:
         self._disk.append(self._paths.queue, b"", sync=True)
@@ -81,12 +79,12 @@ class Appender:
 
     def recover(self) -> None:
         """Complete an append that a crash cut off."""
-        note = self._books.ledger.notes.get("append")
-        if note is None or (stamp := self._disk.stamp(self._paths.queue)) is None:
+        intent = self._recorder.ledger.note(APPEND)
+        if intent is None or (stamp := self._disk.stamp(self._paths.queue)) is None:
             return
-        self._books.sync()  # A killed server may not have, and the note must outlast what is done about it.
-        data, value = join_lines(note.lines), note.fields["value"]
-        start, sequel = value["at"], value["sequel"]
+        self._recorder.sync()  # A killed server may not have, and the intent must outlast what is done about it.
+        data = join_lines(self._recorder.ledger.lines_of(APPEND))
+        start, effects = intent["at"], intent["sequel"]
         if start and self._read(start - 1, 1) == b"\0":  # Where the newline before the lines was to go.
             start -= 1
         found = self._read(start, max(0, stamp.size - start))
@@ -97,8 +95,8 @@ class Appender:
             self._write(data[len(written) :])
         elif b"\n" + data in b"\n" + written:
             self._write(b"")
-        elif value.get("light"):  # It was never confirmed, or the user has deleted or moved it since.
-            sequel = ()
+        elif intent.get("light"):  # It was never confirmed, or the user has deleted or moved it since.
+            effects = ()
         else:
             self._write(self._end()[1] + data)
-        self._close(sequel, sync=True)
+        self._close(effects, sync=True)

@@ -7,7 +7,7 @@ from itertools import compress
 from xxhash import xxh3_64
 
 from teaqueue.core.lines import BOM
-from teaqueue.core.sheet import BLANK, DONE, SKIPPED, UNFINISHED, mask_of
+from teaqueue.core.marks import BLANK, DONE, SKIPPED, UNFINISHED, mask_of
 from teaqueue.storage.blocks import pieces
 from teaqueue.storage.queue_file import QueueFile
 

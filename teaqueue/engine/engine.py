@@ -3,22 +3,24 @@
 import contextlib
 from collections import deque
 
-from teaqueue.core.scheduler import Scheduler
-from teaqueue.core.sheet import DONE, MALFORMED, MARKS_OF
+from teaqueue.core.marks import DONE, MALFORMED, MARKS_OF
+from teaqueue.core.records import PAUSED, REWRITE, SERVED
 from teaqueue.core.values import plural
 from teaqueue.engine.appender import Appender
-from teaqueue.engine.books import Books
+from teaqueue.engine.clients import Clients
 from teaqueue.engine.dispatcher import Dispatcher
 from teaqueue.engine.edit import Edit
 from teaqueue.engine.follower import Follower
 from teaqueue.engine.outcomes import Outcomes
-from teaqueue.engine.peers import Peer
+from teaqueue.engine.peers import Parting, Peer
+from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.rewriter import Rewriter
 from teaqueue.engine.settings import Settings
 from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
 from teaqueue.errors import Busy, Refused, explain
-from teaqueue.protocol.frames import Message
+from teaqueue.protocol.events import DrainedEvent, ErrorEvent
+from teaqueue.protocol.replies import WaitReply
 from teaqueue.storage.history import History
 from teaqueue.storage.outputs import Outputs
 from teaqueue.storage.paths import Paths
@@ -39,38 +41,38 @@ class Engine:
         self.world = world
         self.paths = paths
         self.is_server = settings is not None
-        self.books = books = Books(world, paths, settings)
-        self.settings = books.settings
-        self.ledger = books.ledger
-        self.scheduler = Scheduler(self.ledger, self.settings.retries, self.settings.backoff, world.chance)
+        self.recorder = recorder = Recorder(world, paths, settings)
+        self.settings = recorder.settings
+        self.ledger = recorder.ledger
         writers = Writers(world, paths)
-        self.follower = Follower(world, paths, books, self.scheduler, writers)
-        self.appender = Appender(world, paths, books, writers)
-        self.rewriter = Rewriter(world, paths, books, self.follower, writers, self.appender)
+        self.follower = Follower(world, paths, recorder, writers)
+        self.appender = Appender(world, paths, recorder, writers)
+        self.rewriter = Rewriter(world, paths, recorder, self.follower, writers, self.appender)
         self.history = History(world.disk, paths, enabled=not self.settings.no_history)
         self.outputs = Outputs(world.disk, paths)
         self.cancelled = TextLog(world.disk, paths.in_state("cancelled.txt"), paths.queue)
-        self.outcomes = Outcomes(world, books, self.scheduler, self.follower, self.history, self.outputs)
-        self.dispatcher = Dispatcher(world, books, self.scheduler, self.outcomes)
-        self.waiters: set[Peer] = set()
+        self.clients = Clients(world, absent=filter(self.ledger.count_out, self.ledger.by_client))
+        self.outcomes = Outcomes(world, recorder, self.clients, self.history, self.outputs)
+        self.dispatcher = Dispatcher(world, recorder, self.follower, self.clients, self.outcomes)
+        self._waiters: set[Peer] = set()
         self.backlog: deque[int] = deque(maxlen=7)  # The waiting lines, every ten seconds.
         self.trouble: str | None = None
         self.is_stopping = self.is_halted = self.is_drained = self._cannot_forget = False
         self.started_at = self._turned_at = self._forgot_at = world.clock()
-        self._committed_at = self._sampled_at = self._drained_retired_at = 0.0
+        self._committed_at = self._sampled_at = self._carried_over_at = 0.0
         self.appender.recover()
         self.rewriter.recover()
-        books.open_for_work()
-        self.rewriter.retired.drain()
+        recorder.open_for_work()
+        self.rewriter.replaced.carry_over()
 
     def start_run(self) -> None:
         """Raises Busy while the file cannot be read whole."""
-        self.books.log.check_writable()
-        self.ledger.record("new_run")
-        self.ledger.record("note", name="served", value=True)
+        self.recorder.log.check_writable()
+        self.ledger.begin_run()
+        self.ledger.set_note(SERVED, True)
         board = self.follower.current_board()
-        self.books.sync()
-        self.follower.remarks.on_start(board.sheet, self.books)
+        self.recorder.sync()
+        self.follower.notices.on_start(board.sheet, self.recorder)
         if (obstacle := self.rewriter.obstacle()) and not self.settings.no_rewrite:
             self.world.say(
                 "warning", f"{self.paths.shown} will not be rewritten, as with --no-rewrite: {obstacle}."
@@ -80,21 +82,43 @@ class Engine:
 
     @property
     def is_paused(self) -> bool:
-        return bool(self.ledger.note("paused"))
+        return bool(self.ledger.note(PAUSED))
+
+    def set_paused(self, paused: bool) -> None:
+        if paused != self.is_paused:
+            self.ledger.set_note(PAUSED, paused or None)
+            self.recorder.sync()
+            self.world.say("info", "Paused. Running lines will finish." if paused else "Resumed.")
+        if paused:
+            self.clients.recall()
+
+    def stop_when_idle(self) -> None:
+        if self.is_server and not self.is_stopping:
+            self.is_stopping = True
+            self.clients.recall()
+            self.world.say("info", "Stopping when the running lines have finished.")
+
+    def tell_when_drained(self, peer: Peer) -> None:
+        self._waiters.add(peer)
+
+    def disconnected(self, peer: Peer, how: Parting) -> None:
+        self._waiters.discard(peer)
+        self.outcomes.events.unsubscribe(peer)
+        self.dispatcher.leave(peer, how)
 
     def counts(self) -> dict[str, int]:
         """Lines by state. A running line counts even if it has been deleted from the file."""
-        sheet = self.scheduler.board.sheet
+        sheet = self.follower.board.sheet
         counts = {state: sheet.count(marks) for state, marks in MARKS_OF.items() if state != "done"}
-        return counts | {"running": sum(map(self.ledger.held_by, self.ledger.by_client))}
+        return counts | {"running": sum(map(self.ledger.count_out, self.ledger.by_client))}
 
     def failure_count(self) -> int:
         """The lines that make a finished run exit 1."""
-        sheet = self.scheduler.board.sheet
+        sheet = self.follower.board.sheet
         return sheet.count((*MARKS_OF["failed"], MALFORMED))
 
     def has_nothing_to_do(self) -> bool:
-        board = self.scheduler.board
+        board = self.follower.board
         if (
             board.busy
             or board.sheet.count(MARKS_OF["waiting"] + MARKS_OF["delayed"])
@@ -114,17 +138,17 @@ class Engine:
         """Do all that is due. Returns how many seconds may pass before the next turn."""
         now = self.world.clock()
         if not 0 <= now - self._turned_at < _STALL_SECONDS:
-            self.dispatcher.excuse_absence(now - self._turned_at)
+            self.clients.excuse_absence(now - self._turned_at)
         self._turned_at = now
         try:
             return self._work(now)
         except OSError as error:
             if self.trouble is None:
-                self.dispatcher.recall()
+                self.clients.recall()
                 self.world.say(
                     "alert", f"Cannot write {explain(error)}. Nothing is handed out until there is room."
                 )
-                self.outcomes.events.emit("error", now, message=f"cannot write {explain(error)}")
+                self.outcomes.events.emit(ErrorEvent(time=now, message=f"cannot write {explain(error)}"))
             self.trouble = f"cannot write {explain(error)}"
             return _IDLE_SECONDS
 
@@ -133,23 +157,16 @@ class Engine:
             self.commit(compact=True)
             self.trouble = None
             self.world.say("info", "Writing works again.")
-        if self.ledger.note("rewrite"):
+        if self.ledger.note(REWRITE):
             with contextlib.suppress(Busy):
                 self.rewriter.recover()
             return _RESTLESS_SECONDS
         self._follow(now)
         self.dispatcher.expire(now)
-        wakes = [
-            now
-            + (
-                _RESTLESS_SECONDS
-                if self.follower.is_restless or self.scheduler.needs_recount
-                else _IDLE_SECONDS
-            )
-        ]
-        if due := self.scheduler.board.wake(now):
+        wakes = [now + (_RESTLESS_SECONDS if self.follower.is_restless else _IDLE_SECONDS)]
+        if due := self.follower.board.wake(now):
             wakes.append(due)
-        if self.dispatcher.awaits_clients:
+        if self.clients.absent:
             wakes.append(now + 0.1)
         self._check_halt()
         if self.follower.is_current and not (self.is_paused or self.is_stopping or self.is_halted):
@@ -158,15 +175,15 @@ class Engine:
             if self.dispatcher.rate and self.dispatcher.rate.next_start > now:
                 wakes.append(self.dispatcher.rate.next_start)
         self.flush()
-        if self.ledger.unlogged or self.dispatcher.owes_acknowledgement or self.books.is_unsynced:
+        if self.ledger.unlogged or self.clients.await_acknowledgement or self.recorder.is_unsynced:
             may_end = self.settings.exit_when_done or self.is_stopping or self.is_halted
-            is_urgent = self.dispatcher.holds_up_a_client or (may_end and self.has_nothing_to_do())
+            is_urgent = self.clients.is_one_held_up or (may_end and self.has_nothing_to_do())
             if is_urgent or not self._committed_at <= now < self._committed_at + COMMIT_SECONDS:
                 self.commit()
             else:
                 wakes.append(self._committed_at + COMMIT_SECONDS)
         self._announce_drained(
-            not (self.ledger.unlogged or self.dispatcher.owes_acknowledgement) and self.has_nothing_to_do(),
+            not (self.ledger.unlogged or self.clients.await_acknowledgement) and self.has_nothing_to_do(),
             now,
         )
         if self.settings.forget:
@@ -174,24 +191,24 @@ class Engine:
         return max(0.0, min(wakes) - self.world.clock())
 
     def _follow(self, now: float) -> None:
-        if not 0 <= now - self._drained_retired_at < _IDLE_SECONDS:
-            self._drained_retired_at = now
-            self.rewriter.retired.drain()
+        if not 0 <= now - self._carried_over_at < _IDLE_SECONDS:
+            self._carried_over_at = now
+            self.rewriter.replaced.carry_over()
         problem = self.follower.problem
         self.follower.follow()
-        self.follower.remarks.flush(now)
-        if self.follower.problem not in (None, problem):
-            self.dispatcher.recall()
-            self.outcomes.events.emit("error", now, message=self.follower.problem)
+        self.follower.notices.flush(now)
+        if self.follower.problem and self.follower.problem != problem:
+            self.clients.recall()
+            self.outcomes.events.emit(ErrorEvent(time=now, message=self.follower.problem))
         if not 0 <= now - self._sampled_at < 10:
             self._sampled_at = now
-            self.backlog.append(self.scheduler.board.sheet.count(MARKS_OF["waiting"]))
+            self.backlog.append(self.follower.board.sheet.count(MARKS_OF["waiting"]))
 
     def _check_halt(self) -> None:
         limit = self.settings.halt_after
         if limit and self.outcomes.failed >= limit and not self.is_halted:
             self.is_halted = True
-            self.dispatcher.recall()
+            self.clients.recall()
             self.world.say(
                 "warning",
                 f"Halting after {plural(self.outcomes.failed, 'failed line')}, as --halt-after asks.",
@@ -199,20 +216,20 @@ class Engine:
 
     def _announce_drained(self, is_drained: bool, now: float) -> None:
         if is_drained:
-            message = Message("drained", {"failed": self.failure_count()})
+            failed = self.failure_count()
             if not self.is_drained:
-                self.outcomes.events.emit("drained", now, failed=self.failure_count())
-            self.dispatcher.tell_drained(message)
-            while self.waiters:
-                self.waiters.pop().send(Message("ok", {"drained": True, **message.fields}))
+                self.outcomes.events.emit(DrainedEvent(time=now, failed=failed))
+            self.clients.tell_drained(failed)
+            while self._waiters:
+                self._waiters.pop().send(WaitReply(drained=True, failed=failed).frame())
         self.is_drained = is_drained
 
     def _forget(self, now: float) -> None:
-        sheet = self.scheduler.board.sheet
+        sheet = self.follower.board.sheet
         # A rewrite costs as much as the file is long, so that many lines must have finished to pay for it.
         is_worth_it = sheet.totals[DONE] >= max(_FORGET_LINES, len(sheet.marks) // 2)
         is_time = not 0 <= now - self._forgot_at < _FORGET_SECONDS
-        if (is_worth_it and not self._cannot_forget) or (is_time and self.books.log.size()):
+        if (is_worth_it and not self._cannot_forget) or (is_time and self.recorder.log.size()):
             try:
                 self.tidy()
                 self._cannot_forget = False
@@ -224,16 +241,16 @@ class Engine:
                 self._cannot_forget, self._forgot_at = True, now
 
     def flush(self) -> None:
-        self.books.flush()
+        self.recorder.flush()
         self.history.flush()
         self.outputs.flush()
 
     def commit(self, compact: bool = False) -> None:
         self._committed_at = self.world.clock()
-        self.books.commit()
+        self.recorder.commit(self.follower.board_if_any)
         if compact:
-            self.books.sync(compact=True)
-        self.dispatcher.acknowledge()
+            self.recorder.sync(compact=True)
+        self.clients.acknowledge()
 
     def tidy(self) -> int:
         """Rewrite the queue file now. Returns how many finished lines were removed."""
@@ -241,8 +258,8 @@ class Engine:
         removed = self.rewriter.rewrite(Edit())
         if self.settings.forget and (removed or self.follower.is_settled):
             self._forgot_at = self.world.clock()
-            self.books.commit()
-            self.books.empty_log()
+            self.recorder.commit(self.follower.board_if_any)
+            self.recorder.empty_log()
             for log in (self.history.log, self.cancelled):
                 if log.size() > _FORGET_HISTORY_BYTES:
                     log.remove()
@@ -250,5 +267,5 @@ class Engine:
 
     def close(self) -> None:
         self.flush()
-        self.commit(compact=self.is_server or self.books.is_slow_to_open)
-        self.books.sync()
+        self.commit(compact=self.is_server or self.recorder.is_slow_to_open)
+        self.recorder.sync()

@@ -1,10 +1,11 @@
-"""Following the queue file through appends and saves, and keeping the board in step with it."""
+"""The owner of the current board: it follows the queue file and done.txt, and knows when to count afresh."""
 
 from teaqueue.core.board import Board
+from teaqueue.core.marks import BLANK
 from teaqueue.core.scheduler import Scheduler
-from teaqueue.core.sheet import BLANK, DONE, Stale
-from teaqueue.engine.books import Books
-from teaqueue.engine.remarks import Remarks
+from teaqueue.core.sheet import Stale
+from teaqueue.engine.notices import Notices
+from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
 from teaqueue.errors import Busy, Refused, explain
@@ -22,21 +23,22 @@ _AUDIT_SECONDS = 0.009  # The least time from one part of an audit to the next, 
 
 
 class Follower:
-    file: QueueFile  # From the first successful `follow` on.
+    # From the first successful `follow` on:
+    file: QueueFile
+    board: Board
+    scheduler: Scheduler
 
-    def __init__(
-        self, world: World, paths: Paths, books: Books, scheduler: Scheduler, writers: Writers
-    ) -> None:
+    def __init__(self, world: World, paths: Paths, recorder: Recorder, writers: Writers) -> None:
         self.is_loaded = False
         self.is_current = False  # Lines may be handed out.
         self.problem: str | None = None
         self.generation = ""  # Changes whenever positions do.
-        self.remarks = Remarks(world.say, paths.shown)
+        self.notices = Notices(world.say, paths.shown)
         self.missing_since: float | None = None
         self._world = world
         self._paths = paths
-        self._books = books
-        self._scheduler = scheduler
+        self._recorder = recorder
+        self._counted_revision = 0
         self._writers = writers
         self._seen: Stamp | None = None
         self._reader: Reader | None = None
@@ -49,14 +51,27 @@ class Follower:
 
     @property
     def is_settled(self) -> bool:
-        return self.is_current and self._scheduler.board.settled
+        return self.is_current and self.board.is_settled
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the board must be made afresh, whatever the file's size and times say."""
+        return self.board.is_outdated or self._counted_revision != self._recorder.revision
+
+    def outdate(self) -> None:
+        if self.is_loaded:
+            self.board.outdate()
+
+    @property
+    def board_if_any(self) -> Board | None:
+        return self.board if self.is_loaded else None
 
     @property
     def is_restless(self) -> bool:
         """Whether to look again soon. There is no event for a writer closing the file."""
         if not self.is_loaded or self.problem:
             return False
-        return not self.is_settled or bool(self._unaudited or self._has_tail())
+        return not self.is_settled or self.board.is_outdated or bool(self._unaudited or self._has_tail())
 
     def _has_tail(self) -> bool:
         return self._seen is not None and self._seen.size > self.file.size
@@ -79,24 +94,25 @@ class Follower:
             raise (Busy if self._reader is None and self._seen is None else Refused)(self.problem)
         if not self.is_current:
             raise Busy(f"{self._paths.shown} is being saved. Try again in a moment.")
-        return self._scheduler.board
+        return self.board
 
     def suspect(self) -> None:
         """Something may have changed that the file's size and times do not show."""
         if self.is_loaded:
             self._unaudited = len(self.file.blocks)
 
-    def rewritten(self, reader: Reader) -> None:
+    def rewritten(self, reader: Reader) -> int:
+        """The file is now this one, without the finished lines. Returns how many there were."""
         self._reader, self._is_own_rewrite = reader, True
-        self._scheduler.needs_recount = True
         self.is_current = False
+        return self.board.sheet.drop_finished()  # The old sheet serves results until the reload.
 
     def follow(self) -> None:
-        self._books.check_log()
+        self._recorder.check_log(self.board_if_any)
         try:
             self._look()
         except Stale:
-            self._scheduler.needs_recount, self.is_current = True, False
+            self.is_current = False
         except (Refused, OSError) as error:
             problem = str(error)
             if isinstance(error, OSError):
@@ -104,8 +120,8 @@ class Follower:
             if self.is_loaded and problem != self.problem:
                 self._world.say("warning", f"{problem} (Nothing is handed out until then.)")
             self.problem, self.is_current = problem, False
-            self._scheduler.needs_recount = True
-        if self.is_current and not self._scheduler.board.settled:
+            self.outdate()
+        if self.is_current and not self.board.is_settled:
             self._settle()
 
     def _look(self) -> None:
@@ -123,7 +139,7 @@ class Follower:
         if self._reader is None:
             raise missing_queue(self._paths)
         reader = self._reader
-        if self.is_current and not (self._scheduler.needs_recount or self._books.needs_recount):
+        if self.is_current and not self.is_stale:
             if not (changed or self._has_tail()):
                 return self._audit(now)
             if self._is_append(reader):
@@ -161,12 +177,12 @@ class Follower:
         size, self._had_writer = self._probe(reader)
         self.file.scan(size, not self._had_writer, now)
         if len(sheet.marks) > start:
-            self._scheduler.board.count_from(start, now)
-            self.remarks.on_lines(sheet, start)
-            self.remarks.on_append(len(sheet.marks) - start - sheet.marks.count(BLANK, start))
+            self.board.count_from(start, now)
+            self.notices.on_lines(sheet, start)
+            self.notices.on_append(len(sheet.marks) - start - sheet.marks.count(BLANK, start))
 
     def _reload(self, reader: Reader, now: float) -> None:
-        books, self.is_current = self._books, False
+        recorder, self.is_current = self._recorder, False
         size, writing = self._probe(reader)
         if self._replaced_at is None:
             self._replaced_at = now
@@ -174,49 +190,48 @@ class Follower:
             limit = EMPTY_SECONDS if not size else _SAVE_SECONDS if writing else 0
             if 0 <= now - self._replaced_at < limit:
                 return
-        file = QueueFile(reader, self._paths.shown, books.settings.trim)
+        file = QueueFile(reader, self._paths.shown, recorder.settings.trim)
         try:
             file.scan(size, not writing, now)
-            logged = books.logged() if books.settings.unique else None
-            board = Board(file.sheet, books.ledger, books.entries(), logged)
+            logged = recorder.logged() if recorder.settings.unique else None
+            board = Board(file.sheet, recorder.ledger, recorder.entries(), logged)
             board.count_from(0, now)
-            if books.log_has_moved():
+            if recorder.log_has_moved():
                 raise Stale
         except BaseException:
             file.discard()
             raise
         if self.is_loaded and not self._is_own_rewrite:
-            self.remarks.on_edit(self.file, file)
-        self.remarks.on_lines(file.sheet, 0)
+            self.notices.on_edit(self.file, file)
+        self.notices.on_lines(file.sheet, 0)
         was_open = self._had_writer and self.is_loaded and reader.stamp().same_file(self.file.opened_as)
         self._settle_by = now + (_PATIENCE_WITH_OLD_WRITER if was_open else _PATIENCE_SECONDS)
         if self.is_loaded:
             self.file.discard()
-        self.file, self._scheduler.board, books.finished_keys = file, board, board.finished_keys
+        self.file, self.board, self._counted_revision = file, board, recorder.revision
+        self.scheduler = Scheduler(
+            board, recorder.settings.retries, recorder.settings.backoff, self._world.chance
+        )
         self.generation = self._world.token()
         self.is_loaded = self.is_current = True
-        self._scheduler.needs_recount = books.needs_recount = self._is_own_rewrite = False
+        self._is_own_rewrite = False
         self._had_writer, self._replaced_at, self._unaudited = writing, None, 0
         if self.problem:
             self._world.say("info", f"{self._paths.shown} can be served again.")
             self.problem = None
 
     def _settle(self) -> None:
-        board, reader, books = self._scheduler.board, self.file.reader, self._books
-        if board.misses_lines() or board.orphans:
+        board, reader, recorder = self.board, self.file.reader, self._recorder
+        if board.misses_lines() or board.unplaced:
             stamp = reader.stamp()
             if not stamp.size and self._writers.quiet_for(stamp) < EMPTY_SECONDS:
                 return
             is_whole = not self._writers.is_writing(reader) and reader.stamp().size == self.file.size
             if not is_whole and self._world.clock() < self._settle_by:
                 return
-        spent = board.settle()
-        if books.needs_checkpoint or len(spent) > 1000 + board.sheet.totals[DONE]:
-            books.move_checkpoint()
-        elif spent:
-            books.ledger.record("spend", spent)
-        if books.ledger.unwritten:
-            books.sync()  # Before the user can put one of these lines back.
+        recorder.spend(board.settle(), board)
+        if recorder.ledger.has_unwritten:
+            recorder.sync()  # Before the user can put one of these lines back.
 
 
 def missing_queue(paths: Paths) -> Refused:

@@ -1,11 +1,12 @@
 """Who is connected, and telling them what happens."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Literal, Protocol
 
-from teaqueue.core.joined import join_lines
+from teaqueue.protocol.events import Event
 from teaqueue.protocol.frames import Message
+
+# How a connection ended. "silent" is for a client that has used up --lost-after.
+Parting = Literal["goodbye", "closed", "silent"]
 
 
 class Peer(Protocol):
@@ -16,24 +17,21 @@ class Peer(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass(eq=False)
-class Client:
-    id: str  # Its process, then "/" and a random part.
-    host: str
-    slots: int
-    peer: Peer
-    window: int = 0  # How many lines it wants to hold.
-    done: int = 0
-    failed: int = 0
-
-
-class Events:
+class EventFeed:
     def __init__(self) -> None:
-        self.subscribers: set[Peer] = set()
+        self._subscribers: set[Peer] = set()
 
-    def emit(self, event: str, now: float, keys: Sequence[bytes] = (), **fields: Any) -> None:
-        """One message for the whole batch. Readers turn it into an event for each line."""
-        if self.subscribers:
-            message = Message("event", {"event": event, "time": now, **fields}, join_lines(keys))
-            for peer in self.subscribers:
-                peer.send(message)
+    @property
+    def is_followed(self) -> bool:
+        return bool(self._subscribers)
+
+    def subscribe(self, peer: Peer) -> None:
+        self._subscribers.add(peer)
+
+    def unsubscribe(self, peer: Peer) -> None:
+        self._subscribers.discard(peer)
+
+    def emit(self, event: Event) -> None:
+        message = event.frame()
+        for peer in self._subscribers:
+            peer.send(message)

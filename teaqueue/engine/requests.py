@@ -2,54 +2,70 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
+from teaqueue.core.records import REWRITE
 from teaqueue.core.sheet import Stale
 from teaqueue.engine.engine import Engine
-from teaqueue.engine.peers import Peer
+from teaqueue.engine.peers import Parting, Peer
 from teaqueue.engine.verbs import add, change, control, listing, status
 from teaqueue.errors import Busy, Refused, explain
+from teaqueue.protocol import requests
 from teaqueue.protocol.frames import Message, ProtocolError
+from teaqueue.protocol.replies import Error, Ok, SubscribeReply, WaitReply
+from teaqueue.protocol.status import Status
+from teaqueue.protocol.typed import Typed
+from teaqueue.protocol.work import Join, Report
 
-VERBS: dict[str, Callable[[Engine, Message], Message | Iterator[Message]]] = {
-    "add": add.add,
-    "redo": add.redo,
-    "restore": add.restore,
-    "cancel": change.cancel,
-    "retry": change.retry,
-    "front": change.front,
-    "tidy": change.tidy,
-    "pause": control.pause,
-    "resume": control.resume,
-    "stop": control.stop,
-    "list": listing.list_lines,
-    "history": listing.history,
-    "status": status.status,
-    "state": status.state,
+Request = TypeVar("Request", bound=Typed)
+Reply = Typed | Status | Iterator[Typed]  # The last is pages.
+
+
+def _verb(
+    kind: type[Request], answer: Callable[[Engine, Request], Reply]
+) -> Callable[[Engine, Message], Reply]:
+    return lambda engine, message: answer(engine, kind.read(message))
+
+
+VERBS = {
+    "add": _verb(requests.Add, add.add),
+    "redo": _verb(requests.Redo, add.redo),
+    "restore": _verb(requests.Restore, add.restore),
+    "cancel": _verb(requests.Cancel, change.cancel),
+    "retry": _verb(requests.Retry, change.retry),
+    "front": _verb(requests.Front, change.front),
+    "tidy": _verb(requests.Tidy, change.tidy),
+    "pause": _verb(requests.Pause, control.pause_or_resume),
+    "resume": _verb(requests.Resume, control.pause_or_resume),
+    "stop": _verb(requests.Stop, control.stop),
+    "list": _verb(requests.ListLines, listing.list_lines),
+    "history": _verb(requests.ListHistory, listing.history),
+    "status": _verb(requests.GetStatus, status.status),
+    "state": _verb(requests.GetState, status.state),
 }
 
 
 def refusal(error: Exception, name: str) -> Message:
     if isinstance(error, OSError):
-        return Message("error", {"message": f"cannot use {explain(error)}. Nothing was changed."})
+        return Error(message=f"cannot use {explain(error)}. Nothing was changed.").frame()
     text = f"{name} changed while it was being read. Try again." if isinstance(error, Stale) else str(error)
-    return Message("error", {"message": text, "busy": isinstance(error, Busy | Stale)})
+    return Error(message=text, busy=isinstance(error, Busy | Stale)).frame()
 
 
 class Requests:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._listings: dict[Peer, Iterator[Message]] = {}
-        self._gathered: dict[str, tuple[Peer, Message]] = {}  # Adds, by their names.
+        self._listings: dict[Peer, Iterator[Typed]] = {}
+        self._gathered: dict[str | None, tuple[Peer, requests.Add]] = {}  # Adds, by their names.
 
     def gather(self, peer: Peer, message: Message) -> None:
         """Like `handle`, but plain adds wait for `write_gathered`, so that those of many callers share a sync."""
-        if (
-            message.kind == "add"
-            and add.can_share_a_write(self._engine, message)
-            and message.fields["request"] not in self._gathered
-        ):
-            self._gathered[message.fields["request"]] = (peer, message)
-            return
+        if message.kind == "add":
+            with contextlib.suppress(ProtocolError):  # `handle` refuses it.
+                request = requests.Add.read(message)
+                if add.can_share_a_write(self._engine, request) and request.request_id not in self._gathered:
+                    self._gathered[request.request_id] = (peer, request)
+                    return
         if message.kind != "report":  # Any other request may depend on the adds before it.
             self.write_gathered()
         self.handle(peer, message)
@@ -57,24 +73,25 @@ class Requests:
     def write_gathered(self) -> None:
         if not self._gathered:
             return
-        peers, requests = zip(*self._gathered.values(), strict=True)
+        peers, adds = zip(*self._gathered.values(), strict=True)
         self._gathered.clear()
         with self._refusing(peers):
             self._check_not_rewriting()
-            for peer, reply in zip(peers, add.add_together(self._engine, requests), strict=True):
-                peer.send(reply)
+            for peer, reply in zip(peers, add.add_together(self._engine, adds), strict=True):
+                peer.send(reply.frame())
 
     def handle(self, peer: Peer, message: Message) -> None:
         with self._refusing([peer]):
-            if reply := self._route(peer, message):
-                peer.send(reply)
+            if (reply := self._route(peer, message)) is not None:
+                peer.send(reply.frame())
 
     @contextlib.contextmanager
     def _refusing(self, peers: Sequence[Peer]) -> Iterator[None]:
         try:
             yield
         except (Refused, Stale, OSError) as error:
-            self._engine.scheduler.needs_recount |= isinstance(error, Stale)
+            if isinstance(error, Stale):
+                self._engine.follower.outdate()
             for peer in peers:
                 self._listings.pop(peer, None)
                 peer.send(refusal(error, self._engine.paths.shown))
@@ -82,34 +99,32 @@ class Requests:
                     peer.close()
 
     def _check_not_rewriting(self) -> None:
-        if self._engine.ledger.note("rewrite"):
+        if self._engine.ledger.note(REWRITE):
             raise Busy(f"{self._engine.paths.shown} is being rewritten. Try again in a moment.")
 
-    def _route(self, peer: Peer, message: Message) -> Message | None:
+    def _route(self, peer: Peer, message: Message) -> Typed | Status | None:
         engine = self._engine
         match message.kind:
             case "report":
-                engine.dispatcher.report(peer, message)
+                engine.dispatcher.report(peer, Report.read(message))
             case "join":
-                engine.dispatcher.join(peer, message)
+                engine.dispatcher.join(peer, Join.read(message))
             case "bye":
                 engine.dispatcher.leave(peer, "goodbye")
             case "more":
                 return self._next_page(peer)
             case "events":
-                engine.outcomes.events.subscribers.add(peer)
-                return Message("ok", {"run": engine.started_at})
+                engine.outcomes.events.subscribe(peer)
+                return SubscribeReply(run=engine.started_at)
             case "wait" if engine.is_server:
-                engine.waiters.add(peer)
+                engine.tell_when_drained(peer)
             case "wait":
                 engine.follower.current_board()
-                return Message(
-                    "ok", {"drained": engine.has_nothing_to_do(), "failed": engine.failure_count()}
-                )
+                return WaitReply(drained=engine.has_nothing_to_do(), failed=engine.failure_count())
             case verb if verb in VERBS:
                 self._check_not_rewriting()
                 reply = VERBS[verb](engine, message)
-                if isinstance(reply, Message):
+                if isinstance(reply, Typed | Status):
                     return reply
                 self._listings[peer] = reply
                 return self._next_page(peer)
@@ -117,13 +132,11 @@ class Requests:
                 raise ProtocolError(f"{unknown!r:.40} is not a request that this server knows. Upgrade it.")
         return None
 
-    def _next_page(self, peer: Peer) -> Message:
+    def _next_page(self, peer: Peer) -> Typed:
         if (page := next(self._listings.get(peer, iter(())), None)) is None:
             self._listings.pop(peer, None)
-        return page or Message("ok")
+        return Ok() if page is None else page
 
-    def disconnected(self, peer: Peer, how: str) -> None:
+    def disconnected(self, peer: Peer, how: Parting) -> None:
         self._listings.pop(peer, None)
-        self._engine.waiters.discard(peer)
-        self._engine.outcomes.events.subscribers.discard(peer)
-        self._engine.dispatcher.leave(peer, how)
+        self._engine.disconnected(peer, how)

@@ -6,15 +6,14 @@ docs/architecture.md lists the steps and what recovery does after each.
 import contextlib
 import errno
 import os
-from typing import Any
 
-from teaqueue.core.ledger import Sequel
+from teaqueue.core.records import REWRITE, Effects, LogPlace, RewriteIntent
 from teaqueue.core.sheet import Stale
 from teaqueue.engine.appender import Appender
-from teaqueue.engine.books import Books
 from teaqueue.engine.edit import Edit, Rewritten, has_finished_lines
 from teaqueue.engine.follower import Follower, missing_queue
-from teaqueue.engine.retired import PREFIX, Retired
+from teaqueue.engine.recorder import Recorder
+from teaqueue.engine.replaced import PREFIX, ReplacedFiles
 from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
 from teaqueue.errors import Busy, Refused, explain
@@ -40,23 +39,23 @@ class Rewriter:
         self,
         world: World,
         paths: Paths,
-        books: Books,
+        recorder: Recorder,
         follower: Follower,
         writers: Writers,
         appender: Appender,
     ) -> None:
-        self.retired = Retired(world, paths, books, writers, appender)
+        self.replaced = ReplacedFiles(world, paths, recorder, writers, appender)
         self._world = world
         self._disk = world.disk
         self._paths = paths
-        self._books = books
+        self._recorder = recorder
         self._follower = follower
         self._writers = writers
         self._appender = appender
 
     def obstacle(self) -> str | None:
         """Why the file may not be replaced, if that is known without trying."""
-        if self._books.settings.no_rewrite:
+        if self._recorder.settings.no_rewrite:
             return "it is served with --no-rewrite"
         if self._disk.stamp(self._paths.queue) and not self._disk.is_writable(self._paths.queue):
             return "it is read-only"
@@ -70,7 +69,7 @@ class Rewriter:
     def _busy(self) -> Busy:
         return Busy(f"another program is writing {self._paths.shown}, so it was left as it is.")
 
-    def rewrite(self, edit: Edit, sequel: Sequel = ()) -> int:
+    def rewrite(self, edit: Edit, effects: Effects = ()) -> int:
         """Remove the finished lines and make the edit, which is to the follower's current board.
 
         Returns how many finished lines were removed.
@@ -84,11 +83,11 @@ class Rewriter:
             raise Busy(str(missing_queue(self._paths)))
         if follower.has_writer() or not follower.is_settled:
             raise self._busy()
-        self._books.commit()
-        if self._books.needs_recount:
+        self._recorder.commit(follower.board)
+        if follower.is_stale:
             raise self._busy()
         try:
-            reader = self._swap(edit, sequel)
+            reader = self._swap(edit, effects)
         except (Stale, FileNotFoundError):
             raise self._busy() from None
         except OSError as error:
@@ -97,12 +96,11 @@ class Rewriter:
             swapped = self.recover()
         if reader and not swapped:
             raise self._busy()
-        follower.rewritten(reader or file.reader)
-        return file.sheet.drop_finished()  # The old sheet serves results until the reload.
+        return follower.rewritten(reader or file.reader)
 
-    def _swap(self, edit: Edit, sequel: Sequel) -> Reader | None:
+    def _swap(self, edit: Edit, effects: Effects) -> Reader | None:
         """Returns the new file, open, or None if it has the same bytes as the old."""
-        disk, file, books = self._disk, self._follower.file, self._books
+        disk, file, recorder = self._disk, self._follower.file, self._recorder
         target, folder = disk.resolve(self._paths.queue), self._writers.spare_folder()
         state_folder.prepare(disk, folder)
         new, content = os.path.join(folder, PREFIX + self._world.token()), Rewritten(file, edit)
@@ -115,22 +113,22 @@ class Rewriter:
             # Recovery could not tell the files apart, and there is no need to swap them. The checkpoint still
             # moves, because a finished line may have been taken out and a new copy put in its place.
             disk.remove(new)
-            books.ledger.record("checkpoint", mark=books.ledger.log_end, sequel=sequel)
-            books.sync()
+            recorder.ledger.set_checkpoint(mark=recorder.ledger.log_end, sequel=effects)
+            recorder.sync()
             return None
         disk.sync_folder(folder)
         reader = disk.open(new)
         self._writers.wrote(reader.stamp(), self._writers.quiet_for(file.reader.stamp()))
-        intent = {
+        intent: RewriteIntent = {
             "name": os.path.basename(new),
             "new_digest": content.new_digest.hexdigest(),
             "old_digest": content.old_digest.hexdigest(),
             "old_size": file.size,
-            "checkpoint": books.ledger.log_end,
-            "sequel": sequel,
+            "checkpoint": recorder.ledger.log_end,
+            "sequel": effects,
         }
-        books.ledger.record("note", name="rewrite", value=intent)
-        books.sync()
+        recorder.ledger.set_note(REWRITE, intent)
+        recorder.sync()
         stamp = file.reader.stamp()
         if not file.is_intact(file.blocks):
             self._follower.suspect()
@@ -150,20 +148,22 @@ class Rewriter:
 
     def recover(self) -> bool:
         """Settle the rewrite on record, whether it was made just now or before a crash. True if it took effect."""
-        if (intent := self._books.ledger.note("rewrite")) is None:
+        if (intent := self._recorder.ledger.note(REWRITE)) is None:
             return False
         took_effect = self._conclude(intent)
         if took_effect:
-            self._books.ledger.record("checkpoint", mark=intent["checkpoint"], sequel=intent["sequel"])
+            self._recorder.ledger.set_checkpoint(
+                mark=LogPlace.read(intent["checkpoint"]), sequel=intent["sequel"]
+            )
         else:
-            self._books.ledger.record("note", name="rewrite", value=None)
+            self._recorder.ledger.set_note(REWRITE, None)
         with contextlib.suppress(OSError):  # The next commit tries again, and says what is wrong.
-            self._books.sync()
-            self.retired.remove_strays()
-            self.retired.drain()
+            self._recorder.sync()
+            self.replaced.remove_strays()
+            self.replaced.carry_over()
         return took_effect
 
-    def _conclude(self, intent: dict[str, Any]) -> bool:
+    def _conclude(self, intent: RewriteIntent) -> bool:
         """Goes by contents, since the user may have edited the queue or copied the folder since."""
         disk, target, folder = self._disk, self._disk.resolve(self._paths.queue), self._writers.spare_folder()
         new = old = os.path.join(folder, intent["name"])
@@ -179,15 +179,15 @@ class Rewriter:
         disk.sync_folder(os.path.dirname(target))
         disk.sync_folder(folder)
         if is_in_place and self._digest(old, intent["old_size"]) == intent["old_digest"]:
-            self.retired.watch(old, intent["old_size"])
+            self.replaced.watch(old, intent["old_size"])
             with contextlib.suppress(OSError):
                 disk.link(old, old + ".previous")
                 disk.rename(old + ".previous", os.path.join(folder, "previous.txt"))
             return True
         # A save landed during the swap. Put all its lines back, finished ones too, under the old checkpoint.
         reader = disk.open(old)
-        stop = self.retired.whole_lines_end(reader, 0)
-        if lines := self.retired.missing_from_queue(reader, stop):
+        stop = self.replaced.whole_lines_end(reader, 0)
+        if lines := self.replaced.missing_from_queue(reader, stop):
             self._appender.append(lines)
-        self.retired.watch(old, stop)
+        self.replaced.watch(old, stop)
         return False

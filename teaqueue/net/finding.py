@@ -11,7 +11,8 @@ from teaqueue.errors import Refused, Unreachable, WrongToken, explain
 from teaqueue.net.channel import Channel, tune
 from teaqueue.net.tls import context_for
 from teaqueue.net.token import VARIABLE, load_token
-from teaqueue.protocol.frames import VERSION, Message, check_version
+from teaqueue.protocol.frames import check_version
+from teaqueue.protocol.hello import ClientHello, ServerHello
 from teaqueue.storage.address import Address, read_address
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.paths import DEFAULT_QUEUE, Paths
@@ -43,18 +44,9 @@ class Target(NamedTuple):
         return Target(DEFAULT_QUEUE) if os.path.exists(DEFAULT_QUEUE) else Target(host="localhost")
 
 
-class Hello(NamedTuple):
-    queue_id: str
-    path: str
-    done: str
-    host: str
-    listen: str
-    lost_after: float
-
-
 class Link(NamedTuple):
     channel: Channel
-    hello: Hello
+    hello: ServerHello
 
 
 def split_host(text: str) -> tuple[str, int]:
@@ -159,8 +151,5 @@ def _dial(host: str, port: int, token: str | None) -> Link:
         )
         raise Unreachable(f"no server answers at {where} ({explain(error)}).{hint}") from None
     check_version(greeting, f"server at {where}")
-    channel.queue(Message("hello", {"version": VERSION}))
-    queue_id, path, done, name, listen = (
-        greeting.need(field, str) for field in ("queue", "path", "done", "host", "listen")
-    )
-    return Link(channel, Hello(queue_id, path, done, name, listen, greeting.need("lost_after", float)))
+    channel.queue(ClientHello().frame())
+    return Link(channel, ServerHello.read(greeting))

@@ -9,9 +9,12 @@ import time
 from collections import deque
 from collections.abc import Callable
 
+from teaqueue.engine.peers import Parting
 from teaqueue.net.channel import Channel, tune
 from teaqueue.net.waker import Waker
 from teaqueue.protocol.frames import Message, ProtocolError, check_version
+from teaqueue.protocol.replies import Error
+from teaqueue.protocol.work import Closing, Pong
 from teaqueue.storage.ending import Ending
 
 HANDSHAKE_SECONDS = 10.0
@@ -21,7 +24,7 @@ _ACCEPTS_PER_TURN = 16
 _SWEEP_SECONDS = 0.25
 _FAREWELL_SECONDS = 0.25
 _UNSENT_SECONDS = 2.0  # For a reader of the events to catch up.
-_PONG = Message("pong")
+_PONG = Pong().to_message()
 
 
 class Connection:
@@ -43,7 +46,7 @@ class Connection:
             and self.channel.queued_bytes - self.channel.sent_bytes > EVENT_BACKLOG_BYTES
         ):
             self.channel.queue(
-                Message("error", {"message": "the reader of the events fell 16 MiB behind. Read faster."})
+                Error(message="the reader of the events fell 16 MiB behind. Read faster.").frame()
             )
             self.is_closing = True
         else:
@@ -70,7 +73,7 @@ class Connection:
 
 
 # What the engine is told: a message, or how the connection ended.
-Deliver = Callable[[Connection, Message | str], None]
+Deliver = Callable[[Connection, Message | Parting], None]
 
 
 class Network:
@@ -104,7 +107,7 @@ class Network:
 
     def close(self, ending: Ending | None = None) -> None:
         """The `ending` also reaches the clients that join too late to hear anything from the engine."""
-        self._farewell = self._farewell or Message("closing", ending._asdict() if ending else {})
+        self._farewell = self._farewell or (Closing(*ending) if ending else Closing()).to_message()
         self._waker.wake()
 
     def run(self) -> None:
@@ -203,7 +206,7 @@ class Network:
                     self._receive(connection, connection.channel.received.popleft())
                 connection.channel.received.clear()
         except ProtocolError as error:
-            connection.send(Message("error", {"message": str(error)}))
+            connection.send(Error(message=str(error)).frame())
             connection.close()
 
     def _receive(self, connection: Connection, message: Message) -> None:
@@ -236,7 +239,7 @@ class Network:
                 if connection.heard_at < oldest:
                     self._drop(connection, "silent")
 
-    def _drop(self, connection: Connection, how: str = "closed") -> None:
+    def _drop(self, connection: Connection, how: Parting = "closed") -> None:
         if connection.is_closed:
             return
         connection.is_closed = True

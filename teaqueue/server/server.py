@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.opening import prepare_folder, try_lock
-from teaqueue.engine.peers import Peer
+from teaqueue.engine.peers import Parting, Peer
 from teaqueue.engine.requests import Requests
 from teaqueue.engine.settings import Settings
 from teaqueue.engine.verbs.status import failure_fields, status
@@ -21,6 +21,8 @@ from teaqueue.net.finding import DEFAULT_PORT, running_address
 from teaqueue.net.tls import context_for
 from teaqueue.net.token import load_token
 from teaqueue.protocol.frames import VERSION, Message
+from teaqueue.protocol.hello import ServerHello
+from teaqueue.protocol.requests import GetStatus
 from teaqueue.server.listener import open_listener
 from teaqueue.server.network import Connection, Network
 from teaqueue.server.watcher import Watcher
@@ -108,24 +110,18 @@ class Server:
         self._requests = Requests(self._engine)
         bound, port = listener.getsockname()[:2]
         self.address = Address(
-            socket.gethostname(), bound, port or 0, os.getpid(), self._engine.books.queue_id
+            socket.gethostname(), bound, port or 0, os.getpid(), self._engine.recorder.queue_id
         )
         write_address(disk, self.paths, self.address)
-        hello = {
-            "version": VERSION,
-            "queue": self.address.queue_id,
-            "path": self.paths.queue,
-            "host": self.address.host,
-        }
-        greeting = Message(
-            "hello",
-            hello
-            | {
-                "listen": bound,
-                "done": self._engine.books.log.path,
-                "lost_after": float(settings.lost_after),
-            },
-        )
+        greeting = ServerHello(
+            version=VERSION,
+            queue_id=self.address.queue_id,
+            path=self.paths.queue,
+            host=self.address.host,
+            listen=bound,
+            done=self._engine.recorder.log.path,
+            lost_after=float(settings.lost_after),
+        ).frame()
         self._network = Network(listener, context, greeting, settings.lost_after, self._deliver)
 
     def _patiently(self, action: Callable[[], object]) -> None:
@@ -141,11 +137,11 @@ class Server:
 
     def subscribe(self, peer: Peer) -> None:
         """Send it every event. Only before `start`."""
-        self._engine.outcomes.events.subscribers.add(peer)
+        self._engine.outcomes.events.subscribe(peer)
 
     def expect_own_client(self, client_id: str) -> None:
         """That client is in this process, so its coming and going is no news. Only before `start`."""
-        self._engine.dispatcher.own_client = client_id
+        self._engine.clients.expect_own(client_id)
 
     def counts(self) -> dict[str, int]:
         """The lines in each state. Only before `start`."""
@@ -169,11 +165,11 @@ class Server:
     def ask_status(self, receive: Callable[[dict[str, Any]], None]) -> None:
         def answer() -> None:
             with contextlib.suppress(OSError):  # The next turn meets the same trouble, and reports it.
-                receive(status(self._engine, Message("status")).fields)
+                receive(status(self._engine, GetStatus()).frame().fields)
 
         self._inbox.put(answer)
 
-    def _deliver(self, connection: Connection, item: Message | str) -> None:
+    def _deliver(self, connection: Connection, item: Message | Parting) -> None:
         if isinstance(item, str):
             self._inbox.put(lambda: self._requests.disconnected(connection, item))
         else:
@@ -262,7 +258,7 @@ class Server:
         failures = [
             failure_fields(found)
             for found in engine.outcomes.first_failures
-            if found["key"] in engine.ledger.failed
+            if found.body[:-1] in engine.ledger.failed
         ]
         return Summary(
             engine.outcomes.done, failed, left, failures, ending, engine.is_stopping, engine.is_halted

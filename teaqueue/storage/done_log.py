@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from xxhash import xxh3_64_hexdigest
 
-from teaqueue.core.ledger import LogMark
+from teaqueue.core.records import LogPlace
 from teaqueue.errors import Refused
 from teaqueue.storage.blocks import is_terminated, key_batches
 from teaqueue.storage.disk import Disk
@@ -48,22 +48,22 @@ class DoneLog:
     def _before(self, offset: int) -> bytes:
         return self.read(max(0, offset - _DIGESTED_BYTES), min(offset, _DIGESTED_BYTES))
 
-    def end(self) -> LogMark:
+    def end(self) -> LogPlace:
         """The end as it is now, with the entries not yet counted."""
         size = self.size()
-        return LogMark(size, xxh3_64_hexdigest(self._before(size)), None) if size else LogMark()
+        return LogPlace(size, xxh3_64_hexdigest(self._before(size)), None) if size else LogPlace()
 
-    def has(self, mark: LogMark) -> bool:
+    def has(self, mark: LogPlace) -> bool:
         return not mark.offset or xxh3_64_hexdigest(self._before(mark.offset)) == mark.digest
 
-    def separator(self, mark: LogMark) -> bytes:
+    def separator(self, mark: LogPlace) -> bytes:
         """What must come first at `mark`, if the user has saved the file without a final newline."""
         with contextlib.suppress(FileNotFoundError):
             if not is_terminated(self._disk.open(self.path), mark.offset):
                 return b"\n"
         return b""
 
-    def append(self, mark: LogMark, data: bytes, present: int, entries: int) -> LogMark:
+    def append(self, mark: LogPlace, data: bytes, present: int, entries: int) -> LogPlace:
         """Make `data` follow `mark` durably. Its first `present` bytes are there already."""
         before, size = self._before(mark.offset), self.size()
         if (
@@ -83,7 +83,7 @@ class DoneLog:
                     self._disk.truncate(self.path, mark.offset + present)
             raise
         digest = xxh3_64_hexdigest((before + data[-_DIGESTED_BYTES:])[-_DIGESTED_BYTES:])
-        return LogMark(
+        return LogPlace(
             mark.offset + len(data), digest, None if mark.entries is None else mark.entries + entries
         )
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from xxhash import xxh3_64_hexdigest
 
 from teaqueue.core.joined import join_lines, unjoin_lines
-from teaqueue.core.ledger import Ledger, Record
+from teaqueue.core.ledger import Ledger
+from teaqueue.core.records import Record
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.paths import Paths
 
@@ -54,7 +55,7 @@ def load_ledger(data: bytes) -> Loaded:
             body = whole[end : end + size]
             if size and body_digest != xxh3_64_hexdigest(body):
                 raise ValueError("wrong digest")
-            ledger.apply(Record(kind, fields, unjoin_lines(body)))
+            ledger.replay(Record(kind, fields, unjoin_lines(body)))
         except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
             return Loaded(ledger, damaged=True)
         offset, records = end + size, records + 1
@@ -87,9 +88,8 @@ class Journal:
         appendable, self._appendable = self._appendable, False
         if not appendable or compact or (sync and self._size > 2 * self._compact_size + _SLACK_BYTES):
             self._replace(ledger)
-        elif ledger.unwritten or (sync and self.is_unsynced):
-            data = b"".join(encode_records(ledger.unwritten))
-            ledger.unwritten.clear()
+        elif ledger.has_unwritten or (sync and self.is_unsynced):
+            data = b"".join(encode_records(ledger.take_unwritten()))
             if self._disk.stamp(self._path) is None:  # The user has deleted the folder.
                 self._replace(ledger)
             else:
@@ -102,7 +102,7 @@ class Journal:
         self._appendable = True
 
     def _replace(self, ledger: Ledger) -> None:
-        ledger.unwritten.clear()
+        ledger.take_unwritten()  # The snapshot has their effect.
         pieces = list(encode_records(ledger.snapshot()))
         self._disk.make_folder(self._paths.state)
         self._disk.create(self._path + ".new", pieces, like=self._paths.queue)

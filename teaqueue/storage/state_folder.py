@@ -1,6 +1,7 @@
 """Creating .teaqueue/NAME/, and telling which queue and format it belongs to."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from teaqueue.errors import Refused, explain
@@ -49,6 +50,6 @@ def home(disk: Disk, paths: Paths) -> dict[str, Any]:
     return {"path": paths.state, "inode": stamp and stamp.inode}
 
 
-def is_home(disk: Disk, paths: Paths, recorded: dict[str, Any]) -> bool:
+def is_home(disk: Disk, paths: Paths, recorded: Mapping[str, Any]) -> bool:
     """False for a copy. A move keeps the inode, and a file system with unstable inodes keeps the path."""
     return any(recorded.get(name) == value for name, value in home(disk, paths).items())

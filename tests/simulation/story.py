@@ -54,7 +54,9 @@ class Story:
         if rig.engine and not rig.engine.trouble and journal.data == journal.synced:
             self._synced_starts = len(rig.starts)
             ledger, follower = rig.engine.ledger, rig.engine.follower
-            if follower.is_settled and not (follower.has_changed() or ledger.unwritten or ledger.unlogged):
+            if follower.is_settled and not (
+                follower.has_changed() or ledger.has_unwritten or ledger.unlogged
+            ):
                 leased = {key for lease in ledger.leases.values() for key in lease.keys}
                 self.in_doubt &= leased.union(*(client.holds() for client in rig.clients))
         done = self.disk.files.get(DONE)

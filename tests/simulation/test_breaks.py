@@ -5,16 +5,16 @@ import sys
 import pytest
 
 from teaqueue.core.joined import join_lines
-from teaqueue.engine.books import Books
 from teaqueue.engine.dispatcher import Dispatcher
 from teaqueue.engine.engine import Engine
+from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.rewriter import Rewriter
 from tests.simulation.disk import FakeDisk
 from tests.simulation.test_every_write import live_a_day, new_story, writes_in_a_day
 
 # What is not synced, and the functions that are running when it should be.
 FSYNCS = {
-    "the journal, before done.txt": ("_sync", "Books.commit", "Journal.write"),
+    "the journal, before done.txt": ("_sync", "Recorder.commit", "Journal.write"),
     "done.txt": ("_sync", "DoneLog.append"),
     "the folder of a new done.txt": ("sync_folder", "DoneLog.append"),
     "a snapshot of the journal": ("_sync", "Journal._replace"),
@@ -59,27 +59,29 @@ def test_without_an_fsync(name, monkeypatch):
 
 
 def log_before_the_journal(monkeypatch):
-    flush = Books.flush
+    flush = Recorder.flush
 
-    def early(books):
-        if data := join_lines(books.ledger.unlogged):
-            books.log.append(books.ledger.log_end, data, books._present(data) or 0, 0)
-        flush(books)
+    def early(recorder):
+        if data := join_lines(recorder.ledger.unlogged):
+            recorder.log.append(recorder.ledger.log_end, data, recorder._present(data) or 0, 0)
+        flush(recorder)
 
-    monkeypatch.setattr(Books, "flush", early)
+    monkeypatch.setattr(Recorder, "flush", early)
 
 
 def acknowledge_before_the_commit(monkeypatch):
     commit = Engine.commit
     monkeypatch.setattr(
-        Engine, "commit", lambda engine, **how: (engine.dispatcher.acknowledge(), commit(engine, **how))
+        Engine, "commit", lambda engine, **how: (engine.clients.acknowledge(), commit(engine, **how))
     )
 
 
 def send_before_the_lease_is_written(monkeypatch):
-    flush = Books.flush
+    flush = Recorder.flush
     monkeypatch.setattr(
-        Books, "flush", lambda books: Dispatcher.hand_out.__qualname__ in running_functions() or flush(books)
+        Recorder,
+        "flush",
+        lambda recorder: Dispatcher.hand_out.__qualname__ in running_functions() or flush(recorder),
     )
 
 
@@ -87,7 +89,7 @@ def checkpoint_before_the_swap(monkeypatch):
     swap = Rewriter._swap
 
     def early(rewriter, *given):
-        rewriter._books.ledger.record("checkpoint", mark=rewriter._books.ledger.log_end)
+        rewriter._recorder.ledger.set_checkpoint(mark=rewriter._recorder.ledger.log_end)
         return swap(rewriter, *given)
 
     monkeypatch.setattr(Rewriter, "_swap", early)

@@ -14,7 +14,7 @@ def gaps(rig):
 
 def skip_to_the_next_start(rig, client):
     while not client.running:
-        rig.turn(max(0.001, (rig.engine.scheduler.board.wake(rig.now) or 0) - rig.now))
+        rig.turn(max(0.001, (rig.engine.follower.board.wake(rig.now) or 0) - rig.now))
 
 
 def test_backoff_doubles_with_jitter_up_to_an_hour_and_survives_crashes():

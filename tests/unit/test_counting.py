@@ -8,7 +8,8 @@ from teaqueue.core import counting
 from teaqueue.core.counting import pay
 from teaqueue.core.joined import join_lines
 from teaqueue.core.lines import key_of
-from teaqueue.core.sheet import DONE, Sheet
+from teaqueue.core.marks import DONE
+from teaqueue.core.sheet import Sheet
 
 RANKS = {b" #tq: priority=9": 0, b"": 1, b" #tq: at=2999-01-01": 2, b" #tq: hold": 3}
 keys = st.sampled_from([b"a", b"b", b"c", b"d"])

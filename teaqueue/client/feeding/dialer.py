@@ -10,7 +10,8 @@ from collections.abc import Callable
 from teaqueue.client.background import start_thread
 from teaqueue.core.text import printable
 from teaqueue.errors import Refused, Say, Unreachable, WrongToken
-from teaqueue.net.finding import Hello, Link, OtherQueue, Target, connect
+from teaqueue.net.finding import Link, OtherQueue, Target, connect
+from teaqueue.protocol.hello import ServerHello
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.ending import Ending, read_ending
 from teaqueue.storage.paths import Paths
@@ -23,7 +24,7 @@ class Dialer:
         self, target: Target, token: str | None, say: Say, wake: Callable[[], None], began: float
     ) -> None:
         self.target = target
-        self.joined: Hello | None = None
+        self.joined: ServerHello | None = None
         self.has_failed = False  # Since the last connection.
         self._waiting_since = began
         self._token = token

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from teaqueue.core.board import Board
 from teaqueue.core.joined import Joined, join_lines
-from teaqueue.core.ledger import Sequel
 from teaqueue.core.lines import (
     describe,
     fresh_id,
@@ -19,7 +18,9 @@ from teaqueue.core.lines import (
     split_lines,
     split_options,
 )
-from teaqueue.core.sheet import UNFINISHED, Stale
+from teaqueue.core.marks import UNFINISHED
+from teaqueue.core.records import Effects, remembering_requests
+from teaqueue.core.sheet import Stale
 from teaqueue.core.text import check_encoding
 from teaqueue.engine.edit import Edit
 from teaqueue.engine.engine import Engine
@@ -27,7 +28,9 @@ from teaqueue.engine.follower import EMPTY_SECONDS
 from teaqueue.engine.verbs.replacing import any_has_a_name, plan_replacements
 from teaqueue.engine.verbs.selection import Selection
 from teaqueue.errors import Busy, Refused
-from teaqueue.protocol.frames import Message, ProtocolError
+from teaqueue.protocol.frames import ProtocolError
+from teaqueue.protocol.replies import AddReply, Count
+from teaqueue.protocol.requests import Add, Redo, Restore
 from teaqueue.storage.blocks import blocks
 
 _SHARED_BYTES = 64 * 1024
@@ -41,18 +44,18 @@ class _Outcome(NamedTuple):
     is_earlier: bool = False  # They went in before this request, or were there already.
 
 
-def add(engine: Engine, request: Message) -> Message:
+def add(engine: Engine, request: Add) -> AddReply:
     lines, log_offset = _lines_in(request), engine.ledger.log_end.offset
     outcome = _put_in(engine, [request], lines, any_has_a_name(request.body))
     return _reply(engine, outcome, log_offset, followed_by=0)
 
 
-def can_share_a_write(engine: Engine, request: Message) -> bool:
+def can_share_a_write(engine: Engine, request: Add) -> bool:
     """Whether this add only appends a few lines, and could be refused for nothing that is its own fault."""
-    body, request_id = request.body, request.fields.get("request")
+    body, request_id = request.body, request.request_id
     return (
-        all(request.fields.get(flag, False) is False for flag in ("front", "unique"))
-        and isinstance(request_id, str)
+        not (request.front or request.unique)
+        and request_id is not None
         and request_id not in engine.ledger.requests
         and not engine.settings.unique
         and len(body) <= _SHARED_BYTES
@@ -61,24 +64,30 @@ def can_share_a_write(engine: Engine, request: Message) -> bool:
     )
 
 
-def add_together(engine: Engine, requests: Sequence[Message]) -> list[Message]:
+def add_together(engine: Engine, requests: Sequence[Add]) -> list[AddReply]:
     """Adds that `can_share_a_write`, each with a name of its own, for the syncs of one."""
     lines, log_offset = Joined(b"".join(request.body for request in requests)), engine.ledger.log_end.offset
     _put_in(engine, requests, lines, has_names=False)
     replies, left = [], len(lines)
-    for own in map(Message.lines, requests):
+    for own in map(_lines_in, requests):
         left -= len(own)
         replies.append(_reply(engine, _Outcome(len(own), 0, 0, own), log_offset, followed_by=left))
     return replies
 
 
-def _reply(engine: Engine, outcome: _Outcome, log_offset: int, followed_by: int) -> Message:
-    counts = {"added": outcome.added, "replaced": outcome.replaced, "skipped": outcome.skipped}
-    if len(outcome.lines) != 1:
-        return Message("ok", counts)
-    key = key_of(split_lines(outcome.lines[0] + b"\n", engine.settings.trim)[0])
-    place = {"log_offset": 0 if outcome.is_earlier else log_offset, "hint": _hint(engine, key, followed_by)}
-    return Message("ok", counts | place, key + b"\n")
+def _reply(engine: Engine, outcome: _Outcome, log_offset: int, followed_by: int) -> AddReply:
+    key, hint = None, None
+    if len(outcome.lines) == 1:
+        key = key_of(split_lines(outcome.lines[0] + b"\n", engine.settings.trim)[0])
+        hint = _hint(engine, key, followed_by)
+    return AddReply(
+        added=outcome.added,
+        replaced=outcome.replaced,
+        skipped=outcome.skipped,
+        log_offset=0 if outcome.is_earlier else log_offset,
+        hint=hint,
+        body=b"" if key is None else key + b"\n",
+    )
 
 
 def _hint(engine: Engine, key: bytes, followed_by: int) -> list[str | int] | None:
@@ -86,7 +95,7 @@ def _hint(engine: Engine, key: bytes, followed_by: int) -> list[str | int] | Non
     if not engine.is_server:
         return None
     engine.follower.follow()
-    sheet = engine.scheduler.board.sheet
+    sheet = engine.follower.board.sheet
     position = len(sheet.marks) - 1 - followed_by
     with contextlib.suppress(Stale):  # The line is in, so nothing may refuse the request now.
         if engine.follower.is_current and position >= 0 and key_of(sheet.line(position)) == key:
@@ -94,40 +103,40 @@ def _hint(engine: Engine, key: bytes, followed_by: int) -> list[str | int] | Non
     return None
 
 
-def redo(engine: Engine, request: Message) -> Message:
-    selection = Selection(request).require()
-    engine.books.check_log()
-    chosen = (split_options(key) for batch in engine.books.whole_log() for key in selection.filter(batch))
+def redo(engine: Engine, request: Redo) -> Count:
+    selection = Selection(request.choice).require()
+    engine.recorder.check_log(engine.follower.board_if_any)
+    chosen = (split_options(key) for batch in engine.recorder.whole_log() for key in selection.filter(batch))
     keys = dict.fromkeys(make_key(text, given_id(line_id)) for text, line_id, _ in chosen)
     if keys:
-        _put_in(engine, [request], list(keys), has_names=False)
-    return Message("ok", {"count": len(keys)})
+        _put_in(engine, [Add(body=b"", request_id=request.request_id)], list(keys), has_names=False)
+    return Count(count=len(keys))
 
 
-def restore(engine: Engine, request: Message) -> Message:
+def restore(engine: Engine, request: Restore) -> Count:
     """Put lines back exactly as a backup has them, in the given state."""
-    lines, state = list(_lines_in(request)), request.need("state", str)
+    lines, state = list(_lines_in(request)), request.state
     _open_for_adding(engine, needs_board=True)
     if state == "done":
-        engine.ledger.record("archive", keys := keys_of(lines))
-        engine.books.note_done(keys)
-        engine.books.commit()
-        engine.books.move_checkpoint()
+        engine.ledger.archive(keys := keys_of(lines))
+        engine.recorder.note_done(keys)
+        engine.recorder.commit(engine.follower.board)
+        engine.recorder.move_checkpoint(engine.follower.board)
     elif state == "cancelled":
         engine.cancelled.append(join_lines(lines))
     elif lines:
         engine.appender.append(lines)
         if state == "failed":
-            engine.ledger.record("fail", keys_of(lines))
-            engine.scheduler.needs_recount = True
-    return Message("ok", {"count": len(lines)})
+            engine.ledger.fail(keys_of(lines))
+            engine.follower.outdate()
+    return Count(count=len(lines))
 
 
 def _is_lines(body: bytes) -> bool:
     return b"\0" not in body and body[-1:] in (b"", b"\n")
 
 
-def _lines_in(request: Message) -> Joined:
+def _lines_in(request: Add | Restore) -> Joined:
     if not _is_lines(request.body):
         raise ProtocolError("lines must each end with a newline, and have no NUL.")
     return Joined(request.body)
@@ -143,24 +152,24 @@ def _open_for_adding(engine: Engine, needs_board: bool) -> Board | None:
         engine.appender.create()
     if not disk.is_writable(paths.queue):
         raise Refused(f"{paths.shown} is read-only. Make it writable to add lines.")
-    if not (needs_board or follower.is_loaded or engine.books.has_entries() or engine.ledger.leases):
+    if not (needs_board or follower.is_loaded or engine.recorder.has_entries() or engine.ledger.leases):
         reader = disk.open(paths.queue)  # With nothing to count, adding need not read the whole queue.
         for _, _, data in blocks(reader, 0, reader.stamp().size):
             check_encoding(data or b"", paths.shown, is_start=True)
             break
         return None
     board = follower.current_board()
-    if not board.settled and board.misses_lines():
+    if not board.is_settled and board.misses_lines():
         raise Busy(f"another program is refilling {paths.shown}. Try again when it ends.")
     return board
 
 
-def _put_in(engine: Engine, requests: Sequence[Message], lines: Sequence[bytes], has_names: bool) -> _Outcome:
-    unique, front = requests[0].maybe("unique", bool), requests[0].maybe("front", bool)
-    ids = [request_id for request in requests if (request_id := request.maybe("request", str))]
+def _put_in(engine: Engine, requests: Sequence[Add], lines: Sequence[bytes], has_names: bool) -> _Outcome:
+    unique, front = requests[0].unique, requests[0].front
+    ids = [request.request_id for request in requests if request.request_id]
     if ids and ids[0] in engine.ledger.requests:  # The reply to it was lost.
         return _Outcome(len(lines), 0, 0, lines, is_earlier=True)
-    sequel: Sequel = [("requests", {"ids": ids})] if ids else []
+    effects: Effects = [remembering_requests(ids)] if ids else []
     given = lines
     board = _open_for_adding(engine, bool(unique or front or has_names or engine.settings.unique))
     edit = Edit()
@@ -175,7 +184,7 @@ def _put_in(engine: Engine, requests: Sequence[Message], lines: Sequence[bytes],
             pairs = zip(lines, _are_new(engine, board, lines), strict=True)
             lines = [line if is_new else _with_fresh_id(engine, line) for line, is_new in pairs]
             for place, line in edit.replace.items():
-                if not all(engine.books.logged().lacks([key_of(line)])):
+                if not all(engine.recorder.logged().lacks([key_of(line)])):
                     edit.replace[place] = _with_fresh_id(engine, line)
         _ensure_own_run(engine, board, lines)
     replacements = list(edit.replace.values())
@@ -185,9 +194,9 @@ def _put_in(engine: Engine, requests: Sequence[Message], lines: Sequence[bytes],
         edit.replace = {}
     if edit:
         edit.append = [] if front else lines
-        engine.rewriter.rewrite(edit, sequel)
+        engine.rewriter.rewrite(edit, effects)
     elif lines:
-        engine.appender.append(lines, sequel, is_request=True)
+        engine.appender.append(lines, effects, is_request=True)
     skipped = len(given) - len(lines) - len(replacements)
     written = [*replacements, *lines] if replacements else lines
     return _Outcome(len(lines), len(replacements), skipped, written or given, is_earlier=not written)
@@ -200,7 +209,7 @@ def _keys_as_served(engine: Engine, lines: Sequence[bytes]) -> list[bytes]:
 def _are_new(engine: Engine, board: Board, lines: Sequence[bytes]) -> list[bool]:
     """For each line, whether it is in neither file nor earlier in this list."""
     fresh = list(dict.fromkeys(keys := _keys_as_served(engine, lines)))
-    for known in (engine.books.logged(), board.keys.current()):
+    for known in (engine.recorder.logged(), board.keys.current()):
         fresh = list(compress(fresh, known.lacks(fresh)))
     unclaimed = dict.fromkeys(fresh, True)
     return [unclaimed.pop(key, False) for key in keys]
@@ -219,12 +228,10 @@ def _with_fresh_id(engine: Engine, line: bytes) -> bytes:
 def _ensure_own_run(engine: Engine, board: Board, lines: Sequence[bytes]) -> None:
     """A run that began before the line was added must not count for it."""
     ledger = engine.ledger
-    if board.orphans or ledger.lost:
+    if board.unplaced or ledger.lost:
         keys = set(_keys_as_served(engine, lines))
-        if disowned := board.orphans & keys:
-            ledger.record("disown", list(disowned))
-            board.orphans -= disowned
+        board.detach(board.unplaced & keys)
         lost = keys & ledger.lost.keys()
         for _, chunk in board.sheet.chunks(UNFINISHED if lost else ()):
             lost.difference_update(keys_of(chunk))  # A late result will count for that copy.
-        engine.scheduler.close_lost(lost)
+        engine.follower.scheduler.close_lost(lost)

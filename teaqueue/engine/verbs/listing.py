@@ -8,12 +8,14 @@ from stringzilla import contains
 from teaqueue.core.board import Board
 from teaqueue.core.joined import join_lines, unjoin_lines
 from teaqueue.core.lines import key_of, split_options
-from teaqueue.core.sheet import MARKS_OF, Sheet
+from teaqueue.core.marks import MARKS_OF
+from teaqueue.core.sheet import Sheet
 from teaqueue.core.values import check_states, format_time
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.verbs.selection import Selection
 from teaqueue.engine.verbs.status import board_to_report
-from teaqueue.protocol.frames import Message
+from teaqueue.protocol.replies import HistoryPage, ListPage
+from teaqueue.protocol.requests import Choice, ListHistory, ListLines
 
 _LISTING_ORDER = (*MARKS_OF, "cancelled")
 _FAILURES = (b"failed", b"timeout", b"lost")
@@ -24,19 +26,19 @@ _RUNS_PER_EMPTY_PAGE = 16  # A search that finds nothing must still let other wo
 Run = tuple[list[bytes], Callable[[int], dict[str, Any]] | None]  # Lines, and what more is known of each.
 
 
-def list_lines(engine: Engine, request: Message) -> Iterator[Message]:
-    states = request.maybe("states", list) or _LISTING_ORDER[:-2]
+def list_lines(engine: Engine, request: ListLines) -> Iterator[ListPage]:
+    states = request.states or _LISTING_ORDER[:-2]
     check_states(states)
     engine.follower.current_board()
     board = board_to_report(engine)
     sheet = board.sheet.frozen()
     runs = {state: _runs(engine, board, sheet, state) for state in _LISTING_ORDER if state in states}
-    return _pages(runs, Selection(request), request.maybe("offset", int) or 0, request.maybe("limit", int))
+    return _pages(runs, Selection(Choice(), request.meta, request.search), request.offset, request.limit)
 
 
 def _runs(engine: Engine, board: Board, sheet: Sheet, state: str) -> Iterator[Run]:
     if state == "done":
-        return ((batch, None) for batch in engine.books.whole_log())
+        return ((batch, None) for batch in engine.recorder.whole_log())
     if state == "cancelled":
         return ((unjoin_lines(run), None) for _, run in engine.cancelled.runs())
     if state == "delayed":
@@ -73,7 +75,7 @@ def _delayed(board: Board, sheet: Sheet) -> Iterator[Run]:
 
 def _pages(
     runs: dict[str, Iterator[Run]], selection: Selection, offset: int, limit: int | None
-) -> Iterator[Message]:
+) -> Iterator[ListPage]:
     for state, state_runs in runs.items():
         for number, (lines, notes) in enumerate(state_runs, 1):
             chosen = range(len(lines)) if selection.is_everything else selection.indexes(lines)
@@ -86,17 +88,17 @@ def _pages(
                     else {}
                 )
                 body = join_lines(lines if len(shown) == len(lines) else [lines[index] for index in shown])
-                yield Message("page", {"state": state, "notes": extra}, body)
+                yield ListPage(state=state, notes=extra, body=body)
             if limit is not None and not (limit := limit - len(shown)):
                 return
 
 
-def history(engine: Engine, request: Message) -> Iterator[Message]:
+def history(engine: Engine, request: ListHistory) -> Iterator[HistoryPage]:
     """Rows of history.tsv: oldest first, or with `last` the newest so many, newest first."""
     if not engine.is_server:
         engine.follower.require_file()
     engine.flush()
-    return _history_pages(engine, request, Selection(request))
+    return _history_pages(engine, request, Selection(request.choice))
 
 
 def _chosen_rows(run: bytes, selection: Selection, only_failed: bool) -> list[list[bytes]]:
@@ -110,21 +112,21 @@ def _chosen_rows(run: bytes, selection: Selection, only_failed: bool) -> list[li
     return [rows[index] for index in selection.indexes([fields[6] for fields in rows])]
 
 
-def _history_pages(engine: Engine, request: Message, selection: Selection) -> Iterator[Message]:
-    log, last = engine.history.log, request.maybe("last", int)
-    find_output = engine.outputs.finder(selection.only_key) if request.maybe("output", bool) else None
+def _history_pages(engine: Engine, request: ListHistory, selection: Selection) -> Iterator[HistoryPage]:
+    log, last = engine.history.log, request.last
+    find_output = engine.outputs.finder(selection.only_key) if request.output else None
     runs = (run for _, run in log.runs()) if last is None else log.runs_backwards()
     for number, run in enumerate(runs, 1):
-        rows = _chosen_rows(run, selection, bool(request.maybe("failed", bool)))
+        rows = _chosen_rows(run, selection, request.failed)
         rows = rows if last is None else rows[::-1][:last]
         outputs, start, size = [], 0, 0
         for stop, fields in enumerate(rows if find_output else (), 1):
             assert find_output
             outputs.append(output := find_output(fields[6], fields[0].decode(errors="replace")))
             if (size := size + sum(map(len, output.values()))) > _PAGE_BYTES:
-                yield Message("page", {"outputs": outputs}, join_lines(map(b"\t".join, rows[start:stop])))
+                yield HistoryPage(outputs=outputs, body=join_lines(map(b"\t".join, rows[start:stop])))
                 outputs, start, size = [], stop, 0
         if rows or not number % _RUNS_PER_EMPTY_PAGE:
-            yield Message("page", {"outputs": outputs}, join_lines(map(b"\t".join, rows[start:])))
+            yield HistoryPage(outputs=outputs, body=join_lines(map(b"\t".join, rows[start:])))
         if last is not None and not (last := last - len(rows)):
             return

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from teaqueue.core.board import Board, name_of
 from teaqueue.core.joined import runs_of, unjoin_lines
 from teaqueue.core.lines import MARKER, given_id, has_options, key_of, split_options
-from teaqueue.core.sheet import RUNNING, TOO_LONG, UNFINISHED
+from teaqueue.core.marks import RUNNING, TOO_LONG, UNFINISHED
 from teaqueue.engine.edit import Edit
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.verbs.selection import Selection
-from teaqueue.protocol.frames import Message
+from teaqueue.protocol.requests import Choice
 
 _REPLACEABLE = tuple(mark for mark in UNFINISHED if mark != TOO_LONG)
 
@@ -20,10 +20,10 @@ def any_has_a_name(body: bytes) -> bool:
 
 def _lines_named(board: Board, named: dict[bytes, bytes]) -> dict[int, bytes]:
     ids = [given_id(split_options(line)[1]) for line in named.values()]
-    selection = Selection(Message("", {"ids": ids} if all(ids) else {}))
+    selection = Selection(Choice(ids=tuple(ids) if all(ids) else ()))
     if (not selection.is_quick or board.names.pays_off()) and all(board.names.current().lacks(list(named))):
         return {}
-    found = (selection if selection.is_quick else Selection(Message(""))).each(board.sheet, _REPLACEABLE)
+    found = (selection if selection.is_quick else Selection(Choice())).each(board.sheet, _REPLACEABLE)
     return {position: line for position, line in found if MARKER in line and name_of(line) in named}
 
 
@@ -32,7 +32,7 @@ def plan_replacements(engine: Engine, board: Board, lines: Sequence[bytes], edit
     named = {name: line for line in lines if (name := name_of(line))}  # Of two with one name, the last wins.
     replaced, removed = set(), []
     for position, old in _lines_named(board, named).items():
-        if board.sheet.marks[position] == RUNNING and position not in board.firings:
+        if board.sheet.mark(position) == RUNNING and position not in board.firings:
             continue
         if (name := name_of(old)) in replaced:
             removed.append(position)
@@ -41,7 +41,7 @@ def plan_replacements(engine: Engine, board: Board, lines: Sequence[bytes], edit
             replaced.add(name)
     edit.remove = removed
     old_keys = [key_of(board.sheet.line(position)) for position in edit.replace]
-    engine.scheduler.revive(old_keys, list(edit.replace))
+    engine.follower.scheduler.revive(old_keys, list(edit.replace))
     kept = []
     for line in lines:
         if not (name := name_of(line)):

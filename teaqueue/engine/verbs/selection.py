@@ -1,15 +1,17 @@
 """Which lines a request is about."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from stringzilla import contains
 
+from teaqueue.core.joined import unjoin_lines
 from teaqueue.core.lines import given_id, key_of, split_options, text_of
+from teaqueue.core.marks import Mark
 from teaqueue.core.sheet import Sheet
 from teaqueue.core.text import decode
 from teaqueue.errors import Refused
-from teaqueue.protocol.frames import Message
+from teaqueue.protocol.requests import Choice
 
 _MATCH_SECONDS = 1.0
 
@@ -34,15 +36,16 @@ def _compile(pattern: str) -> Callable[[str], object]:
 class Selection:
     """A line is chosen by its text, its id or a pattern. `search` and `meta` narrow the choice."""
 
-    def __init__(self, request: Message) -> None:
-        self._texts = set(request.lines())
-        self._is_exact = request.maybe("exact", bool)  # The lines are keys, so the id must be the same too.
-        self._ids = {str(line_id) for line_id in request.maybe("ids", list) or ()}
-        self._meta = request.maybe("meta", dict) or {}
-        self._search = (request.maybe("search", str) or "").casefold()
-        pattern = request.maybe("match", str)
-        self._pattern = None if pattern is None else _compile(pattern)
-        self.is_given = bool(self._texts or self._ids or self._pattern or request.maybe("all", bool))
+    def __init__(
+        self, choice: Choice, meta: Mapping[str, object] | None = None, search: str | None = None
+    ) -> None:
+        self._texts = set(unjoin_lines(choice.body))
+        self._is_exact = choice.exact
+        self._ids = set(map(str, choice.ids))
+        self._meta = meta or {}
+        self._search = (search or "").casefold()
+        self._pattern = None if choice.match is None else _compile(choice.match)
+        self.is_given = bool(self._texts or self._ids or self._pattern or choice.all)
         self._is_choosy = bool(self._texts or self._ids or self._pattern)
         self.only_key = next(iter(self._texts)) if self._is_exact and len(self._texts) == 1 else None
         # Bytes of which a chosen line must contain one, so that most chunks need no closer look.
@@ -103,9 +106,9 @@ class Selection:
     def filter(self, lines: list[bytes]) -> list[bytes]:
         return lines if self.is_everything else [lines[index] for index in self.indexes(lines)]
 
-    def find(self, sheet: Sheet, marks: Iterable[int]) -> dict[int, bytes]:
+    def find(self, sheet: Sheet, marks: Iterable[Mark]) -> dict[int, bytes]:
         return dict(self.each(sheet, marks))
 
-    def each(self, sheet: Sheet, marks: Iterable[int]) -> Iterator[tuple[int, bytes]]:
+    def each(self, sheet: Sheet, marks: Iterable[Mark]) -> Iterator[tuple[int, bytes]]:
         for positions, lines in sheet.chunks(marks):
             yield from ((positions[index], lines[index]) for index in self.indexes(lines))

@@ -6,13 +6,16 @@ from typing import Any
 
 from teaqueue.core.board import Board
 from teaqueue.core.joined import unjoin_lines
-from teaqueue.core.ledger import HELD, Lease
+from teaqueue.core.lease import OUT, Lease
 from teaqueue.core.lines import keys_of, split_options, text_of
-from teaqueue.core.sheet import FAILED, MALFORMED, STATE_OF, UNFINISHED
+from teaqueue.core.marks import FAILED, MALFORMED, STATE_OF, UNFINISHED
 from teaqueue.core.text import decode
 from teaqueue.core.values import plural
 from teaqueue.engine.engine import Engine
-from teaqueue.protocol.frames import Message
+from teaqueue.protocol.events import FailEvent
+from teaqueue.protocol.replies import StateReply
+from teaqueue.protocol.requests import GetState, GetStatus
+from teaqueue.protocol.status import Status
 
 _RUNNING_SHOWN = 200
 _TEXT_SHOWN = 4096
@@ -25,70 +28,65 @@ def board_to_report(engine: Engine) -> Board:
     else:
         engine.follower.current_board()
         engine.dispatcher.expire(engine.world.clock(), reap_seconds=0)
-    engine.scheduler.board.wake(engine.world.clock())
-    return engine.scheduler.board
+    engine.follower.board.wake(engine.world.clock())
+    return engine.follower.board
 
 
 def _short(key: bytes) -> str:
     return decode(text_of(key)[:_TEXT_SHOWN])
 
 
-def status(engine: Engine, request: Message) -> Message:
+def status(engine: Engine, request: GetStatus) -> Status:
     board_to_report(engine)
     now, outcomes, counts = engine.world.clock(), engine.outcomes, engine.counts()
-    counts |= {"done": engine.books.done_count(), "cancelled": engine.cancelled.count()}
+    counts |= {"done": engine.recorder.done_count(), "cancelled": engine.cancelled.count()}
     rate = outcomes.throughput.rate(now)
     left = counts["waiting"] + counts["running"]
     step, bars = outcomes.throughput.chart(now)
-    return Message(
-        "ok",
-        {
-            "queue": engine.paths.queue,
-            "server": engine.is_server,
-            "paused": engine.is_paused,
-            "settings": {**vars(engine.settings), "done": engine.books.log.path} if engine.is_server else {},
-            **counts,
-            "done_this_run": outcomes.done,
-            "rate": rate,
-            "seconds_left": left / rate if rate and left and not engine.is_paused else None,
-            "advice": _advice(engine, counts),
-            "clients": [
-                {
-                    "host": client.host,
-                    "slots": client.slots,
-                    "running": min(client.slots, engine.ledger.held_by(client.id)),
-                    "done": client.done,
-                    "failed": client.failed,
-                    "benched": client.id in outcomes.bench.benched,
-                }
-                for client in engine.dispatcher.clients.values()
-            ],
-            "running_lines": _running_lines(engine, now),
-            "recent_failures": [failure_fields(failure) for failure in reversed(outcomes.recent_failures)],
-            "chart_seconds": step,
-            "chart": bars,
-        },
+    return Status(
+        queue=engine.paths.queue,
+        server=engine.is_server,
+        paused=engine.is_paused,
+        settings={**vars(engine.settings), "done": engine.recorder.log.path} if engine.is_server else {},
+        **counts,
+        done_this_run=outcomes.done,
+        rate=rate,
+        seconds_left=left / rate if rate and left and not engine.is_paused else None,
+        advice=_advice(engine, counts),
+        clients=[
+            {
+                "host": client.host,
+                "slots": client.slots,
+                "running": min(client.slots, engine.ledger.count_out(client.id)),
+                "done": client.done,
+                "failed": client.failed,
+                "benched": engine.clients.is_benched(client.id),
+            }
+            for client in engine.clients.connected.values()
+        ],
+        running_lines=_running_lines(engine, now),
+        recent_failures=[failure_fields(failure) for failure in reversed(outcomes.recent_failures)],
+        chart_seconds=step,
+        chart=bars,
     )
 
 
-def failure_fields(failure: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "line": _short(failure["key"]),
-        "id": split_options(failure["key"])[1],
-        **{name: value for name, value in failure.items() if name != "key"},
-    }
+def failure_fields(failure: FailEvent) -> dict[str, Any]:
+    key = failure.body[:-1]
+    facts = {name: value for name, value in failure.frame().fields.items() if name != "event"}
+    return {"line": _short(key), "id": split_options(key)[1], **facts}
 
 
 def _running_lines(engine: Engine, now: float) -> list[dict[str, Any]]:
     """For each client its oldest lines, one for each slot. The others are fetched ahead."""
     rows: list[tuple[Lease, int]] = []
     for client_id, leases in engine.ledger.by_client.items():
-        client = engine.dispatcher.clients.get(client_id)
+        client = engine.clients.connected.get(client_id)
         held = (
             (lease, index)
             for lease in leases.values()
             for index, state in enumerate(lease.states)
-            if state == HELD
+            if state == OUT
         )
         rows += itertools.islice(held, client.slots if client else _RUNNING_SHOWN)
     rows.sort(key=lambda row: row[0].at)
@@ -105,24 +103,22 @@ def _advice(engine: Engine, counts: dict[str, int]) -> list[str]:
     if not engine.is_server and (has_work or counts["delayed"]):
         name = shlex.quote(engine.paths.shown)
         advice.append(f"No server is running. Start teaqueue-server {name}, or teaqueue run -q {name} WORKER")
-    elif has_work and not engine.dispatcher.clients:
+    elif has_work and not engine.clients.connected:
         advice.append("No client is connected. Start one: teaqueue-client WORKER")
     if counts["failed"] > (engine.outcomes.done if engine.is_server else counts["done"]):
         advice.append("Most lines are failing. See why: teaqueue history --failed")
-    if malformed := engine.scheduler.board.sheet.totals[MALFORMED]:
+    if malformed := engine.follower.board.sheet.totals[MALFORMED]:
         advice.append(
             f"{plural(malformed)} held for a bad option. See why: teaqueue list --state held --json"
         )
     if benched := [
-        client.host
-        for client in engine.dispatcher.clients.values()
-        if client.id in engine.outcomes.bench.benched
+        client.host for client in engine.clients.connected.values() if engine.clients.is_benched(client.id)
     ]:
         advice.append(f"Benched for failing every line: {', '.join(benched[:5])}. Check the worker there.")
     samples = list(engine.backlog)[::2]
     if (
         has_work
-        and engine.dispatcher.clients
+        and engine.clients.connected
         and len(samples) > 3
         and all(a < b for a, b in itertools.pairwise(samples))
     ):
@@ -130,37 +126,36 @@ def _advice(engine: Engine, counts: dict[str, int]) -> list[str]:
     return advice
 
 
-def state(engine: Engine, request: Message) -> Message:
+def state(engine: Engine, request: GetState) -> StateReply:
     """The state of the line that one `add` put in."""
     key, sheet = request.body.removesuffix(b"\n"), board_to_report(engine).sheet
-    match request.maybe("hint", list):
-        case [engine.follower.generation, int(position)] if (
-            0 <= position < len(sheet.marks) and sheet.marks[position]
+    match request.hint:
+        case [engine.follower.generation, int(position)] if 0 <= position < len(sheet.marks) and sheet.mark(
+            position
         ):
-            return Message("ok", {"state": STATE_OF[sheet.marks[position]], "hint": request.fields["hint"]})
-    text, log_offset = text_of(key), request.maybe("log_offset", int) or 0
+            return StateReply(state=STATE_OF[sheet.mark(position)], hint=request.hint)
+    text, log_offset = text_of(key), request.log_offset
     for positions, lines in sheet.chunks(UNFINISHED):
         if text in b"\n".join(lines) and key in (keys := keys_of(lines)):
             position = positions[keys.index(key)]
-            if sheet.marks[position] == FAILED and _is_logged(engine, key, log_offset):
+            if sheet.mark(position) == FAILED and _is_logged(engine, key, log_offset):
                 break  # That is an older copy.
-            return Message(
-                "ok",
-                {"state": STATE_OF[sheet.marks[position]], "hint": [engine.follower.generation, position]},
+            return StateReply(
+                state=STATE_OF[sheet.mark(position)], hint=[engine.follower.generation, position]
             )
-    return Message("ok", {"state": _state_when_absent(engine, key, log_offset)})
+    return StateReply(state=_state_when_absent(engine, key, log_offset))
 
 
 def _is_logged(engine: Engine, key: bytes, log_offset: int) -> bool:
     ledger = engine.ledger
-    entries = engine.books.log.entries(
+    entries = engine.recorder.log.entries(
         log_offset if 0 <= log_offset <= ledger.log_end.offset else 0, ledger.log_end.offset
     )
     return key in ledger.unlogged or key in ledger.carried or any(key in batch for batch in entries)
 
 
 def _state_when_absent(engine: Engine, key: bytes, log_offset: int) -> str:
-    if key in engine.scheduler.board.busy and key not in engine.ledger.disowned:
+    if key in engine.follower.board.busy and key not in engine.ledger.detached:
         return "running"
     if _is_logged(engine, key, log_offset):
         return "done"

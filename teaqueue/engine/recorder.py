@@ -6,12 +6,25 @@ knows what the end of done.txt should be, and a commit that was cut off can simp
 
 import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from teaqueue.core.board import Board
 from teaqueue.core.counting import without
 from teaqueue.core.joined import join_lines
-from teaqueue.core.ledger import CLOSED, Ledger
+from teaqueue.core.ledger import Ledger
+from teaqueue.core.marks import DONE
+from teaqueue.core.records import (
+    IDENTITY,
+    LOG_NAME,
+    PAUSED,
+    SERVED,
+    SETTINGS,
+    WATCHED,
+    Identity,
+    LogPlace,
+    Note,
+)
 from teaqueue.core.sheet import Stale
 from teaqueue.core.unique import DigestSet
 from teaqueue.engine.settings import REMEMBERED, Settings
@@ -26,7 +39,7 @@ from teaqueue.storage.paths import Paths
 _RECORDS_REPLAYED = 64  # Each verb without a server reads them all.
 
 
-class Books:
+class Recorder:
     def __init__(self, world: World, paths: Paths, settings: Settings | None) -> None:
         """Without `settings`, those of the last server apply."""
         self._world = world
@@ -35,24 +48,23 @@ class Books:
         self._log_stamp: Stamp | bool | None = False  # False before the first look.
         self._logged: DigestSet | None = None
         self._wanted_done = settings and settings.done
-        self.finished_keys: Callable[[], list[bytes]] | None = None  # Once the queue file has been counted.
-        self.needs_recount = False
-        self.needs_checkpoint = False
+        self.revision = 0  # Rises when somebody else changes the entries, which outdates any board.
+        self._needs_checkpoint = False
         self._used_before = state_folder.check_format(world.disk, paths)
         loaded = self._journal.load() or Loaded(Ledger(), damaged=self._used_before)
         self.ledger = loaded.ledger
         self.is_slow_to_open = loaded.records > _RECORDS_REPLAYED + 2 * len(self.ledger.leases)
-        remembered = self.ledger.note("settings") or {}
+        remembered = self.ledger.note(SETTINGS) or {}
         flags: dict[str, Any] = {name: bool(remembered.get(name)) for name in REMEMBERED}
         self.settings = settings or Settings(**flags)
-        self.log = self._open_log(self.ledger.note("done") or paths.default_done)
+        self.log = self._open_log(self.ledger.note(LOG_NAME) or paths.default_done)
         # done.txt never runs ahead of a synced journal, so then more is missing than a crash can take.
         ahead = self.log.size() > self.ledger.log_end.offset + len(join_lines(self.ledger.unlogged)) + 1
         if loaded.damaged or (loaded.torn and ahead):
             self._distrust_journal()
         self._identify()
         if (chosen := {name: getattr(self.settings, name) for name in REMEMBERED}) != remembered:
-            self.ledger.record("note", name="settings", value=chosen)
+            self.ledger.set_note(SETTINGS, chosen)
 
     def _open_log(self, name: str) -> DoneLog:
         disk, path = self._world.disk, os.path.normpath(os.path.join(self._paths.folder, name))
@@ -66,27 +78,29 @@ class Books:
             f"{self._paths.in_state('journal')} is damaged or missing, so it is not known which lines have "
             f"finished since the last rewrite. To be safe, every line in {self._paths.shown} will run.",
         )
-        kept, self.ledger = self.ledger.notes, Ledger()
-        self.ledger.notes = {
-            name: kept[name] for name in ("queue", "done", "retired", "paused") if name in kept
-        }
-        self.ledger.record("checkpoint", mark=self.log.end())
+        damaged, self.ledger = self.ledger, Ledger()
+        still_true: list[Note[Any]] = [IDENTITY, LOG_NAME, WATCHED, PAUSED]
+        for note in still_true:
+            self.ledger.set_note(note, damaged.note(note))
+        self.ledger.set_checkpoint(mark=self.log.end())
 
     def _identify(self) -> None:
-        disk, known = self._world.disk, self.ledger.note("queue")
-        if known is None or not state_folder.is_home(disk, self._paths, known):
-            known = {"id": self._world.token()}
+        disk, known = self._world.disk, self.ledger.note(IDENTITY)
+        if known and state_folder.is_home(disk, self._paths, known):
+            self.queue_id = known["id"]
+        else:
+            self.queue_id = self._world.token()
             for lease in list(self.ledger.leases.values()):  # Their clients belong to the original.
-                self.ledger.record("state", lease=lease.id, span=(0, len(lease.keys)), state=CLOSED)
-        self.queue_id: str = known["id"]
-        if (current := {"id": self.queue_id, **state_folder.home(disk, self._paths)}) != known:
-            self.ledger.record("note", name="queue", value=current)
+                self.ledger.close_lease(lease)
+        home = state_folder.home(disk, self._paths)
+        if (current := Identity(id=self.queue_id, path=home["path"], inode=home["inode"])) != known:
+            self.ledger.set_note(IDENTITY, current)
 
     def open_for_work(self) -> None:
         """Finish the last commit, then move to the done file that was asked for."""
-        self.check_log()
+        self.check_log(None)
         if self.ledger.unlogged or not self._used_before:
-            self.commit()
+            self.commit(None)
         if self._wanted_done:
             path = os.path.join(
                 os.path.realpath(os.path.dirname(self._wanted_done)), os.path.basename(self._wanted_done)
@@ -103,15 +117,13 @@ class Books:
         name = os.path.relpath(path, self._paths.folder) if inside else path  # So that the folder can move.
         log = self._open_log(name)
         log.check_writable()
-        if self.ledger.note("served"):
-            self.ledger.record(
-                "checkpoint", [key for batch in self.entries() for key in batch], mark=log.end()
-            )
+        if self.ledger.note(SERVED):
+            self.ledger.set_checkpoint([key for batch in self.entries() for key in batch], mark=log.end())
         else:
-            self.ledger.record("checkpoint", mark=(0, "", 0))
-        self.ledger.record("note", name="done", value=name)
+            self.ledger.set_checkpoint(mark=LogPlace())
+        self.ledger.set_note(LOG_NAME, name)
         self.log, self._log_stamp = log, False
-        self.check_log()
+        self.check_log(None)
 
     @property
     def is_unsynced(self) -> bool:
@@ -125,15 +137,15 @@ class Books:
         """Enough to survive a power cut."""
         self._journal.write(self.ledger, sync=True, compact=compact)
 
-    def commit(self) -> None:
+    def commit(self, board: Board | None) -> None:
         """Make every result so far durable, in the journal and then in done.txt."""
         ledger = self.ledger
-        self.check_log()
+        self.check_log(board)
         self.sync()
         if ledger.unlogged:
             data = self._unlogged_bytes()
             end = self.log.append(ledger.log_end, data, self._present(data) or 0, len(ledger.unlogged))
-            ledger.record("log_end", mark=end, logged=len(ledger.unlogged))
+            ledger.set_log_end(mark=end, logged=len(ledger.unlogged))
             self._log_stamp = False
             self.flush()
 
@@ -148,8 +160,8 @@ class Books:
     def log_has_moved(self) -> bool:
         return self._world.disk.stamp(self.log.path) != self._log_stamp
 
-    def check_log(self) -> None:
-        """Notice what the user has done to done.txt."""
+    def check_log(self, board: Board | None) -> None:
+        """Notice what the user has done to done.txt. The board, once there is one, keeps the counts."""
         ledger, stamp = self.ledger, self._world.disk.stamp(self.log.path)
         if stamp == self._log_stamp:
             return
@@ -160,42 +172,44 @@ class Books:
         if is_intact and ledger.unlogged and self._present(self._unlogged_bytes()) is not None:
             return
         self._logged = None
-        self.needs_recount = True
-        if not ledger.unlogged and (
-            is_intact or (self.finished_keys is None and self.log.has(ledger.checkpoint))
-        ):
+        self.revision += 1
+        if not ledger.unlogged and (is_intact or (board is None and self.log.has(ledger.checkpoint))):
             # Entries were added by hand, or those after the checkpoint were edited while we were stopped.
-            ledger.record("log_end", mark=self.log.end())
-            self.needs_checkpoint = not is_intact
-        elif self.finished_keys is None:
-            ledger.record("checkpoint", mark=self.log.end())
+            ledger.set_log_end(mark=self.log.end())
+            self._needs_checkpoint = not is_intact
+        elif board is None:
+            ledger.set_checkpoint(mark=self.log.end())
         else:
-            ledger.record("log_end", mark=self.log.end())
-            self.move_checkpoint()
+            ledger.set_log_end(mark=self.log.end())
+            self.move_checkpoint(board)
 
-    def move_checkpoint(self) -> None:
+    def spend(self, keys: list[bytes], board: Board) -> None:
+        """The user has deleted the copies that these entries paid for."""
+        if self._needs_checkpoint or len(keys) > 1000 + board.sheet.totals[DONE]:
+            self.move_checkpoint(board)  # That takes less room in the journal.
+        elif keys:
+            self.ledger.spend(keys)
+
+    def move_checkpoint(self, board: Board) -> None:
         """Make all of done.txt a log, and carry the counts that still matter in the journal."""
-        assert self.finished_keys is not None
-        self.needs_checkpoint = False
+        self._needs_checkpoint = False
         try:
-            self.ledger.record(
-                "checkpoint", self.finished_keys(), mark=self.ledger.log_end, covers_unlogged=True
-            )
+            self.ledger.set_checkpoint(board.finished_keys(), mark=self.ledger.log_end, covers_unlogged=True)
         except Stale:  # Both files changed at once. When in doubt, repeat.
-            self.ledger.record("checkpoint", mark=self.ledger.log_end)
+            self.ledger.set_checkpoint(mark=self.ledger.log_end)
 
     def entries(self) -> Iterator[list[bytes]]:
         """The entries that each cancel a copy."""
         ledger = self.ledger
         logged = self.log.entries(ledger.checkpoint.offset, ledger.log_end.offset)
-        return without(itertools.chain([list(ledger.carried)], logged, [ledger.unlogged[:]]), ledger.spent)
+        return without(itertools.chain([list(ledger.carried)], logged, [list(ledger.unlogged)]), ledger.spent)
 
     def has_entries(self) -> bool:
         ledger = self.ledger
         return bool(ledger.carried or ledger.unlogged or ledger.log_end.offset > ledger.checkpoint.offset)
 
     def whole_log(self) -> Iterator[list[bytes]]:
-        return itertools.chain(self.log.entries(0, self.ledger.log_end.offset), [self.ledger.unlogged[:]])
+        return itertools.chain(self.log.entries(0, self.ledger.log_end.offset), [list(self.ledger.unlogged)])
 
     def logged(self) -> DigestSet:
         """Every key in done.txt. Read on first use, since only --unique needs it."""
@@ -210,14 +224,14 @@ class Books:
         end = self.ledger.log_end
         if end.entries is None:
             end = end._replace(entries=sum(map(len, self.log.entries(0, end.offset))))
-            self.ledger.record("log_end", mark=end)
+            self.ledger.set_log_end(mark=end)
         return (end.entries or 0) + len(self.ledger.unlogged)
 
     def empty_log(self) -> None:
         """Only when the queue file has no finished line, so that no entry counts."""
         if self.log.size():
-            self.ledger.record("checkpoint", mark=self.ledger.log_end)
+            self.ledger.set_checkpoint(mark=self.ledger.log_end)
             self.sync()
             self.log.empty()
-            self.ledger.record("checkpoint", mark=self.log.end())
+            self.ledger.set_checkpoint(mark=self.log.end())
             self._logged = None

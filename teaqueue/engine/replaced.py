@@ -3,14 +3,14 @@
 import contextlib
 import os
 from collections import Counter
-from typing import Any
 
 from xxhash import xxh3_64_hexdigest
 
 from teaqueue.core.counting import without
 from teaqueue.core.lines import filled_lines
+from teaqueue.core.records import WATCHED, Watch
 from teaqueue.engine.appender import Appender
-from teaqueue.engine.books import Books
+from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
 from teaqueue.errors import Busy
@@ -34,26 +34,24 @@ def _lines(reader: Reader, start: int, stop: int) -> list[bytes]:
     return [line for _, _, data in runs for line in filled_lines(data or b"")]
 
 
-class Retired:
+class ReplacedFiles:
     def __init__(
-        self, world: World, paths: Paths, books: Books, writers: Writers, appender: Appender
+        self, world: World, paths: Paths, recorder: Recorder, writers: Writers, appender: Appender
     ) -> None:
         self._world = world
         self._paths = paths
-        self._books = books
+        self._recorder = recorder
         self._writers = writers
         self._appender = appender
 
-    def _watched(self) -> dict[str, dict[str, Any]]:
-        return dict(self._books.ledger.note("retired") or {})
+    def _watched(self) -> dict[str, Watch]:
+        return dict(self._recorder.ledger.note(WATCHED) or {})
 
     def watch(self, path: str, offset: int) -> None:
         """From now on, carry over what arrives in this file past `offset`."""
         digest = _digest_before(self._world.disk.open(path), offset)
-        entry = {"offset": offset, "digest": digest, "at": self._world.clock()}
-        self._books.ledger.record(
-            "note", name="retired", value=self._watched() | {os.path.basename(path): entry}
-        )
+        entry = Watch(offset=offset, digest=digest, at=self._world.clock())
+        self._recorder.ledger.set_note(WATCHED, self._watched() | {os.path.basename(path): entry})
 
     def whole_lines_end(self, reader: Reader, start: int) -> int:
         stamp = reader.stamp()
@@ -66,7 +64,7 @@ class Retired:
         queue = self._world.disk.open(self._paths.queue)
         return next(without([_lines(reader, 0, stop)], Counter(_lines(queue, 0, queue.stamp().size))))
 
-    def drain(self) -> None:
+    def carry_over(self) -> None:
         queue = self._world.disk.stamp(self._paths.queue)
         if not (watched := self._watched()) or queue is None:
             return
@@ -79,14 +77,14 @@ class Retired:
                 if (
                     stamp is None
                     or stamp.same_file(queue)
-                    or self._drain(name, self._world.disk.open(path), age_rank)
+                    or self._carry_over(name, self._world.disk.open(path), age_rank)
                 ):
                     left = {other: entry for other, entry in self._watched().items() if other != name}
-                    self._books.ledger.record("note", name="retired", value=left or None)
-                    self._books.sync()
+                    self._recorder.ledger.set_note(WATCHED, left or None)
+                    self._recorder.sync()
                     self._world.disk.remove(path)
 
-    def _drain(self, name: str, reader: Reader, age_rank: int) -> bool:
+    def _carry_over(self, name: str, reader: Reader, age_rank: int) -> bool:
         """Returns whether the file needs no more watching."""
         entry = self._watched()[name]
         age, start = self._world.clock() - entry["at"], entry["offset"]
@@ -98,11 +96,13 @@ class Retired:
         if was_saved_over or reader.stamp().size > start:
             stop = self.whole_lines_end(reader, 0 if was_saved_over else start)
             lines = self.missing_from_queue(reader, stop) if was_saved_over else _lines(reader, start, stop)
-            value = self._watched() | {name: entry | {"offset": stop, "digest": _digest_before(reader, stop)}}
+            value = self._watched() | {
+                name: Watch(offset=stop, digest=_digest_before(reader, stop), at=entry["at"])
+            }
             if lines:
-                self._appender.append(lines, [("note", {"name": "retired", "value": value})])
+                self._appender.append(lines, [WATCHED.becoming(value)])
             elif stop != start:
-                self._books.ledger.record("note", name="retired", value=value)
+                self._recorder.ledger.set_note(WATCHED, value)
             return False
         return bool(
             abs(age) > _SETTLE_SECONDS

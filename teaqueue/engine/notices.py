@@ -4,10 +4,11 @@ import itertools
 from collections import Counter
 
 from teaqueue.core.lines import filled_lines, keys_of
-from teaqueue.core.sheet import DONE, SKIPPED, TOO_LONG, WAITING, Sheet
+from teaqueue.core.marks import DONE, SKIPPED, TOO_LONG, WAITING
+from teaqueue.core.sheet import Sheet
 from teaqueue.core.text import printable
 from teaqueue.core.values import plural
-from teaqueue.engine.books import Books
+from teaqueue.engine.recorder import Recorder
 from teaqueue.errors import Say
 from teaqueue.storage.queue_file import QueueFile
 
@@ -26,7 +27,7 @@ def _line_count(sheet: Sheet) -> int:
     return sum(sheet.totals[1:])
 
 
-class Remarks:
+class Notices:
     def __init__(self, say: Say, name: str) -> None:
         self._say = say
         self._name = name
@@ -57,18 +58,18 @@ class Remarks:
             )
         self._said_problems = set(named) | (self._said_problems if start else set())
 
-    def on_start(self, sheet: Sheet, books: Books) -> None:
-        log = books.log.path.rpartition("/")[2]
+    def on_start(self, sheet: Sheet, recorder: Recorder) -> None:
+        log = recorder.log.path.rpartition("/")[2]
         if sheet.totals[DONE]:
             self._say("info", f"Skipping {plural(sheet.totals[DONE])} that {log} shows as finished.")
         if sheet.totals[SKIPPED]:
             self._say("info", f"Skipping {plural(sheet.totals[SKIPPED])} seen before, as --unique asks.")
-        stop = books.ledger.checkpoint.offset
-        if stop and sheet.count(WAITING) and not books.settings.unique:
+        stop = recorder.ledger.checkpoint.offset
+        if stop and sheet.count(WAITING) and not recorder.settings.unique:
             waiting = (key for _, lines in sheet.chunks(WAITING) for key in keys_of(lines))
             sample = dict.fromkeys(itertools.islice(waiting, _SAMPLE_LINES))
             ends = ((0, min(stop, _SAMPLE_BYTES)), (max(_SAMPLE_BYTES, stop - _SAMPLE_BYTES), stop))
-            logged = {key for span in ends for batch in books.log.entries(*span) for key in batch}
+            logged = {key for span in ends for batch in recorder.log.entries(*span) for key in batch}
             if again := next((key for key in sample if key in logged), None):
                 self._say(
                     "warning",

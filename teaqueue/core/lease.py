@@ -1,0 +1,45 @@
+"""A batch of lines that one client was given, and what has become of each."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+
+class Loan(IntEnum):
+    """The state of one line of a lease. The journal has the numbers."""
+
+    CLOSED = 0  # Reported or handed back.
+    OUT = 1  # Its client has it.
+    LOST = 2  # Its client is gone, but a late success would still count.
+
+
+CLOSED, OUT, LOST = Loan.CLOSED, Loan.OUT, Loan.LOST
+Span = tuple[int, int]  # The indexes from a start up to a stop.
+
+
+@dataclass(slots=True)
+class Lease:
+    id: str
+    client: str
+    host: str
+    at: float
+    keys: Sequence[bytes]
+    states: bytearray  # A Loan for each key.
+    size: int  # Of the keys, in bytes.
+
+    def indexes(self, state: Loan, start: int = 0, stop: int | None = None) -> list[int]:
+        return [index for index, found in enumerate(self.states[start:stop], start) if found == state]
+
+    def has(self, state: Loan, index: int) -> bool:
+        return self.states[index] == state
+
+
+def spans_of(indexes: Iterable[int]) -> list[Span]:
+    """Ascending indexes as runs."""
+    spans: list[Span] = []
+    for index in indexes:
+        if spans and spans[-1][1] == index:
+            spans[-1] = (spans[-1][0], index + 1)
+        else:
+            spans.append((index, index + 1))
+    return spans

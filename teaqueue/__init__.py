@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from teaqueue.api.async_queue import AsyncQueue
     from teaqueue.api.item import Item
     from teaqueue.api.queue import Queue
+    from teaqueue.api.rows import Line, PastAttempt
     from teaqueue.api.several_queues import start, work
-    from teaqueue.api.values import Counts, Line, PastAttempt
+    from teaqueue.api.totals import Counts
     from teaqueue.api.working import Work
     from teaqueue.client.handlers.attempt import current
     from teaqueue.protocol.status import Status
@@ -41,7 +42,8 @@ _HOMES = {
     "AsyncQueue": "api.async_queue",
     "Item": "api.item",
     "Queue": "api.queue",
-    **dict.fromkeys(["Counts", "Line", "PastAttempt"], "api.values"),
+    "Counts": "api.totals",
+    **dict.fromkeys(["Line", "PastAttempt"], "api.rows"),
     "Status": "protocol.status",
     "Work": "api.working",
     **dict.fromkeys(["start", "work"], "api.several_queues"),

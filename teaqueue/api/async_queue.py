@@ -21,7 +21,7 @@ from teaqueue.api.options import WorkOptions
 from teaqueue.api.queue import Queue
 from teaqueue.api.shortage import explaining_shortages
 from teaqueue.api.station import Assignment
-from teaqueue.api.values import Counts
+from teaqueue.api.totals import Counts
 from teaqueue.api.waiting import Pacing, until_drained
 from teaqueue.api.working import Work
 from teaqueue.client.handlers.calling import Handler

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from teaqueue.api.values import Line, PastAttempt, for_python
+from teaqueue.api.rows import Line, PastAttempt, for_python
 from teaqueue.core.joined import unjoin_lines
 from teaqueue.core.lines import describe, has_options
 from teaqueue.core.text import decode

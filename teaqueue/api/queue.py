@@ -1,20 +1,14 @@
-"""The Python API. The commands and the dashboard use it too."""
+"""The Python API. The commands use it too, so each method imports what only it needs."""
 
 from __future__ import annotations
 
 import builtins
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from teaqueue.api.caller import Caller
-from teaqueue.api.choosing import Chosen, Ways, choice_of
-from teaqueue.api.composing import AddOptions, Payload, add_request, compose_all, new_request_id
-from teaqueue.api.item import Item
-from teaqueue.api.listing import attempts_in, lines_in, list_request
 from teaqueue.api.naming import name_of
-from teaqueue.api.values import Added, Counts, Line, PastAttempt
-from teaqueue.api.waiting import Pacing, until_drained
 from teaqueue.core.declaring import method_takes
 from teaqueue.core.kinds import Duration
 from teaqueue.errors import Refused, Say, Unreachable, say_nothing
@@ -25,10 +19,21 @@ from teaqueue.protocol.status import Status
 from teaqueue.protocol.typed import Typed
 
 if TYPE_CHECKING:
+    from teaqueue.api.choosing import Chosen, Ways
+    from teaqueue.api.composing import AddOptions, Payload
     from teaqueue.api.events import EventDict, Events
+    from teaqueue.api.item import Item
     from teaqueue.api.options import WorkOptions
+    from teaqueue.api.rows import Line, PastAttempt
+    from teaqueue.api.totals import Added, Counts
     from teaqueue.api.working import Work
     from teaqueue.client.handlers.calling import Handler
+
+
+def _choice(lines: Sequence[Chosen], ways: Ways) -> requests.Choice:
+    from teaqueue.api.choosing import choice_of
+
+    return choice_of(lines, ways)
 
 
 class Queue:
@@ -67,6 +72,9 @@ class Queue:
     @method_takes(lambda: AddOptions)
     def add(self, line: Payload, *, front: bool = False, unique: bool = False, **options: Any) -> Item:
         """Add one line. It is on disk when this returns."""
+        from teaqueue.api.composing import add_request, compose_all
+        from teaqueue.api.item import Item
+
         reply = self.caller.call(add_request(compose_all([line], options), front, unique))
         return Item(self.caller, AddReply.read(reply))
 
@@ -80,10 +88,15 @@ class Queue:
         **options: Any,
     ) -> Added:
         """Add all of these lines, or if one is bad, none."""
+        from teaqueue.api.composing import compose_all
+
         return self.add_composed(compose_all(lines, options), front, unique)
 
     def add_composed(self, body: bytes, front: bool, unique: bool) -> Added:
         """For the commands: lines that already have their options."""
+        from teaqueue.api.composing import add_request
+        from teaqueue.api.totals import Added
+
         reply = AddReply.read(self.caller.call(add_request(body, front, unique)))
         return Added(reply.added, reply.replaced, reply.skipped)
 
@@ -107,6 +120,8 @@ class Queue:
         limit: int | None = None,
     ) -> Iterator[Line]:
         """Lines in the order that they will run. By default, all that are not done or cancelled."""
+        from teaqueue.api.listing import lines_in, list_request
+
         return lines_in(self.caller.pages(list_request(state, meta, search, offset, limit)))
 
     def _count(self, request: Typed) -> int:
@@ -114,19 +129,21 @@ class Queue:
 
     def cancel(self, *lines: Chosen, running: bool = False, **ways: Unpack[Ways]) -> int:
         """Remove lines, and with `running` stop those that have started. Returns how many."""
-        return self._count(requests.Cancel(running, choice_of(lines, ways)))
+        return self._count(requests.Cancel(running, _choice(lines, ways)))
 
     def retry(self, *lines: Chosen, **ways: Unpack[Ways]) -> int:
         """Run failed lines again."""
-        return self._count(requests.Retry(choice_of(lines, ways)))
+        return self._count(requests.Retry(_choice(lines, ways)))
 
     def redo(self, *lines: Chosen, **ways: Unpack[Ways]) -> int:
         """Run done lines again."""
-        return self._count(requests.Redo(new_request_id(), choice_of(lines, ways)))
+        from teaqueue.api.composing import new_request_id
+
+        return self._count(requests.Redo(new_request_id(), _choice(lines, ways)))
 
     def front(self, *lines: Chosen, **ways: Unpack[Ways]) -> int:
         """Move lines to the top of the file."""
-        return self._count(requests.Front(choice_of(lines, ways)))
+        return self._count(requests.Front(_choice(lines, ways)))
 
     def pause(self) -> None:
         self.caller.call(requests.Pause().frame())
@@ -144,6 +161,8 @@ class Queue:
 
     def wait(self, timeout: Duration | None = None) -> int:
         """Block until nothing is waiting, delayed or running. Returns how many lines have failed."""
+        from teaqueue.api.waiting import Pacing, until_drained
+
         return until_drained(self.caller, Pacing(timeout, f"{self.name} is not drained"))
 
     def history(
@@ -155,7 +174,9 @@ class Queue:
         **ways: Unpack[Ways],
     ) -> Iterator[PastAttempt]:
         """Past attempts, oldest first."""
-        request = requests.ListHistory(failed, output, last, choice_of(lines, ways))
+        from teaqueue.api.listing import attempts_in
+
+        request = requests.ListHistory(failed, output, last, _choice(lines, ways))
         attempts = attempts_in(self.caller.pages(request.frame()))
         return attempts if last is None else reversed(builtins.list(attempts))
 

@@ -6,7 +6,7 @@ from typing import Any
 from teaqueue.api.options import WorkOptions
 from teaqueue.api.queue import Queue
 from teaqueue.api.station import Assignment
-from teaqueue.api.values import Counts
+from teaqueue.api.totals import Counts
 from teaqueue.api.working import Work
 from teaqueue.client.handlers.calling import Handler
 from teaqueue.core.declaring import function_takes

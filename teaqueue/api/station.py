@@ -11,7 +11,7 @@ from teaqueue.api.events import subscribe_followers
 from teaqueue.api.naming import name_of
 from teaqueue.api.options import WorkOptions
 from teaqueue.api.own_server import OwnServer, open_server
-from teaqueue.api.values import Counts
+from teaqueue.api.totals import Counts
 from teaqueue.client.feeding.feeder import Feeder
 from teaqueue.client.feeding.plan import Plan
 from teaqueue.client.handlers.calling import Handler

@@ -17,7 +17,7 @@ from starlette.staticfiles import StaticFiles
 
 from teaqueue.api.naming import command_for
 from teaqueue.api.queue import Queue
-from teaqueue.api.values import Line
+from teaqueue.api.rows import Line
 from teaqueue.core.text import printable
 from teaqueue.core.values import STATES, plural
 from teaqueue.dashboard import metrics

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import jinja2
 from starlette.responses import HTMLResponse
 
-from teaqueue.api.values import Line
+from teaqueue.api.rows import Line
 from teaqueue.core.options import LineOptions, format_options
 from teaqueue.core.text import printable
 from teaqueue.core.values import STATES, explain_exit, format_duration, plural

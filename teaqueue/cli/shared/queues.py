@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from teaqueue.cli.shared.flags import FILE, together
+from teaqueue.cli.shared.flags import FILE, Function, together
 from teaqueue.cli.shared.output import show_alerts
 
 if TYPE_CHECKING:
@@ -43,16 +43,12 @@ def open_queues(paths: Sequence[str], hosts: Sequence[str]) -> "list[Queue]":
     return queues or [open_queue(None, None)]
 
 
+def queues_option(help: str) -> Callable[[Function], Function]:
+    return click.option("-q", "--queue", "paths", type=FILE, metavar="QUEUE", multiple=True, help=help)
+
+
 several_queues_options = together(
-    click.option(
-        "-q",
-        "--queue",
-        "paths",
-        type=FILE,
-        metavar="QUEUE",
-        multiple=True,
-        help="A queue file.  [default: queue.txt]",
-    ),
+    queues_option("A queue file.  [default: queue.txt]"),
     click.option("--host", "hosts", metavar="HOST[:PORT]", multiple=True, help="The server on that host."),
 )
 

@@ -11,7 +11,13 @@ import click
 from teaqueue.api import backups
 from teaqueue.cli.shared.flags import FILE, json_option, state_option
 from teaqueue.cli.shared.output import tell, write_json, write_table, write_text
-from teaqueue.cli.shared.queues import host_option, open_queue, open_queues, several_queues_options
+from teaqueue.cli.shared.queues import (
+    host_option,
+    open_queue,
+    open_queues,
+    queues_option,
+    several_queues_options,
+)
 from teaqueue.core.values import format_time, plural
 from teaqueue.errors import Refused
 
@@ -69,15 +75,7 @@ def list_backups(as_json: bool) -> None:
 
 @command.command()
 @click.argument("file", type=FILE)
-@click.option(
-    "-q",
-    "--queue",
-    "paths",
-    type=FILE,
-    metavar="QUEUE",
-    multiple=True,
-    help="Only this queue. A backup of one queue can go to any.",
-)
+@queues_option("Only this queue. A backup of one queue can go to any.")
 @host_option
 @state_option("Only lines that had this state.")
 @json_option

@@ -1,4 +1,4 @@
-"""What the API returns."""
+"""What `list` and `history` return."""
 
 import os
 from collections import namedtuple
@@ -36,19 +36,6 @@ class PastAttempt(NamedTuple):
     id: str | None = None
     stdout: str | None = None
     stderr: str | None = None
-
-
-class Added(NamedTuple):
-    added: int
-    replaced: int
-    skipped: int
-
-
-class Counts(NamedTuple):
-    """What one call of `work` did."""
-
-    done: int
-    failed: int
 
 
 def for_python(fields: dict[str, Any]) -> dict[str, Any]:

@@ -34,8 +34,7 @@ class Program(NamedTuple):
         return [shutil.which(self.name) or self.name, *self.arguments]
 
     def check_output(self, count: int) -> None:
-        # task-spooler also prints the number of each job.
-        printed = sorted(row for row in Path("output").read_text().splitlines() if not row.isdigit())
+        printed = sorted(Path("output").read_text().splitlines())
         check(printed == list(numbered(count if self.prints_the_line else 0)), f"the output of {self.name}")
 
 
@@ -77,14 +76,16 @@ def rush_resuming() -> Sample:
 
 
 def task_spooler(program: Program) -> Sample:
-    env = os.environ | {"TS_SOCKET": os.path.abspath("socket"), "TS_SLOTS": "2"}
+    env = os.environ | {"TS_SOCKET": os.path.abspath("socket"), "TS_SLOTS": "2", "TMPDIR": os.getcwd()}
     Running("tsp", env=env).finish()
     try:
-        script = 'xargs -n1 tsp -n "$@" && tsp -w'
+        # It can only keep each job's output in a file of its own, or with -n drop it.
+        script = f'xargs -n1 tsp {"" if program.prints_the_line else "-n"} "$@" && tsp -w'
         sample = _fed(900, "sh", "-c", script, "sh", *program.words, env=env)
         wait_for(lambda: subprocess.check_output("tsp", env=env).count(b" finished ") == 900)
     finally:
         Running("tsp", "-K", env=env).finish()
+    Path("output").write_bytes(b"".join(path.read_bytes() for path in Path.cwd().glob("ts-out.*")))
     return sample
 
 

@@ -93,7 +93,7 @@ def test_paging_on_a_phone_in_the_dark(here, browser):
         expect(page.locator("#lines li").first).to_contain_text("50 long")
         page.get_by_role("link", name="Last").click()
         expect(page.locator("#lines li")).to_have_count(20)
-    page.wait_for_load_state()  # The rows are there before the style sheet is.
+        page.wait_for_load_state()  # The rows are there before the style sheet is.
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(19, 23, 21)"
 

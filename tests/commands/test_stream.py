@@ -13,7 +13,7 @@ from teaqueue.client.processes.slot import WorkerOptions
 from teaqueue.client.processes.stream import StreamSlot
 from teaqueue.errors import say_nothing
 from teaqueue.net.finding import Target
-from tests.support.folder import PATIENCE, is_alive, wait_for
+from tests.support.folder import is_alive, wait_for
 
 LINES = [f"line {number}" for number in range(3000)]
 
@@ -175,16 +175,22 @@ def test_sigterm_ends_a_worker_that_is_finishing_and_says_so(here):
     here.fill("a")
     run = here.start("teaqueue", "run", "--stream", "sh", "-c", "cat; echo $$ > pid; exec sleep 300")
     run.says("Waiting for the worker to exit").terminate()
-    run.wait(PATIENCE)
+    run.ends(143)
     assert "was ended before it had finished" in run.err and not is_alive(*here.lines("pid"))
 
 
 @pytest.mark.parametrize(("ending", "how"), [("exit 3", "exit 3"), ("kill -KILL $$", "SIGKILL")])
 def test_a_failure_after_the_last_answer_is_reported_and_the_lines_stay_done(anywhere, ending, how):
     anywhere.fill("a", "b")
-    run = anywhere.start("teaqueue", "run", "--stream", "sh", "-c", f"cat; {ending}")
-    run.wait(PATIENCE)
+    run = anywhere.teaqueue("run", "--stream", "sh", "-c", f"cat; {ending}", code=1)
     assert f"and then failed with {how}." in run.err and anywhere.lines("done.txt") == ["a", "b"]
+
+
+def test_a_client_whose_worker_fails_after_the_last_answer_exits_1(here):
+    here.fill("a")
+    here.server()
+    here.client("--exit-when-done", "--stream", "sh", "-c", "cat; exit 3").ends(1)
+    assert here.lines("done.txt") == ["a"]
 
 
 @pytest.mark.parametrize(

@@ -21,13 +21,13 @@ INTERRUPTED = _ended_by(signal.SIGINT)
 PIPE_CLOSED = _ended_by(signal.SIGPIPE)
 
 
-def of_run(summary: "Summary", stop_signal: int | None) -> int:
+def of_run(summary: "Summary", tally: "Tally", stop_signal: int | None) -> int:
     """A closed pipe counts as SIGPIPE, here and for a client."""
-    if stop_signal and summary.left:
+    if stop_signal and (summary.left or tally.failed_workers):
         return _ended_by(stop_signal)
     if summary.was_asked_to_stop and not summary.ending:
         return _ended_by(signal.SIGTERM)
-    return LINES_FAILED if (summary.ending or summary).failed else FINE
+    return LINES_FAILED if (summary.ending or summary).failed or tally.failed_workers else FINE
 
 
 def of_server(summary: "Summary") -> int:
@@ -40,4 +40,5 @@ def of_client(tally: "Tally", stop_signal: int | None, exit_when_done: bool) -> 
     """Whoever sends a signal knows that work may be left. Whoever closes a pipe may not."""
     if stop_signal == signal.SIGPIPE:
         return PIPE_CLOSED
-    return LINES_FAILED if exit_when_done and not stop_signal and tally.failures else FINE
+    has_failed = tally.failed_workers or (exit_when_done and tally.failures)
+    return LINES_FAILED if has_failed and not stop_signal else FINE

@@ -79,4 +79,4 @@ def command(
         finally:
             summary = own_server.finish()
     serving.sum_up(summary, paths, say, serving.rerun_command(["teaqueue", "run"], ["-q", paths.shown], path))
-    return exit_codes.of_run(summary, stopper.received)
+    return exit_codes.of_run(summary, feeder.tally, stopper.received)

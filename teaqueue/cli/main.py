@@ -42,15 +42,20 @@ def _noting_a_closed_pipe(invoke: Callable[[click.Context], Any], context: click
         return exit_codes.PIPE_CLOSED
 
 
+def _with_help(command: click.Command, name: str) -> click.Command:
+    if "-h" in sys.argv or "--help" in sys.argv:
+        from teaqueue.cli.shared.help import arrange_help
+
+        arrange_help(command, name)
+    return command
+
+
+@functools.cache
 def load(module: str, verb: str) -> click.Command:
     found = importlib.import_module(f"teaqueue.cli.verbs.{module}")
     command: click.Command = getattr(found, "command", None) or getattr(found, verb)
     command.invoke = functools.partial(_noting_a_closed_pipe, command.invoke)  # type: ignore[method-assign]
-    return (
-        command
-        if any(parameter.name == "version" for parameter in command.params)
-        else version_option(command)
-    )
+    return _with_help(version_option(command), verb)
 
 
 class _Verbs(click.Group):
@@ -114,7 +119,7 @@ def _main(command: Callable[[], click.Command], name: str) -> NoReturn:
 
 
 def teaqueue() -> NoReturn:
-    _main(lambda: verbs, "teaqueue")
+    _main(lambda: _with_help(verbs, "teaqueue"), "teaqueue")
 
 
 def server() -> NoReturn:

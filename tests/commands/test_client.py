@@ -213,7 +213,7 @@ def test_a_timeout_ends_the_session_and_fails_the_line(here):
 def test_a_failed_line_stays_is_summed_up_and_runs_again_after_a_restart(here):
     here.fill("bad 1", "a", "bad \x1b[2J")
     run = here.teaqueue("run", "./worker", code=1)
-    assert "1 done, 2 failed, 0 left" in run.err and "exit 3: bad \\x1b[2J" in run.err
+    assert "1 done, 2 failed." in run.err and "exit 3: bad \\x1b[2J" in run.err
     assert "To rerun them: teaqueue run ./worker" in run.err and "\x1b" not in run.err
     (here / "mended").touch()
     here.teaqueue("run", "./worker")

@@ -5,6 +5,7 @@ import re
 import click
 
 from teaqueue.cli.main import load, verbs
+from teaqueue.cli.shared.help import group_flags
 from teaqueue.core.kinds import LABELS, SWITCH
 from teaqueue.core.options import LineOptions
 from tests.support.folder import ROOT
@@ -22,16 +23,21 @@ INTRODUCTION = """# Commands
 | 141 | A closed pipe ended a client, `launch ssh`, `web`, or `run` with lines left. Other commands keep their code |
 
 `TEAQUEUE_QUEUE` and `TEAQUEUE_HOST` stand in when neither `-q` nor `--host` is given, and `TEAQUEUE_TOKEN` for the
-token file. Every command also takes `--help` and `--version`.
+token file. Every command also takes `--help`, `-h` for one screen of it, and `--version`.
 """
 
 
 def _sections(command, name, parent=None):
+    group_flags(command, name.removeprefix("teaqueue-"))
     context = click.Context(command, parent, name, terminal_width=100, help_option_names=[])
     rows = [row for row in command.get_help(context).splitlines() if not row.startswith("  --version ")]
     yield (
         f"## {context.command_path}\n\n```text\n"
-        + "\n".join(rows).removesuffix("\n\nOptions:").replace("Options:\n\n", "")
+        + "\n".join(rows)
+        .removesuffix("\n\nOptions:")
+        .removesuffix("\n\nOther:")
+        .replace("Options:\n\n", "")
+        .replace("Other:\n\n", "")
         + "\n```\n"
     )
     for child in command.list_commands(context) if isinstance(command, click.Group) else ():

@@ -50,6 +50,9 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
 
 
 version_option = click.version_option(__version__, message="teaqueue %(version)s")
+null_option = click.option(
+    "-0", "--null", is_flag=True, help="Items on stdin end with NUL, as from find -print0."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 loudness_options = together(
     click.option("--quiet", is_flag=True, help="Print only warnings and errors."),

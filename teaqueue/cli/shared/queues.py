@@ -8,19 +8,37 @@ import click
 
 from teaqueue.cli.shared.flags import FILE, Function, together
 from teaqueue.cli.shared.output import show_alerts
+from teaqueue.errors import Refused
 
 if TYPE_CHECKING:
     from teaqueue.api.queue import Queue
 
-queue_option = click.option(
-    "-q", "--queue", "path", type=FILE, metavar="QUEUE", help="The queue file.  [default: queue.txt]"
-)
+STDIN = "-"
+
+
+def _only_queue(_: click.Context, __: click.Parameter, paths: Sequence[str]) -> str | None:
+    if len(set(paths)) > 1:
+        raise Refused(f"-q names one queue, not {len(set(paths))}. Run the command once for each.")
+    return paths[0] if paths else None
+
+
+def one_queue_option(help: str) -> Callable[[Function], Function]:
+    return click.option(
+        "-q", "--queue", "path", type=FILE, metavar="QUEUE", multiple=True, callback=_only_queue, help=help
+    )
+
+
+queue_option = one_queue_option("The queue file.  [default: queue.txt]")
 host_option = click.option("--host", metavar="HOST[:PORT]", help="The server on that host.")
 
 
 def open_queue(path: str | None, host: str | None) -> "Queue":
     from teaqueue.api.queue import Queue
 
+    if path == STDIN:
+        raise Refused(
+            "-q - is for `run` and teaqueue-server. Name a queue file, or write ./- for one called that."
+        )
     return Queue(path, host=host, on_message=show_alerts)
 
 

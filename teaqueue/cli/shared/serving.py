@@ -17,13 +17,19 @@ from teaqueue.storage.paths import DEFAULT_QUEUE, Paths
 _FAILURES_NAMED = 5
 
 
+def _queue_of_environment() -> str | None:
+    """What a client gives its workers, always as a full path, is for the verbs. That queue has its server."""
+    queue = os.environ.get("TEAQUEUE_QUEUE")
+    return None if queue and "TEAQUEUE_SLOT" in os.environ and os.path.isabs(queue) else queue
+
+
 def paths_from(path: str | None) -> Paths:
-    return Paths(path or os.environ.get("TEAQUEUE_QUEUE") or DEFAULT_QUEUE)
+    return Paths(path or _queue_of_environment() or DEFAULT_QUEUE)
 
 
 def rerun_command(verb: Sequence[str], queue_words: Sequence[str], path: str | None) -> str:
     """This command again. A queue that came from the environment is named, since that may change."""
-    is_implied = path is None and os.environ.get("TEAQUEUE_QUEUE")
+    is_implied = path is None and _queue_of_environment()
     return shlex.join([*verb, *(queue_words if is_implied else ()), *sys.argv[len(verb) :]])
 
 
@@ -34,7 +40,8 @@ def announce(server: Server, say: Say, has_own_client: bool) -> None:
     where = (
         f"all addresses, port {address.port}" if is_everywhere else join_host(address.listen, address.port)
     )
-    say("info", f"Serving {server.paths.shown} ({listing}) on {where}.")
+    is_private = has_own_client and is_loopback(address.listen)
+    say("info", f"Serving {server.paths.shown} ({listing}){'' if is_private else f' on {where}'}.")
     if not is_loopback(address.listen):
         is_terminal = os.isatty(2)  # A log must not hold the token.
         token = shlex.quote(load_token()) if is_terminal else "TOKEN"
@@ -50,10 +57,8 @@ def announce(server: Server, say: Say, has_own_client: bool) -> None:
 
 
 def sum_up(summary: Summary, paths: Paths, say: Say, rerun: str) -> None:
-    say(
-        "warning" if summary.failed else "info",
-        f"{summary.done:,} done, {summary.failed:,} failed, {summary.left:,} left.",
-    )
+    left = "" if summary.failed and not summary.left else f", {summary.left:,} left"
+    say("warning" if summary.failed else "info", f"{summary.done:,} done, {summary.failed:,} failed{left}.")
     if summary.left and not summary.ending:
         say("info", f"To go on: {rerun}")
     if summary.failed:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,15 +12,15 @@ import click
 from teaqueue.api.composing import AddOptions, NewLineOptions
 from teaqueue.api.queue import Queue
 from teaqueue.cli.shared.declared_flags import flags_of, given
-from teaqueue.cli.shared.flags import FILE, json_option
+from teaqueue.cli.shared.flags import FILE, json_option, null_option
 from teaqueue.cli.shared.output import tell, write_json
 from teaqueue.cli.shared.queues import with_queue
 from teaqueue.core.joined import runs_of
-from teaqueue.core.lines import filled_lines
-from teaqueue.core.text import check_encoding
 from teaqueue.core.values import plural
 from teaqueue.errors import Refused, explain
 from teaqueue.protocol.frames import MAX_BODY_BYTES, check_size
+
+_WORDS = "teaqueue.add"  # The key in click's context for the words of --command.
 
 
 def _read(name: str) -> bytes:
@@ -32,25 +33,57 @@ def _read(name: str) -> bytes:
     return data
 
 
-def _lines_from_stdin() -> Iterator[bytes]:
+def _lines_from_stdin(is_null_separated: bool) -> Iterator[bytes]:
+    from teaqueue.cli.lists.splitting import check_input, texts_in
+
     if sys.stdin and sys.stdin.isatty():
         tell("Type the lines to add, then Ctrl-D.")
-    check_encoding(data := _read("-"), None, is_start=True)
-    return itertools.chain.from_iterable(map(filled_lines, runs_of(data)))
+    data = _read("-")
+    if is_null_separated:
+        return iter(texts_in(data, is_null_separated))
+    check_input(data, is_start=True)
+    return itertools.chain.from_iterable(texts_in(run, is_null_separated) for run in runs_of(data))
 
 
-@click.command("add")
+def _line_for_shell(words: Sequence[str]) -> bytes:
+    if not words or words[0].startswith("-"):
+        raise Refused("the words after --command are the command. Name one, and put add's own flags first.")
+    # Only quoted text can have a newline, so the quote is closed around bash's way to spell one.
+    return os.fsencode(f"cd {shlex.quote(os.getcwd())} && {shlex.join(words)}".replace("\n", r"'$'\n''"))
+
+
+class _CommandLast(click.Command):
+    """What follows --command is not ours to parse."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if "--command" in itertools.takewhile("--".__ne__, args):
+            cut = args.index("--command") + 1
+            args, words = args[:cut], args[cut:]
+            ctx.meta[_WORDS] = words[1:] if words[:1] == ["--"] else words
+        return super().parse_args(ctx, args)
+
+
+@click.command("add", cls=_CommandLast)
 @click.argument("lines", nargs=-1, metavar="[LINE]...")
 @with_queue
 @flags_of(AddOptions)
 @click.option(
     "--from-json", type=FILE, metavar="FILE", help="A JSON array or JSON Lines of items. - is stdin."
 )
+@null_option
+@click.option(
+    "--command",
+    "is_command",
+    is_flag=True,
+    help="The words after this are one command, for run --shell. It runs in this folder.",
+)
 @json_option
 def command(
     queue: Queue,
     lines: Sequence[str],
     from_json: str | None,
+    null: bool,
+    is_command: bool,
     front: bool,
     unique: bool,
     as_json: bool,
@@ -61,8 +94,15 @@ def command(
     They are on disk when it returns. If one is bad, none is added. The queue is created if need be.
     """
     options = given(NewLineOptions, flags)
-    if from_json is None:
-        texts = map(os.fsencode, lines) if lines else _lines_from_stdin()
+    if is_command and (lines or from_json):
+        raise Refused("--command adds one line, made of the words after it. Leave out LINE and --from-json.")
+    if null and (lines or from_json or is_command):
+        raise Refused("-0 is for lines on stdin. Leave it out, or leave out the other lines.")
+    if is_command:
+        line = _line_for_shell(click.get_current_context().meta[_WORDS])
+        result = queue.add_many([line], front=front, unique=unique, **options)
+    elif from_json is None:
+        texts = map(os.fsencode, lines) if lines else _lines_from_stdin(null)
         result = queue.add_many(texts, front=front, unique=unique, **options)
     elif lines or "id" in options:
         raise Refused(

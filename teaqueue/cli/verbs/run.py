@@ -36,7 +36,7 @@ from teaqueue.system import unread_bytes
 def command(
     worker: Sequence[str], path: str | None, wait: bool, quiet: bool, verbose: bool, **flags: Any
 ) -> int:
-    """Serve the queue and work on it, in one command.
+    """Run WORKER for each line of a list, and keep track of what is done.
 
     Exits 0 when all is done, and 1 if a line has failed. Ctrl-C lets running lines finish, and a second one
     stops them. Either way the queue file then holds what is left. Other clients can join.

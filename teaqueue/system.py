@@ -7,10 +7,7 @@ import functools
 import os
 import signal
 import sys
-from collections.abc import Iterable
 
-_AT_FDCWD = -100
-_WRITES_AND_NAMES = 0x3CA  # IN_MODIFY, IN_CLOSE_WRITE, IN_MOVED_FROM, IN_MOVED_TO, IN_CREATE and IN_DELETE
 _SWAP = 2  # RENAME_EXCHANGE on Linux and RENAME_SWAP on macOS
 
 
@@ -29,41 +26,104 @@ def has_writer(descriptor: int) -> bool | None:
     return False
 
 
-def exchange(first: str, second: str) -> bool:
-    """Swap two files in one step. False if the system or the file system cannot."""
+def exchange(first: tuple[int | None, str], second: tuple[int | None, str]) -> bool:
+    """Swap two files, each given as a folder's descriptor and a path, in one step. False if that cannot be done."""
     import ctypes
 
     libc = ctypes.CDLL(None, use_errno=True)
-    one, other = os.fsencode(first), os.fsencode(second)
-    if hasattr(libc, "renameat2"):
-        failed = libc.renameat2(_AT_FDCWD, one, _AT_FDCWD, other, _SWAP)
-    elif hasattr(libc, "renamex_np"):
-        failed = libc.renamex_np(one, other, _SWAP)
-    else:
+    rename = getattr(libc, "renameat2", None) or getattr(libc, "renameatx_np", None)
+    if rename is None:
         return False
+    # Without a descriptor the path is absolute, and then the number is ignored.
+    failed = rename(first[0] or 0, os.fsencode(first[1]), second[0] or 0, os.fsencode(second[1]), _SWAP)
     code = ctypes.get_errno()
     if failed and code not in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):
-        raise OSError(code, os.strerror(code), second)
+        raise OSError(code, os.strerror(code), second[1])
     return not failed
 
 
-def folder_events(folders: Iterable[str]) -> int | None:
-    """A descriptor from which to read inotify's events for the files in these folders, if there can be one."""
-    import ctypes
-
-    libc = ctypes.CDLL(None)
-    descriptor: int = libc.inotify_init1(os.O_CLOEXEC) if hasattr(libc, "inotify_init1") else -1
-    if descriptor < 0:
-        return None
-    if all(
-        libc.inotify_add_watch(descriptor, os.fsencode(folder), _WRITES_AND_NAMES) >= 0 for folder in folders
-    ):
-        return descriptor
-    os.close(descriptor)  # The user's limit of watches is used up.
+def path_of(descriptor: int) -> str | None:
+    """The name that an open file or folder has now, if the system tells."""
+    with contextlib.suppress(OSError):
+        if hasattr(fcntl, "F_GETPATH"):
+            return os.fsdecode(fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024)).rstrip(b"\0"))
+        return os.readlink(f"/proc/self/fd/{descriptor}")
     return None
 
 
-def copy_attributes(source: str, descriptor: int) -> None:
+def file_system_of(descriptor: int) -> str | None:
+    """Its type as `mount` names it, such as ext4 or fuse.sshfs, if the system tells."""
+    with contextlib.suppress(OSError, IndexError):
+        with open(f"/proc/self/fdinfo/{descriptor}", "rb") as about:
+            mount = about.read().split(b"mnt_id:")[1].split()[0] + b" "
+        with open("/proc/self/mountinfo", "rb") as mounts:
+            for row in mounts:
+                if row.startswith(mount):
+                    return os.fsdecode(row.partition(b" - ")[2].split()[0])
+    return None
+
+
+def _lock_request(kind: int, offset: int) -> bytes:
+    import struct
+
+    return struct.pack("hhqqi", kind, os.SEEK_SET, offset, 1, 0)  # A struct flock, for one byte.
+
+
+def mark_byte(folder: int, offset: int, is_marked: bool) -> None:
+    """Put a read lock on one byte of a folder, or take it off. It lasts only as long as the descriptor."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            request = _lock_request(fcntl.F_RDLCK if is_marked else fcntl.F_UNLCK, offset)
+            fcntl.fcntl(folder, fcntl.F_OFD_SETLK, request)
+
+
+def is_byte_marked(folder: int, offset: int) -> bool:
+    """Whether another descriptor has called `mark_byte`. False where that cannot be told."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            answer = fcntl.fcntl(folder, fcntl.F_OFD_GETLK, _lock_request(fcntl.F_WRLCK, offset))
+            return int.from_bytes(answer[:2], sys.byteorder) != fcntl.F_UNLCK
+    return False
+
+
+def process_folders() -> list[str]:
+    """The folders in /proc of all processes, or none where there is no /proc."""
+    with contextlib.suppress(OSError):
+        return [f"/proc/{name}" for name in os.listdir("/proc") if name.isdecimal()]
+    return []
+
+
+def writers_of(descriptor: int) -> list[int]:
+    """The flags with which this file is open for writing, in those processes that we may look into.
+
+    If none has it open under this path, one counts that seems to reach it through another mount.
+    """
+    own_path, own = path_of(descriptor), os.fstat(descriptor)
+    name, here, elsewhere = "/" + os.path.basename(own_path or ""), [], []
+    for process in process_folders():
+        with contextlib.suppress(OSError):
+            for number in os.listdir(f"{process}/fd"):
+                with contextlib.suppress(OSError, IndexError):
+                    # The name is compared first, since a stat could hang on a dead mount.
+                    if not (path := os.readlink(f"{process}/fd/{number}")).endswith(name):
+                        continue
+                    with open(f"{process}/fdinfo/{number}", "rb") as about:
+                        flags = int(about.read().split(b"flags:")[1].split()[0], 8)
+                    found = os.stat(f"{process}/fd/{number}")
+                    if os.path.samestat(found, own) and flags & os.O_ACCMODE != os.O_RDONLY:
+                        here.append(flags)
+                    elif flags & os.O_ACCMODE == os.O_WRONLY and path != own_path and _look_alike(found, own):
+                        elsewhere.append(flags)
+    return here or elsewhere
+
+
+def _look_alike(one: os.stat_result, other: os.stat_result) -> bool:
+    """Some file systems keep only whole seconds."""
+    is_other_mount = one.st_dev != other.st_dev
+    return is_other_mount and (one.st_size, int(one.st_mtime)) == (other.st_size, int(other.st_mtime))
+
+
+def copy_attributes(source: int, descriptor: int) -> None:
     """Copy the extended attributes, access lists among them, that we are allowed to set."""
     if hasattr(os, "listxattr"):
         with contextlib.suppress(OSError):
@@ -116,11 +176,13 @@ def this_process() -> str:
 def is_gone(process: str) -> bool:
     """True only for a `this_process()` name that is on this host and has ended."""
     space, _, pid = process.rpartition("+")
-    if space != process_space() or not pid.isdecimal():
-        return False
+    return space == process_space() and pid.isdecimal() and has_ended(int(pid))
+
+
+def has_ended(pid: int) -> bool:
     import psutil
 
     try:
-        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    except psutil.Error as error:
-        return isinstance(error, psutil.NoSuchProcess)
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except (psutil.Error, OverflowError) as error:
+        return isinstance(error, psutil.NoSuchProcess | OverflowError)

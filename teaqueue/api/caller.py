@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from teaqueue.api.local import LocalCall
 
 _BUSY_SECONDS = 2.0
-_BUSY_SECONDS_TO_ADD = 30.0  # A `find >>` spends most of its time in the middle of a line.
 _RESTART_SECONDS = 10.0
 _LOCK_SECONDS = 600.0
 _IDLE_CHANNELS = 32  # As many as asyncio has threads. A new one costs as much as five adds.
@@ -32,6 +31,9 @@ class Caller:
     def __init__(self, target: Target, say: Say) -> None:
         self.paths = None if target.host else Paths(target.queue or DEFAULT_QUEUE)
         self.target = target
+        self.must_exist = (
+            False  # For the commands, where a missing queue is more likely a wrong name than empty.
+        )
         self._say = say
         self._idle: list[Channel] = []
         self._pid = os.getpid()
@@ -75,7 +77,7 @@ class Caller:
                 channel, reply = self._try(request, is_late)
                 return channel, checked(reply)
             except Busy:
-                if started - first > (_BUSY_SECONDS_TO_ADD if request.kind == "add" else _BUSY_SECONDS):
+                if started - first > _BUSY_SECONDS:
                     raise
             except OSError as error:
                 # Every request but this one can be sent twice.
@@ -109,7 +111,7 @@ class Caller:
                 raise
             from teaqueue.api.local import LocalCall  # The engine is slow to import, and often not needed.
 
-            if (local := LocalCall.attempt(self.paths, request, self._say)) is None:
+            if (local := LocalCall.attempt(self.paths, request, self._say, self.must_exist)) is None:
                 raise
             return local, local.next_message()
         channel.queue(request)

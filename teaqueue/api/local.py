@@ -1,19 +1,27 @@
 """The engine in this process, for a queue that no server has open."""
 
 import contextlib
+import time
 from collections import deque
 
 from teaqueue.engine.engine import Engine
-from teaqueue.engine.opening import prepare_folder, try_lock
+from teaqueue.engine.opening import check_queue, foreign_claim, prepare_folder, try_lock
 from teaqueue.engine.requests import Requests, refusal
 from teaqueue.engine.settings import Settings
 from teaqueue.engine.world import World
-from teaqueue.errors import Refused, Say
+from teaqueue.errors import Busy, Refused, Say, explain
+from teaqueue.net.finding import running_address
 from teaqueue.protocol.frames import Message
-from teaqueue.storage.disk import ReadOnlyDisk
+from teaqueue.storage.aliases import first_name, leave_pointer
+from teaqueue.storage.disk import Disk
+from teaqueue.storage.lock import Lock, NameLock
+from teaqueue.storage.overlay import OverlayDisk
 from teaqueue.storage.paths import Paths
 
+_LOOKING_VERBS = ("status", "state", "list", "history", "wait", "stop")
 _CREATING_VERBS = ("add", "restore")
+_PAUSING_VERBS = ("pause", "resume")
+_BRIEF_WRITER_SECONDS = 0.6  # An add waits so long for a writer, before it leaves its lines in the journal.
 
 
 class LocalCall:
@@ -24,23 +32,41 @@ class LocalCall:
         self._requests: Requests | None = None
 
     @classmethod
-    def attempt(cls, paths: Paths, request: Message, say: Say) -> "LocalCall | None":
+    def attempt(cls, paths: Paths, request: Message, say: Say, must_exist: bool) -> "LocalCall | None":
         """None if a server or another verb has the queue. The lock is free again before any page is read."""
-        world = World(say=lambda level, text: say(level, text) if level == "alert" else None)
-        prepare_folder(world, paths, may_create=request.kind in _CREATING_VERBS)
-        lock, is_free = try_lock(paths, "lock")
-        if not is_free:
+        disk = Disk(paths := first_name(paths))
+        if NameLock(disk, paths).is_taken():
             return None
+        may_create = request.kind in _CREATING_VERBS or (request.kind in _PAUSING_VERBS and not must_exist)
+        is_imagined = not (must_exist or may_create or check_queue(disk, paths))  # It counts as empty.
+        only_looks = is_imagined or request.kind in _LOOKING_VERBS
+        world = World(
+            say=lambda level, text: say(level, text) if level == "alert" else None,
+            disk=OverlayDisk(disk) if only_looks else disk,
+        )
+        lock = Lock(disk, paths.in_state("lock"))
         try:
+            if is_imagined or (
+                request.kind in _PAUSING_VERBS and may_create and not check_queue(disk, paths)
+            ):
+                world.disk.append(paths.queue, b"", sync=False)
+            prepare_folder(world.disk, paths, may_create)
+            if not (lock.share() if only_looks else try_lock(lock)):
+                if (advice := foreign_claim(lock, paths)) and not running_address(paths):
+                    raise Busy(advice)
+                return None
+            leave_pointer(world.disk, paths)
             return cls()._run(world, paths, None, request)
+        except OSError as error:  # The caller would take it for a lost connection, and try again.
+            raise Refused(f"cannot use {explain(error)}. Check the path and its permissions.") from None
         finally:
             lock.release()
 
     @classmethod
     def dry(cls, paths: Paths, settings: Settings | None, request: Message) -> "LocalCall":
         """What a server started now would answer, with nothing written."""
-        world = World(disk=ReadOnlyDisk())
-        prepare_folder(world, paths)
+        world = World(disk=OverlayDisk(Disk(paths := first_name(paths))))
+        prepare_folder(world.disk, paths)
         return cls()._run(world, paths, settings, request)
 
     def _run(self, world: World, paths: Paths, settings: Settings | None, request: Message) -> "LocalCall":
@@ -51,10 +77,15 @@ class LocalCall:
             return self
         if settings:
             engine.ledger.begin_run()
-        self._requests = Requests(engine)
+        self._requests, was_deferred = Requests(engine), bool(engine.ledger.deferred)
         self.queue(request)
         with contextlib.suppress(OSError):  # What a verb must make durable, it has.
-            engine.close()
+            if world.disk.keeps_writes:
+                deadline = time.monotonic() + _BRIEF_WRITER_SECONDS
+                while engine.ledger.deferred and not was_deferred and time.monotonic() < deadline:
+                    time.sleep(0.02)
+                    engine.adder.catch_up()
+                engine.close()
         return self
 
     def queue(self, message: Message) -> None:

@@ -4,7 +4,7 @@ import os
 import shlex
 
 from teaqueue.net.finding import Target
-from teaqueue.storage.paths import DEFAULT_QUEUE
+from teaqueue.storage.paths import DEFAULT_QUEUE, queue_flags
 
 
 def name_of(target: Target) -> str:
@@ -13,10 +13,7 @@ def name_of(target: Target) -> str:
 
 def flags_for(target: Target) -> list[str]:
     """Those that choose this queue, whatever the environment says. None where leaving them out does too."""
-    if target.host:
-        return ["--host", target.host]
-    queue = target.queue or DEFAULT_QUEUE
-    return [] if queue == DEFAULT_QUEUE and Target.choose(None, None) == Target() else ["-q", queue]
+    return ["--host", target.host] if target.host else queue_flags(target.queue or DEFAULT_QUEUE)
 
 
 def command_for(target: Target, verb: str, anywhere: bool = False) -> str:

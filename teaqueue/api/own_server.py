@@ -4,7 +4,6 @@ import threading
 from typing import TYPE_CHECKING
 
 from teaqueue.api.options import ServerOptions
-from teaqueue.engine.world import World
 from teaqueue.errors import Say, TeaqueueError, Unreachable
 from teaqueue.net.finding import EVERY_ADDRESS, Target, connect, join_host
 from teaqueue.server.server import Server, Summary
@@ -19,7 +18,7 @@ _TRIES = 3
 
 def open_server(paths: Paths, options: ServerOptions, say: Say, default_port: int | None = None) -> Server:
     port = default_port if options.port is None else options.port
-    return Server(paths, options.settings, World(say=say), options.listen_address, port)
+    return Server(paths, options.settings, say, options.listen_address, port)
 
 
 class OwnServer:

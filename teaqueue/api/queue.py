@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from teaqueue.api.caller import Caller
-from teaqueue.api.naming import name_of
+from teaqueue.api.naming import flags_for, name_of
 from teaqueue.core.declaring import method_takes
 from teaqueue.core.kinds import Duration
 from teaqueue.errors import Refused, Say, Unreachable, say_nothing
@@ -101,7 +101,9 @@ class Queue:
         return Added(reply.added, reply.replaced, reply.skipped)
 
     def status(self) -> Status:
-        return Status.read(self.caller.call(requests.GetStatus().frame()))
+        return Status.read(
+            self.caller.call(requests.GetStatus(flags=tuple(flags_for(self.caller.target))).frame())
+        )
 
     def healthy(self) -> bool:
         """False if `status` has any advice, or cannot be had."""

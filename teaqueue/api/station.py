@@ -21,7 +21,7 @@ from teaqueue.errors import Refused, Say, Unreachable
 from teaqueue.net.finding import Target
 from teaqueue.protocol.requests import GetStatus
 from teaqueue.protocol.status import Status
-from teaqueue.server.server import AlreadyServed
+from teaqueue.server.tenancy import AlreadyServed
 
 _TAKE_OVER_SECONDS = 0.5
 

@@ -1,15 +1,30 @@
 """Where each line stands now: the ledger, which knows keys, laid over a sheet, which knows positions."""
 
 import heapq
+import math
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
-from teaqueue.core.counting import pay
+from teaqueue.core.clock import CORRECTION_SECONDS, rely_on
+from teaqueue.core.counting import pay, subtract
 from teaqueue.core.cron import next_firing
 from teaqueue.core.ledger import Ledger
 from teaqueue.core.lines import given_id, keys_of, make_key, split_options
-from teaqueue.core.marks import BACKOFF, BLOCKED, CRON, DONE, FAILED, MARKS, MARKS_OF, RUNNING, WAITING, Mark
+from teaqueue.core.marks import (
+    BACKOFF,
+    BLOCKED,
+    CRON,
+    DONE,
+    FAILED,
+    MARKS,
+    MARKS_OF,
+    RUNNING,
+    SKIPPED,
+    UNSTARTED,
+    WAITING,
+    Mark,
+)
 from teaqueue.core.sheet import Sheet
 from teaqueue.core.text import encode
 from teaqueue.core.unique import Catalog, DigestSet, skip_repeats
@@ -59,6 +74,7 @@ class Board:
         self._unmatched = pay(sheet, entries, DONE)  # Entries without a copy.
         self._paid_up_to = len(sheet.marks)
         self._absent_failed = Counter(ledger.failed)
+        self._absent_dropped = Counter(ledger.dropped)
         self._absent_tries = set(ledger.tries) - set(self._busy)
         self._blocked: dict[bytes, deque[Sequence[int]]] = {}
         self._alarms: list[tuple[float, int]] = []  # A heap of time and position, for retries and firings.
@@ -84,6 +100,9 @@ class Board:
         if self._paid_up_to < len(sheet.marks):
             self._unmatched = pay(sheet, [list(self._unmatched.elements())], DONE, start)
             self._paid_up_to = len(sheet.marks)
+        self._absent_dropped = pay(
+            sheet, [list(self._absent_dropped.elements())], SKIPPED, start, (*UNSTARTED, CRON)
+        )
         self._place(set(self._unplaced), start)
         self._absent_failed = pay(sheet, [list(self._absent_failed.elements())], FAILED, start)
         self._absent_tries = set(pay(sheet, [list(self._absent_tries)], BACKOFF, start))
@@ -131,24 +150,60 @@ class Board:
 
     def misses_lines(self) -> bool:
         """Whether the file lacks a line that something is known about."""
-        return bool(self._unmatched or self._absent_failed or self._absent_tries or self._absent_crons())
+        absent = self._unmatched or self._absent_failed or self._absent_dropped or self._absent_tries
+        return bool(absent or self._absent_crons())
 
     def _absent_crons(self) -> set[bytes]:
         return self.ledger.fired.keys() - {firing.name for firing in self._firings.values()}
 
-    def settle(self) -> list[bytes]:
+    @property
+    def unmatched(self) -> Mapping[bytes, int]:
+        """Entries whose copies the file lacks."""
+        return self._unmatched
+
+    def has_past(self) -> bool:
+        """Whether anything has happened to a line of the file."""
+        return bool(self.sheet.count((RUNNING, FAILED, DONE)) or self.ledger.dropped)
+
+    def settle(self, deleted: Counter[bytes]) -> list[bytes]:
         """Accept that what the file lacks was deleted. Returns the entries that are thereby spent."""
+        self._keep_waiting_twins(deleted)
         spent = list(self._unmatched.elements())
         for forget, keys in (
             (self.ledger.unfail, list(self._absent_failed.elements())),
+            (self.ledger.undrop, list(self._absent_dropped.elements())),
             (self.ledger.forget, list(self._absent_tries)),
             (self.ledger.unschedule, list(self._absent_crons())),
         ):
             if keys:
                 forget(keys)
-        self._unmatched, self._absent_failed, self._absent_tries = Counter(), Counter(), set()
+        for absent_keys in (self._unmatched, self._absent_failed, self._absent_dropped, self._absent_tries):
+            absent_keys.clear()
         self._settled = True
         return spent
+
+    def _keep_waiting_twins(self, deleted: Counter[bytes]) -> None:
+        """Nothing shows which of two copies was deleted, so the one that has got further counts as gone."""
+        absent = {SKIPPED: self._absent_dropped, DONE: self._unmatched, FAILED: self._absent_failed}
+        for mark in (SKIPPED, DONE, FAILED, RUNNING):
+            deleted = deleted - (Counter(self._unplaced) if mark == RUNNING else absent[mark])
+            for positions, lines in self.sheet.chunks([mark] if deleted else []):
+                keys = keys_of(lines)
+                for position, key in (
+                    () if deleted.keys().isdisjoint(keys) else zip(positions, keys, strict=True)
+                ):
+                    is_repeat = mark == SKIPPED and key not in self.ledger.dropped  # Under --unique.
+                    if key in deleted and position not in self._firings and not is_repeat:
+                        subtract(deleted, [key])
+                        if mark == RUNNING:
+                            self._busy[key] = NOWHERE
+                            self.detach({key})
+                        else:
+                            # A failed copy is still to be done, so the next board gives it this place.
+                            subtract(self._absent_failed, [key] if mark != FAILED else [])
+                            absent[mark][key] += 1
+                        self.put_back([position])
+                        self.outdate()
 
     def finished_keys(self) -> list[bytes]:
         """Every entry that counts."""
@@ -161,8 +216,10 @@ class Board:
         text, line_id, options = split_options(line)
         assert options.cron is not None
         name = encode(options.cron) + b" " + make_key(text, line_id)
-        if name not in self.ledger.fired:
-            self.ledger.set_fired([name], values=[max(now, (options.at or 0) - 1)])
+        begin = max(now, (options.at or 0) - 1)
+        if self.ledger.fired.get(name, math.inf) > begin + CORRECTION_SECONDS:
+            rely_on(self.ledger, now)
+            self.ledger.set_fired([name], values=[begin])
         self._firings[position] = Firing(name, text, options.cron, MARKS[options.priority])
         self._schedule(position)
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import compress, repeat
+from itertools import compress, repeat, zip_longest
 from operator import not_
 
 from teaqueue.core.lines import keys_of
@@ -13,13 +13,19 @@ _LEAD = 2000  # Entries are read so far ahead, so that most copies find theirs w
 _OUT_OF_STEP = 20_000
 
 
-def pay(sheet: Sheet, entries: Iterable[list[bytes]], mark: Mark, start: int = 0) -> Counter[bytes]:
+def pay(
+    sheet: Sheet,
+    entries: Iterable[list[bytes]],
+    mark: Mark,
+    start: int = 0,
+    among: Iterable[Mark] = UNSTARTED,
+) -> Counter[bytes]:
     """Give `mark` to one copy for each key in `entries`, and return the keys that found no copy.
 
     Both sides are read in step and only what is unmatched so far is kept. Lines finish in about the
-    order of the file, so that is usually little, however many there are. A cron line is never paid for.
+    order of the file, so that is usually little, however many there are.
     """
-    chunks = sheet.chunks(UNSTARTED, start)
+    chunks = sheet.chunks(among, start)
     batches = filter(None, entries)
     credit = Counter[bytes]()  # Entries that have met no copy yet.
     unpaid: dict[bytes, list[int]] = {}  # Copies that have met no entry yet.
@@ -76,11 +82,24 @@ def _spend(credit: Counter[bytes], keys: list[bytes]) -> bytes:
     return bytes(found)
 
 
+def missing_from(new: Iterable[list[bytes]], old: Iterable[list[bytes]]) -> Counter[bytes]:
+    """The keys that `old` has more often than `new`. Like `pay`, it keeps only what is unmatched so far."""
+    gone, gained = Counter[bytes](), Counter[bytes]()
+    for old_keys, new_keys in zip_longest(old, new, fillvalue=list[bytes]()):
+        gone.update(_unmatched(gained, old_keys))
+        gained.update(_unmatched(gone, new_keys))
+    return gone
+
+
+def _unmatched(credit: Counter[bytes], keys: list[bytes]) -> list[bytes]:
+    return list(compress(keys, map(not_, _spend(credit, keys)))) if credit else keys
+
+
 def without(batches: Iterable[list[bytes]], removed: Mapping[bytes, int]) -> Iterator[list[bytes]]:
     """The keys, less as many of each as `removed` counts."""
     left = Counter(removed)
     for batch in batches:
-        yield list(compress(batch, map(not_, _spend(left, batch)))) if left else batch
+        yield _unmatched(left, batch)
 
 
 def subtract(counts: Counter[bytes], keys: Iterable[bytes]) -> None:

@@ -4,6 +4,7 @@ It changes only through the methods marked `@_recorded`. Calling one also queues
 journal, and `replay` makes the same call again, so a record has the same effect after a crash as before.
 """
 
+import contextlib
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
@@ -11,9 +12,24 @@ from typing import Any, ParamSpec, cast
 
 from teaqueue.core.counting import subtract
 from teaqueue.core.lease import CLOSED, LOST, OUT, Lease, Loan, Span
-from teaqueue.core.records import REWRITE, Effects, LogPlace, Note, Record, Value
+from teaqueue.core.records import (
+    GROUP,
+    REWRITE,
+    SEEN,
+    STAGED,
+    Addition,
+    Change,
+    Effects,
+    Note,
+    Place,
+    Record,
+    Value,
+)
 
 _REQUESTS_KEPT = 1000
+_OVERTAKEN_LINES = (
+    2_000_000  # Past this, the oldest changes are forgotten, for an editor that is never closed.
+)
 _KEYS_IN_RECORD = 100_000  # Joining takes 80 bytes of scratch memory for each.
 
 Keys = Sequence[bytes]
@@ -47,12 +63,17 @@ class Ledger:
         self._deaths: dict[bytes, int] = {}
         self._failed: Counter[bytes] = Counter()
         self._fired: dict[bytes, float] = {}
-        self._checkpoint = self._log_end = LogPlace()
+        self._checkpoint = self._log_end = Place()
         self._unlogged: list[bytes] = []
         self._carried: Keys = ()
         self._spent: Counter[bytes] = Counter()
         self._notes: dict[str, Record] = {}
         self._requests: dict[str, None] = {}
+        self._deferred: list[Addition] = []
+        self._dropped: Counter[bytes] = Counter()
+        self._overtaken: list[Change] = []
+        self._overtaken_keys: set[bytes] = set()
+        self._overtaken_lines = 0
         # The same objects, under types that let others only read them.
         self.leases: Mapping[str, Lease] = self._leases
         self.by_client: Mapping[str, Mapping[str, Lease]] = self._by_client
@@ -70,12 +91,19 @@ class Ledger:
             self._requests
         )  # Recent adds, so that one sent twice is made once.
 
+        self.deferred: Sequence[Addition] = self._deferred  # Confirmed, and waiting for a writer to leave.
+        self.dropped: Mapping[bytes, int] = (
+            self._dropped
+        )  # Removed, and brought back by an editor's old buffer.
+        self.overtaken: Sequence[Change] = self._overtaken  # What an editor's buffer may lack, oldest first.
+        self.overtaken_keys: Set[bytes] = self._overtaken_keys  # Those that these changes removed.
+
     @property
-    def checkpoint(self) -> LogPlace:
+    def checkpoint(self) -> Place:
         return self._checkpoint
 
     @property
-    def log_end(self) -> LogPlace:
+    def log_end(self) -> Place:
         return self._log_end
 
     @property
@@ -109,6 +137,14 @@ class Ledger:
         method, takes_lines = _METHODS[record.kind]
         method(self, record.lines, **record.fields) if takes_lines else method(self, **record.fields)
 
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        """A crash keeps all of the records made inside, or none. The journal must not be written meanwhile."""
+        start = len(self._unwritten)
+        yield
+        if (count := len(self._unwritten) - start) > 1:
+            self._unwritten.insert(start, Record(GROUP, {"count": count}))
+
     def take_unwritten(self) -> list[Record]:
         records, self._unwritten = self._unwritten, []
         return records
@@ -122,6 +158,7 @@ class Ledger:
             ("unlogged", self._unlogged),
             ("fail", list(self._failed.elements())),
             ("disown", list(self._detached)),
+            ("drop", list(self._dropped.elements())),
         ):
             for start in range(0, len(keys), _KEYS_IN_RECORD):
                 yield Record(kind, {}, keys[start : start + _KEYS_IN_RECORD])
@@ -129,6 +166,11 @@ class Ledger:
             if values:
                 yield Record(kind, {"values": list(values.values())}, list(values))
         yield Record("requests", {"ids": list(self._requests)})
+        for lines, front, unique, as_is in self._deferred:
+            yield Record("defer", {"front": front, "unique": unique, "as_is": as_is}, lines)
+        for change in self._overtaken:
+            lines, ends = change.flat()
+            yield Record("change", {"ends": ends}, lines)
         yield from self._notes.values()
         for lease in self._leases.values():
             fields = {"id": lease.id, "client": lease.client, "host": lease.host, "at": lease.at}
@@ -249,13 +291,13 @@ class Ledger:
 
     @_recorded("checkpoint")
     def set_checkpoint(
-        self, carried: Keys = (), /, *, mark: LogPlace, covers_unlogged: bool = False, sequel: Effects = ()
+        self, carried: Keys = (), /, *, mark: Place, covers_unlogged: bool = False, sequel: Effects = ()
     ) -> None:
         """From now on, the entries that count are `carried` and those after `mark`.
 
         With `covers_unlogged`, `carried` has the unlogged keys already, so they must not count a second time.
         """
-        self._checkpoint = self._log_end = LogPlace.read(mark)
+        self._checkpoint = self._log_end = Place.read(mark)
         self._carried = carried
         spent = Counter(self._unlogged) if covers_unlogged else self._spent & Counter(self._unlogged)
         self._spent.clear()
@@ -265,9 +307,9 @@ class Ledger:
             self.replay(Record(kind, fields))
 
     @_recorded("log_end")
-    def set_log_end(self, *, mark: LogPlace, logged: int = 0) -> None:
+    def set_log_end(self, *, mark: Place, logged: int = 0) -> None:
         """done.txt now ends here, and has the first `logged` of the unlogged keys."""
-        self._log_end = LogPlace.read(mark)
+        self._log_end = Place.read(mark)
         del self._unlogged[:logged]
 
     @_recorded("unlogged")
@@ -283,6 +325,59 @@ class Ledger:
     @_recorded("spend")
     def spend(self, keys: Keys, /) -> None:
         self._spent.update(keys)
+
+    # Adds that wait, and editors.
+
+    @_recorded("defer")
+    def defer(
+        self, lines: Keys, /, *, front: bool = False, unique: bool = False, as_is: bool = False
+    ) -> None:
+        self._deferred.append(Addition(lines, bool(front), bool(unique), bool(as_is)))
+
+    @_recorded("undefer")
+    def undefer(self, *, count: int) -> None:
+        del self._deferred[:count]
+
+    @_recorded("take_back")
+    def take_back_deferred(self, *, ids: list[str]) -> None:
+        """The latest could not be made durable, so its requests were refused."""
+        self._deferred.pop()
+        for request_id in ids:
+            self._requests.pop(request_id, None)
+
+    def _add_change(self, lines: Keys, /, *, ends: Sequence[int]) -> None:
+        self._overtaken.append(change := Change.read(lines, ends))
+        self._overtaken_keys.update(change.removed)
+        self._overtaken_lines += len(lines)
+        while self._overtaken_lines > _OVERTAKEN_LINES and len(self._overtaken) > 1:
+            self._overtaken_lines -= sum(map(len, oldest := self._overtaken.pop(0)))
+            self._overtaken_keys.difference_update(oldest.removed)
+
+    add_change = _recorded("change")(_add_change)
+
+    @_recorded("overtake")
+    def _add_staged_change(self) -> None:
+        if staged := self._notes.pop(STAGED.name, None):
+            self._add_change(staged.lines, ends=staged.fields["value"])
+
+    @_recorded("caught_up")
+    def forget_changes(self) -> None:
+        self._overtaken.clear()
+        self._overtaken_keys.clear()
+        self._overtaken_lines = 0
+
+    @_recorded("drop")
+    def drop(self, keys: Keys, /) -> None:
+        self._dropped.update(keys)
+
+    @_recorded("undrop")
+    def undrop(self, keys: Keys, /) -> None:
+        subtract(self._dropped, keys)
+
+    @_recorded("rewritten")
+    def _forget_old_file(self) -> None:
+        self._dropped.clear()
+        self._notes.pop(SEEN.name, None)
 
     # What the engine keeps.
 

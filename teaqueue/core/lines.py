@@ -160,6 +160,20 @@ def option_suffix(values: dict[str, Any]) -> bytes:
     return MARKER + b" " + words
 
 
+def on_hold(line: bytes) -> bytes:
+    if MARKER not in line:
+        return line + MARKER + b" hold"
+    return line if split_options(line)[2].hold else line + b" hold"
+
+
+def with_options(line: bytes, **changes: Any) -> bytes:
+    """The line with these options set, or with None, removed."""
+    options = describe(line) | changes
+    del options["line"]
+    suffix = option_suffix(options)
+    return text_of(line) + suffix if suffix else make_key(text_of(line))
+
+
 def compose(text: bytes, suffix: bytes = b"") -> bytes:
     """The line for text that has to stay text, whatever it contains."""
     text = text.removeprefix(BOM)

@@ -50,7 +50,7 @@ MOVES: dict[tuple[Mark, ...], tuple[Mark, ...]] = {
     (BLOCKED,): (*_PUT_BACK, *_RECOGNISED),
     (RUNNING,): (*_PUT_BACK, BACKOFF, FAILED, DONE),
     (BACKOFF,): (*_PUT_BACK, BACKOFF, FAILED, DONE),  # The last two when a lost client reports after all.
-    (FAILED,): _PUT_BACK,
+    (FAILED, DONE, SKIPPED): _PUT_BACK,
 }
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Generic, NamedTuple, NotRequired, TypedDict, TypeVar
 
+from teaqueue.core.lines import keys_of
+
 Value = TypeVar("Value")
 
 
@@ -14,15 +16,18 @@ class Record(NamedTuple):
     lines: Sequence[bytes] = ()
 
 
-class LogPlace(NamedTuple):
-    """A place in done.txt, with a digest of what comes just before it, to tell if it is still that file."""
+GROUP = "group"  # The kind of a record that makes the next `count` records apply all together or not at all.
+
+
+class Place(NamedTuple):
+    """A place in a file, with a digest of what comes just before it, to tell if it is still that file."""
 
     offset: int = 0
     digest: str = ""
     entries: int | None = 0  # None until somebody needs them counted.
 
     @classmethod
-    def read(cls, values: Sequence[Any]) -> "LogPlace":
+    def read(cls, values: Sequence[Any]) -> "Place":
         offset, digest, entries = values
         if not 0 <= offset < 1 << 62:
             raise ValueError("not an offset")
@@ -37,6 +42,54 @@ Effects = Sequence[Effect]
 
 def remembering_requests(ids: list[str]) -> Effect:
     return "requests", {"ids": ids}
+
+
+def rewriting() -> Effect:
+    return "rewritten", {}
+
+
+def overtaking_editor() -> Effect:
+    """The change in the STAGED note has been made."""
+    return "overtake", {}
+
+
+def forgetting_changes() -> Effect:
+    return "caught_up", {}
+
+
+def undeferring(count: int) -> Effect:
+    return "undefer", {"count": count}
+
+
+class Addition(NamedTuple):
+    """Lines to put into the queue file, and how."""
+
+    lines: Sequence[bytes]
+    front: bool = False
+    unique: bool = False
+    as_is: bool = False  # They are being put back, so they replace no line and keep their ids.
+
+
+class Change(NamedTuple):
+    """What one rewrite or append did to a file that an editor had open."""
+
+    removed: Sequence[bytes] = ()  # Keys.
+    twins: Sequence[bytes] = ()  # The copies that it left alone, of the keys that it removed or added.
+    added: Sequence[bytes] = ()  # Whole lines.
+
+    def touched(self) -> set[bytes]:
+        return {*self.removed, *keys_of(list(self.added))}
+
+    def flat(self) -> tuple[list[bytes], list[int]]:
+        """As the lines of a record, and where its parts end."""
+        return [*self.removed, *self.twins, *self.added], [
+            len(self.removed),
+            len(self.removed) + len(self.twins),
+        ]
+
+    @classmethod
+    def read(cls, lines: Sequence[bytes], ends: Sequence[int]) -> "Change":
+        return cls(lines[: ends[0]], lines[ends[0] : ends[1]], lines[ends[1] :])
 
 
 class Note(Generic[Value]):
@@ -64,7 +117,8 @@ class RewriteIntent(TypedDict):
     new_digest: str
     old_digest: str
     old_size: int
-    checkpoint: Sequence[Any]  # The LogPlace that goes with the new file.
+    new_size: NotRequired[int]
+    checkpoint: Sequence[Any]  # The Place that goes with the new file.
     sequel: Effects
 
 
@@ -84,6 +138,15 @@ class Identity(TypedDict):
     inode: int | None
 
 
+class LogFile(TypedDict):
+    """What is needed to tell an append to done.txt from another file in its place."""
+
+    inode: int | None  # None where inode numbers prove nothing.
+    is_gone: bool
+    head: Sequence[Any] | None  # A Place near the start, once the file is long enough to need one.
+    former: list[list[Sequence[Any]]]  # The head and the end of each log that went away.
+
+
 APPEND = Note[AppendIntent]("append")
 REWRITE = Note[RewriteIntent]("rewrite")
 WATCHED = Note[dict[str, Watch]]("retired")  # By the file's name, oldest first.
@@ -92,3 +155,10 @@ LOG_NAME = Note[str]("done")
 SETTINGS = Note[dict[str, bool]]("settings")
 SERVED = Note[bool]("served")
 PAUSED = Note[bool]("paused")
+LOG_FILE = Note[LogFile]("log")
+STAGED = Note[list[int]]("staged")  # A Change that is about to be made, in its flat form.
+SEEN = Note[str]("seen")  # The name of our copy of the queue file as it was last seen.
+SIZE_AND_TIME = Note[list[int]]("stamp")  # Of the queue file, to know it again under another name.
+OWN_END = Note[Sequence[Any]]("own")  # A Place at the end of the queue file as we created it.
+HAS_FIRST = Note[bool]("first")  # first.txt is from after the queue was last empty.
+LATEST_TIME = Note[float]("time")  # The latest time on which a retry or a firing is based.

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from teaqueue.core.board import NOWHERE, Board
+from teaqueue.core.clock import rely_on
 from teaqueue.core.lease import CLOSED, LOST, OUT, Lease, Loan, spans_of
 from teaqueue.core.lines import has_options, key_of, split_all, split_options
 from teaqueue.core.marks import BACKOFF, DONE, FAILED
@@ -127,6 +128,7 @@ class Scheduler:
     def _end_firing(self, position: int, now: float) -> bool:
         if firing := self.board.firings.get(position):
             # Counting on from now skips every firing that fell due while this one was unfinished.
+            rely_on(self.ledger, max(now, firing.at))
             self.ledger.set_fired([firing.name], values=[max(now, firing.at)])
         return firing is not None
 
@@ -137,6 +139,7 @@ class Scheduler:
             position, attempt, span = board.busy[key], self.attempt(key), (index, index + 1)
             if may_retry and position != NOWHERE and attempt <= self._retries_of(position):
                 wait = self._backoff * 2.0 ** min(attempt - 1, 64) * self._jitter.uniform(1, 1.25)
+                rely_on(self.ledger, now)
                 retry_at = now + min(wait, MAX_BACKOFF)
                 self.ledger.fail_attempt(lease=lease.id, span=span, retry_at=retry_at, stays=True)
                 board.back_off(key, position)

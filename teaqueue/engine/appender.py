@@ -1,16 +1,16 @@
-"""Appending to the queue file, exactly once and never into the middle of somebody else's line."""
+"""Appending to the queue file: exactly once, and never where another program is writing."""
 
 import contextlib
 import os
 from collections.abc import Sequence
 
 from teaqueue.core.joined import join_lines
-from teaqueue.core.records import APPEND, AppendIntent, Effects
+from teaqueue.core.records import APPEND, OWN_END, AppendIntent, Effects, Place
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
 from teaqueue.errors import Busy
-from teaqueue.storage.blocks import is_terminated
+from teaqueue.storage.blocks import has_place, is_terminated
 from teaqueue.storage.paths import Paths
 
 
@@ -46,6 +46,8 @@ class Appender:
     def _end(self) -> tuple[int, bytes]:
         """The size, and the newline that the last line needs if it has none."""
         reader = self._disk.open(self._paths.queue)
+        if self._writers.will_overwrite(reader):
+            raise Busy(f"another program is filling {self._paths.shown}. Try again when it ends.")
         size = reader.stamp().size
         if is_terminated(reader, size):
             return size, b""
@@ -64,14 +66,29 @@ class Appender:
         self._disk.append(self._paths.queue, data, sync=True)
         after = self._disk.stamp(self._paths.queue)
         if before and after and after.same_file(before) and after.size == before.size + len(data):
-            self._writers.wrote(after, quiet)
+            self._writers.wrote(before, after, quiet)
 
     def _close(self, effects: Effects, sync: bool) -> None:
-        self._recorder.ledger.take_effect(effects)
-        self._recorder.ledger.set_note(APPEND, None)
+        with self._recorder.ledger.together():
+            self._recorder.ledger.take_effect(effects)
+            self._recorder.ledger.set_note(APPEND, None)
         # Once the user may edit the file again, recovery could no longer tell that these lines went in.
         with contextlib.suppress(OSError):
             self._recorder.sync() if sync else self._recorder.flush()
+
+    def may_have_hidden_writer(self) -> bool:
+        """Whether a writer that we cannot see might write over an append."""
+        reader = self._disk.open(self._paths.queue)
+        is_open = self._writers.is_open(reader)
+        if is_open is None and (own := self._recorder.ledger.note(OWN_END)):
+            end = Place.read(own)
+            if end.offset and has_place(reader, end):
+                return False  # We made this file, and nobody has emptied it since to fill it anew.
+        return (
+            is_open is not False
+            and not self._writers.visible(reader)
+            and self._writers.is_open(reader) is not False
+        )
 
     def create(self) -> None:
         self._disk.append(self._paths.queue, b"", sync=True)
@@ -98,5 +115,8 @@ class Appender:
         elif intent.get("light"):  # It was never confirmed, or the user has deleted or moved it since.
             effects = ()
         else:
-            self._write(self._end()[1] + data)
+            try:
+                self._write(self._end()[1] + data)
+            except Busy:
+                self._recorder.ledger.defer(self._recorder.ledger.lines_of(APPEND), as_is=True)
         self._close(effects, sync=True)

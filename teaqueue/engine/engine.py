@@ -1,16 +1,21 @@
 """One open queue. It belongs to one thread, which calls `turn` whenever anything may have happened."""
 
 import contextlib
+import os
 from collections import deque
 
+from teaqueue.core.board import Board
 from teaqueue.core.marks import DONE, MALFORMED, MARKS_OF
-from teaqueue.core.records import PAUSED, REWRITE, SERVED
+from teaqueue.core.records import PAUSED, REWRITE, SERVED, Addition
 from teaqueue.core.values import plural
+from teaqueue.engine.adder import Added, Adder
 from teaqueue.engine.appender import Appender
 from teaqueue.engine.clients import Clients
 from teaqueue.engine.dispatcher import Dispatcher
 from teaqueue.engine.edit import Edit
+from teaqueue.engine.editors import Editors
 from teaqueue.engine.follower import Follower
+from teaqueue.engine.home import Home, Tenant
 from teaqueue.engine.outcomes import Outcomes
 from teaqueue.engine.peers import Parting, Peer
 from teaqueue.engine.recorder import Recorder
@@ -30,13 +35,16 @@ COMMIT_SECONDS = 0.04
 _IDLE_SECONDS = 0.25  # Events miss some changes, such as those made from another host.
 _RESTLESS_SECONDS = 0.01
 _STALL_SECONDS = 1.0
+_COPIED_EACH_TURN = 4 * 1024 * 1024  # Bytes of the queue file, so that a large one delays no client.
 _FORGET_LINES = 10_000
 _FORGET_SECONDS = 60.0
 _FORGET_HISTORY_BYTES = 16 * 1024 * 1024
 
 
 class Engine:
-    def __init__(self, world: World, paths: Paths, settings: Settings | None) -> None:
+    def __init__(
+        self, world: World, paths: Paths, settings: Settings | None, tenant: Tenant | None = None
+    ) -> None:
         """Recovers from any crash. With `settings` it is a server's; without, it is open for one verb."""
         self.world = world
         self.paths = paths
@@ -44,23 +52,30 @@ class Engine:
         self.recorder = recorder = Recorder(world, paths, settings)
         self.settings = recorder.settings
         self.ledger = recorder.ledger
-        writers = Writers(world, paths)
-        self.follower = Follower(world, paths, recorder, writers)
-        self.appender = Appender(world, paths, recorder, writers)
-        self.rewriter = Rewriter(world, paths, recorder, self.follower, writers, self.appender)
+        self._home = Home(world, paths, recorder, tenant) if tenant else None
+        writers, editors = Writers(world, paths), Editors(world, paths, self.ledger)
+        self.follower = Follower(world, paths, recorder, writers, editors)
+        appender = Appender(world, paths, recorder, writers)
+        self.rewriter = Rewriter(world, paths, recorder, self.follower, writers, appender, editors)
+        self.adder = Adder(world, paths, recorder, self.follower, writers, appender, self.rewriter, editors)
         self.history = History(world.disk, paths, enabled=not self.settings.no_history)
         self.outputs = Outputs(world.disk, paths)
-        self.cancelled = TextLog(world.disk, paths.in_state("cancelled.txt"), paths.queue)
+        self.cancelled = TextLog(world.disk, paths.in_state("cancelled.txt"))
         self.clients = Clients(world, absent=filter(self.ledger.count_out, self.ledger.by_client))
-        self.outcomes = Outcomes(world, recorder, self.clients, self.history, self.outputs)
+        self.outcomes = Outcomes(world, recorder, self.clients, self.history, self.outputs, paths.flags)
         self.dispatcher = Dispatcher(world, recorder, self.follower, self.clients, self.outcomes)
         self._waiters: set[Peer] = set()
         self.backlog: deque[int] = deque(maxlen=7)  # The waiting lines, every ten seconds.
         self.trouble: str | None = None
+        self._announced_problem: str | None = None
         self.is_stopping = self.is_halted = self.is_drained = self._cannot_forget = False
         self.started_at = self._turned_at = self._forgot_at = world.clock()
         self._committed_at = self._sampled_at = self._carried_over_at = 0.0
-        self.appender.recover()
+        if recorder.is_new and len(world.disk.names(os.path.dirname(paths.state))) > 1:
+            from teaqueue.engine.renamed import take_over_counts
+
+            take_over_counts(world, paths, recorder)
+        appender.recover()
         self.rewriter.recover()
         recorder.open_for_work()
         self.rewriter.replaced.carry_over()
@@ -70,7 +85,8 @@ class Engine:
         self.recorder.log.check_writable()
         self.ledger.begin_run()
         self.ledger.set_note(SERVED, True)
-        board = self.follower.current_board()
+        board = self.complete_board()
+        self.follower.forget_closed_editor()
         self.recorder.sync()
         self.follower.notices.on_start(board.sheet, self.recorder)
         if (obstacle := self.rewriter.obstacle()) and not self.settings.no_rewrite:
@@ -78,11 +94,46 @@ class Engine:
                 "warning", f"{self.paths.shown} will not be rewritten, as with --no-rewrite: {obstacle}."
             )
         if self.is_paused:
-            self.world.say("warning", "The queue is paused. To go on: teaqueue resume")
+            self.world.say("warning", f"The queue is paused. To go on: teaqueue resume{self.paths.flags}")
 
     @property
     def is_paused(self) -> bool:
         return bool(self.ledger.note(PAUSED))
+
+    @property
+    def problem(self) -> str | None:
+        """Why the queue cannot be served, if the cause is not a failed write."""
+        return (self._home.problem if self._home else None) or self.follower.problem
+
+    def check_home(self) -> bool:
+        """Whether the server still has its folder. Raises Refused if another has taken its place."""
+        return self._home is None or self._home.check()
+
+    def add(self, addition: Addition, request_ids: list[str]) -> Added:
+        added = self.adder.add(addition, request_ids)
+        if self.follower.is_loaded:
+            with contextlib.suppress(OSError):  # The lines are in, so nothing may refuse the request now.
+                self.follower.follow()
+                self.follower.remember(_COPIED_EACH_TURN)
+        return added
+
+    def complete_board(self) -> Board:
+        """The current board, with the deferred lines if they can go in now."""
+        board = self.follower.current_board()
+        if self.ledger.deferred:
+            self.adder.catch_up()
+            board = self.follower.current_board()
+        return board
+
+    def settled_board(self) -> Board:
+        """For a verb that must see every line."""
+        board = self.complete_board()
+        if self.ledger.deferred or not board.is_settled:
+            raise Busy(f"another program is writing {self.paths.shown}. Try again when it ends.")
+        return board
+
+    def deferred_count(self) -> int:
+        return sum(len(addition.lines) for addition in self.ledger.deferred)
 
     def set_paused(self, paused: bool) -> None:
         if paused != self.is_paused:
@@ -110,6 +161,7 @@ class Engine:
         """Lines by state. A running line counts even if it has been deleted from the file."""
         sheet = self.follower.board.sheet
         counts = {state: sheet.count(marks) for state, marks in MARKS_OF.items() if state != "done"}
+        counts["waiting"] += self.deferred_count()
         return counts | {"running": sum(map(self.ledger.count_out, self.ledger.by_client))}
 
     def failure_count(self) -> int:
@@ -118,14 +170,13 @@ class Engine:
         return sheet.count((*MARKS_OF["failed"], MALFORMED))
 
     def has_nothing_to_do(self) -> bool:
-        board = self.follower.board
-        if (
-            board.busy
-            or board.sheet.count(MARKS_OF["waiting"] + MARKS_OF["delayed"])
-            or not self.follower.is_settled
-        ):
+        follower, board = self.follower, self.follower.board
+        if board.busy or self.ledger.deferred or board.sheet.count(MARKS_OF["waiting"] + MARKS_OF["delayed"]):
             return False
-        return not (self.follower.has_writer() or self.follower.has_changed())
+        if follower.missing_since is not None:
+            return follower.is_gone  # Until then it may be a save, with more lines.
+        has_writer = follower.has_writer() or self.rewriter.replaced.has_writer
+        return follower.is_settled and not (has_writer or follower.has_changed())
 
     @property
     def is_finished(self) -> bool:
@@ -139,6 +190,8 @@ class Engine:
         now = self.world.clock()
         if not 0 <= now - self._turned_at < _STALL_SECONDS:
             self.clients.excuse_absence(now - self._turned_at)
+            if now < self._turned_at - _STALL_SECONDS:  # Delayed lines may have been woken too early.
+                self.follower.outdate()
         self._turned_at = now
         try:
             return self._work(now)
@@ -153,6 +206,13 @@ class Engine:
             return _IDLE_SECONDS
 
     def _work(self, now: float) -> float:
+        if not self.check_home():
+            self._announce_problem(now)
+            self._announce_drained(False, now)
+            with contextlib.suppress(OSError):  # After `umount -l` the folder can still be written.
+                self.flush()
+                self.commit()
+            return _IDLE_SECONDS
         if self.trouble:
             self.commit(compact=True)
             self.trouble = None
@@ -169,11 +229,13 @@ class Engine:
         if self.clients.absent:
             wakes.append(now + 0.1)
         self._check_halt()
-        if self.follower.is_current and not (self.is_paused or self.is_stopping or self.is_halted):
+        if self.follower.may_hand_out and not (self.is_paused or self.is_stopping or self.is_halted):
             if self.dispatcher.hand_out(now) and not self.dispatcher.rate:
                 wakes.append(now)
             if self.dispatcher.rate and self.dispatcher.rate.next_start > now:
                 wakes.append(self.dispatcher.rate.next_start)
+        if self.follower.remember(_COPIED_EACH_TURN) or self.ledger.deferred:
+            wakes.append(now + _RESTLESS_SECONDS * (5 if self.ledger.deferred else 1))
         self.flush()
         if self.ledger.unlogged or self.clients.await_acknowledgement or self.recorder.is_unsynced:
             may_end = self.settings.exit_when_done or self.is_stopping or self.is_halted
@@ -194,15 +256,22 @@ class Engine:
         if not 0 <= now - self._carried_over_at < _IDLE_SECONDS:
             self._carried_over_at = now
             self.rewriter.replaced.carry_over()
-        problem = self.follower.problem
+            self.follower.forget_closed_editor()
         self.follower.follow()
+        if self.ledger.deferred:
+            self.adder.catch_up()
+            self.follower.follow()
         self.follower.notices.flush(now)
-        if self.follower.problem and self.follower.problem != problem:
-            self.clients.recall()
-            self.outcomes.events.emit(ErrorEvent(time=now, message=self.follower.problem))
+        self._announce_problem(now)
         if not 0 <= now - self._sampled_at < 10:
             self._sampled_at = now
             self.backlog.append(self.follower.board.sheet.count(MARKS_OF["waiting"]))
+
+    def _announce_problem(self, now: float) -> None:
+        if self.problem and self.problem != self._announced_problem:
+            self.clients.recall()
+            self.outcomes.events.emit(ErrorEvent(time=now, message=self.problem))
+        self._announced_problem = self.problem
 
     def _check_halt(self) -> None:
         limit = self.settings.halt_after
@@ -254,7 +323,7 @@ class Engine:
 
     def tidy(self) -> int:
         """Rewrite the queue file now. Returns how many finished lines were removed."""
-        self.follower.current_board()
+        self.complete_board()
         removed = self.rewriter.rewrite(Edit())
         if self.settings.forget and (removed or self.follower.is_settled):
             self._forgot_at = self.world.clock()
@@ -266,6 +335,15 @@ class Engine:
         return removed
 
     def close(self) -> None:
+        if self.follower.is_loaded and self.world.disk.keeps_writes:
+            if self.ledger.overtaken or self.ledger.deferred:
+                with contextlib.suppress(Refused):
+                    self.complete_board()
+                    self.follower.forget_closed_editor()
+                    if self.is_drained and self.has_nothing_to_do():
+                        self.ledger.forget_changes()  # The work is over, and whatever is saved next is a new list.
+            while self.follower.remember(_COPIED_EACH_TURN):
+                pass
         self.flush()
         self.commit(compact=self.is_server or self.recorder.is_slow_to_open)
         self.recorder.sync()

@@ -1,11 +1,17 @@
 """The owner of the current board: it follows the queue file and done.txt, and knows when to count afresh."""
 
+import contextlib
+
 from teaqueue.core.board import Board
-from teaqueue.core.marks import BLANK
+from teaqueue.core.clock import follow_clock
+from teaqueue.core.lines import keys_of
+from teaqueue.core.marks import BLANK, STATE_OF
 from teaqueue.core.scheduler import Scheduler
 from teaqueue.core.sheet import Stale
+from teaqueue.engine.editors import Editors
 from teaqueue.engine.notices import Notices
 from teaqueue.engine.recorder import Recorder
+from teaqueue.engine.saves import Saves
 from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
 from teaqueue.errors import Busy, Refused, explain
@@ -18,6 +24,10 @@ _SAVE_SECONDS = 0.1  # Time for a save in progress to end, before we work with w
 # What a writer has not put back is not yet deleted, but one that never leaves cannot be waited for.
 _PATIENCE_SECONDS = 30.0
 _PATIENCE_WITH_OLD_WRITER = 1.0
+_OLD_BUFFER_SECONDS = (
+    2.0  # How long nothing is handed out while a save that may be from an old buffer is written.
+)
+_COARSE_TIME_SECONDS = 2.1  # Some file systems keep times only to 2 s, so a second change may not show.
 _AUDIT_BLOCKS = 64
 _AUDIT_SECONDS = 0.009  # The least time from one part of an audit to the next, however busy the server is.
 
@@ -28,12 +38,16 @@ class Follower:
     board: Board
     scheduler: Scheduler
 
-    def __init__(self, world: World, paths: Paths, recorder: Recorder, writers: Writers) -> None:
+    def __init__(
+        self, world: World, paths: Paths, recorder: Recorder, writers: Writers, editors: Editors
+    ) -> None:
         self.is_loaded = False
-        self.is_current = False  # Lines may be handed out.
+        self.is_current = False  # The board shows the file as it is.
         self.problem: str | None = None
         self.generation = ""  # Changes whenever positions do.
-        self.notices = Notices(world.say, paths.shown)
+        self.notices = Notices(world.say, paths)
+        self.saves = Saves(world, paths, recorder)
+        self._editors = editors
         self.missing_since: float | None = None
         self._world = world
         self._paths = paths
@@ -45,13 +59,29 @@ class Follower:
         self._is_own_rewrite = False
         self._had_writer = False
         self._replaced_at: float | None = None
-        self._settle_by = 0.0
+        self._loaded_at = self._grown_at = self._patience = 0.0
+        self._suspect_at: float | None = None
         self._unaudited = self._audit_at = 0
         self._audited_at = 0.0
 
     @property
     def is_settled(self) -> bool:
         return self.is_current and self.board.is_settled
+
+    @property
+    def may_hand_out(self) -> bool:
+        may_be_old_buffer = self._recorder.ledger.overtaken and not self.is_settled
+        return self.is_current and not (
+            may_be_old_buffer and self._is_within(_OLD_BUFFER_SECONDS, self._loaded_at)
+        )
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether the file has been missing for longer than a save takes."""
+        return self.missing_since is not None and not self._is_within(EMPTY_SECONDS, self.missing_since)
+
+    def _is_within(self, seconds: float, since: float) -> bool:
+        return 0 <= self._world.clock() - since < seconds
 
     @property
     def is_stale(self) -> bool:
@@ -71,13 +101,20 @@ class Follower:
         """Whether to look again soon. There is no event for a writer closing the file."""
         if not self.is_loaded or self.problem:
             return False
-        return not self.is_settled or self.board.is_outdated or bool(self._unaudited or self._has_tail())
+        is_settling = not self.board.is_settled and self._is_within(EMPTY_SECONDS * 2, self._loaded_at)
+        return (
+            is_settling
+            or not self.is_current
+            or self.board.is_outdated
+            or bool(self._unaudited or self.has_tail())
+        )
 
-    def _has_tail(self) -> bool:
+    def has_tail(self) -> bool:
+        """Whether the file ends in a line that is not yet whole."""
         return self._seen is not None and self._seen.size > self.file.size
 
     def has_writer(self) -> bool:
-        return self._has_tail() or self._writers.is_writing(self.file.reader)
+        return self.has_tail() or self._writers.is_writing(self.file.reader)
 
     def has_changed(self) -> bool:
         return self._world.disk.stamp(self._paths.queue) != self._seen
@@ -109,6 +146,39 @@ class Follower:
 
     def follow(self) -> None:
         self._recorder.check_log(self.board_if_any)
+        if follow_clock(self._recorder.ledger, self._world.clock()):
+            self.outdate()
+        for _ in range(2):  # Settling can call for a new board.
+            self._try_to_look()
+            if not self.is_current or self.board.is_settled:
+                return
+            try:
+                self._settle()
+            except Stale:
+                self.outdate()
+            if not self.is_stale:
+                return
+            self.is_current = False
+
+    def remember(self, most_bytes: int) -> bool:
+        """See Saves.remember."""
+        if self.is_settled and not self.is_stale:
+            with contextlib.suppress(Stale):  # The next look meets the same change.
+                return self.saves.remember(self.board, self.file, most_bytes)
+        return False
+
+    def forget_closed_editor(self) -> None:
+        """It has quit without saving. It is looked for first, since one that saves and quits changes the file."""
+        ledger = self._recorder.ledger
+        if (
+            ledger.overtaken
+            and self.is_settled
+            and not self._editors.has_one_open()
+            and not self.has_changed()
+        ):
+            ledger.forget_changes()
+
+    def _try_to_look(self) -> None:
         try:
             self._look()
         except Stale:
@@ -121,14 +191,19 @@ class Follower:
                 self._world.say("warning", f"{problem} (Nothing is handed out until then.)")
             self.problem, self.is_current = problem, False
             self.outdate()
-        if self.is_current and not self.board.is_settled:
-            self._settle()
 
     def _look(self) -> None:
         disk, now = self._world.disk, self._world.clock()
         stamp = disk.stamp(self._paths.queue)
         changed, self._seen = stamp != self._seen, stamp
         self.missing_since = None if stamp else self.missing_since or now
+        if self.is_loaded and self.is_gone:
+            raise Refused(f"{self._paths.shown} is gone. Move it back, or create it anew.")
+        if changed and stamp and not self._writers.is_local(stamp):
+            self._suspect_at = now
+        elif self._suspect_at is not None and not self._is_within(_COARSE_TIME_SECONDS, self._suspect_at):
+            self._suspect_at = None
+            self.suspect()
         if self.problem and not changed and stamp:
             return
         if stamp and (changed or not self._reader):
@@ -140,7 +215,7 @@ class Follower:
             raise missing_queue(self._paths)
         reader = self._reader
         if self.is_current and not self.is_stale:
-            if not (changed or self._has_tail()):
+            if not (changed or self.has_tail()):
                 return self._audit(now)
             if self._is_append(reader):
                 return self._extend(reader, now)
@@ -152,6 +227,8 @@ class Follower:
             return False
         if stamp.size > file.size and not file.terminated:
             return False
+        if not self._writers.is_local(stamp):  # Another file can have the same inode number there.
+            file.reader = reader
         # Reading all of a large file would delay each append, so its middle is audited afterwards.
         is_small = len(file.blocks) <= _AUDIT_BLOCKS // 4
         self._unaudited = 0 if is_small else len(file.blocks)
@@ -177,6 +254,13 @@ class Follower:
         size, self._had_writer = self._probe(reader)
         self.file.scan(size, not self._had_writer, now)
         if len(sheet.marks) > start:
+            self._grown_at, removed = now, self._recorder.ledger.overtaken_keys
+            if removed and any(
+                not removed.isdisjoint(keys_of(lines)) for _, lines in sheet.chunks(STATE_OF, start)
+            ):
+                return self._reload(
+                    reader, now
+                )  # A save in place looks like this if only the last lines were removed.
             self.board.count_from(start, now)
             self.notices.on_lines(sheet, start)
             self.notices.on_append(len(sheet.marks) - start - sheet.marks.count(BLANK, start))
@@ -196,6 +280,7 @@ class Follower:
             logged = recorder.logged() if recorder.settings.unique else None
             board = Board(file.sheet, recorder.ledger, recorder.entries(), logged)
             board.count_from(0, now)
+            self.saves.last_seen.compare(file)
             if recorder.log_has_moved():
                 raise Stale
         except BaseException:
@@ -205,7 +290,8 @@ class Follower:
             self.notices.on_edit(self.file, file)
         self.notices.on_lines(file.sheet, 0)
         was_open = self._had_writer and self.is_loaded and reader.stamp().same_file(self.file.opened_as)
-        self._settle_by = now + (_PATIENCE_WITH_OLD_WRITER if was_open else _PATIENCE_SECONDS)
+        self._loaded_at = self._grown_at = now
+        self._patience = _PATIENCE_WITH_OLD_WRITER if was_open else _PATIENCE_SECONDS
         if self.is_loaded:
             self.file.discard()
         self.file, self.board, self._counted_revision = file, board, recorder.revision
@@ -221,21 +307,25 @@ class Follower:
             self.problem = None
 
     def _settle(self) -> None:
-        board, reader, recorder = self.board, self.file.reader, self._recorder
-        if board.misses_lines() or board.unplaced:
+        reader = self.file.reader
+        if self.saves.must_be_whole(self.board):
             stamp = reader.stamp()
             if not stamp.size and self._writers.quiet_for(stamp) < EMPTY_SECONDS:
                 return
             is_whole = not self._writers.is_writing(reader) and reader.stamp().size == self.file.size
-            if not is_whole and self._world.clock() < self._settle_by:
+            if not is_whole and (
+                self._is_within(self._patience, self._loaded_at)
+                or (
+                    self._is_within(_PATIENCE_SECONDS, self._grown_at)
+                    and self._writers.will_overwrite(reader)
+                )
+            ):
                 return
-        recorder.spend(board.settle(), board)
-        if recorder.ledger.has_unwritten:
-            recorder.sync()  # Before the user can put one of these lines back.
+        self.saves.settle(self.board, self.file)
 
 
 def missing_queue(paths: Paths) -> Refused:
     return Refused(
-        f"{paths.shown} does not exist. Fill it, for example with `find . -name '*.webm' > {paths.shown}`, "
+        f"{paths.shown} does not exist. Fill it, for example with `find . -name '*.webm' > {paths.argument}`, "
         "or name another queue."
     )

@@ -10,6 +10,7 @@ from teaqueue.core.text import printable
 from teaqueue.core.values import plural
 from teaqueue.engine.recorder import Recorder
 from teaqueue.errors import Say
+from teaqueue.storage.paths import Paths
 from teaqueue.storage.queue_file import QueueFile
 
 _PROBLEMS_NAMED = 5
@@ -28,9 +29,10 @@ def _line_count(sheet: Sheet) -> int:
 
 
 class Notices:
-    def __init__(self, say: Say, name: str) -> None:
+    def __init__(self, say: Say, paths: Paths) -> None:
         self._say = say
-        self._name = name
+        self._name = paths.shown
+        self._flags = paths.flags
         self._said_padded = False
         self._said_problems: set[tuple[bytes, str]] = set()
         self._appended = 0
@@ -54,7 +56,8 @@ class Notices:
         if len(fresh) > len(named) and named.keys() - self._said_problems:
             self._say(
                 "warning",
-                f"So are {len(fresh) - len(named):,} more. See them all: teaqueue list --state held --json",
+                f"So are {len(fresh) - len(named):,} more. "
+                f"See them all: teaqueue list{self._flags} --state held --json",
             )
         self._said_problems = set(named) | (self._said_problems if start else set())
 
@@ -63,7 +66,15 @@ class Notices:
         if sheet.totals[DONE]:
             self._say("info", f"Skipping {plural(sheet.totals[DONE])} that {log} shows as finished.")
         if sheet.totals[SKIPPED]:
-            self._say("info", f"Skipping {plural(sheet.totals[SKIPPED])} seen before, as --unique asks.")
+            why = (
+                "seen before, as --unique asks" if recorder.settings.unique else "that an editor brought back"
+            )
+            self._say("info", f"Skipping {plural(sheet.totals[SKIPPED])} {why}.")
+        if not (_line_count(sheet) or recorder.ledger.deferred) and recorder.log.size():
+            self._say(
+                "info",
+                f"{self._name} is empty. To run what {log} has once more: teaqueue redo{self._flags} --all",
+            )
         stop = recorder.ledger.checkpoint.offset
         if stop and sheet.count(WAITING) and not recorder.settings.unique:
             waiting = (key for _, lines in sheet.chunks(WAITING) for key in keys_of(lines))

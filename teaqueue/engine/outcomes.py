@@ -26,7 +26,13 @@ _FAILURES_SAID_EACH_SECOND = 10
 
 class Outcomes:
     def __init__(
-        self, world: World, recorder: Recorder, clients: Clients, history: History, outputs: Outputs
+        self,
+        world: World,
+        recorder: Recorder,
+        clients: Clients,
+        history: History,
+        outputs: Outputs,
+        flags: str,
     ) -> None:
         self.events = EventFeed()
         self.throughput = Throughput()
@@ -38,6 +44,7 @@ class Outcomes:
         self._clients = clients
         self._history = history
         self._outputs = outputs
+        self._flags = flags
         self._failures_said = (0, 0)  # A second, and how many in it.
 
     def started(self, lease: Lease, now: float) -> None:
@@ -152,7 +159,8 @@ class Outcomes:
             )
         elif self._failures_said[1] == _FAILURES_SAID_EACH_SECOND + 1:
             self._world.say(
-                "warning", "More lines are failing than can be shown. See: teaqueue history --failed"
+                "warning",
+                f"More lines are failing than can be shown. See: teaqueue history{self._flags} --failed",
             )
 
     def _offer_to_others(self, scheduler: Scheduler, copies: list[Copy]) -> None:

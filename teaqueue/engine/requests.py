@@ -76,7 +76,7 @@ class Requests:
         peers, adds = zip(*self._gathered.values(), strict=True)
         self._gathered.clear()
         with self._refusing(peers):
-            self._check_not_rewriting()
+            self._check_can_act()
             for peer, reply in zip(peers, add.add_together(self._engine, adds), strict=True):
                 peer.send(reply.frame())
 
@@ -98,7 +98,9 @@ class Requests:
                 if isinstance(error, ProtocolError):
                     peer.close()
 
-    def _check_not_rewriting(self) -> None:
+    def _check_can_act(self) -> None:
+        if not self._engine.check_home():
+            raise Busy(self._engine.problem or "the state folder is being deleted. Try again in a moment.")
         if self._engine.ledger.note(REWRITE):
             raise Busy(f"{self._engine.paths.shown} is being rewritten. Try again in a moment.")
 
@@ -119,10 +121,11 @@ class Requests:
             case "wait" if engine.is_server:
                 engine.tell_when_drained(peer)
             case "wait":
-                engine.follower.current_board()
+                status.board_to_report(engine)
                 return WaitReply(drained=engine.has_nothing_to_do(), failed=engine.failure_count())
             case verb if verb in VERBS:
-                self._check_not_rewriting()
+                if verb not in ("status", "stop") or engine.ledger.note(REWRITE) is not None:
+                    self._check_can_act()
                 reply = VERBS[verb](engine, message)
                 if isinstance(reply, Typed | Status):
                     return reply

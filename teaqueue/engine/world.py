@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from teaqueue import system
 from teaqueue.errors import Say, say_nothing
+from teaqueue.storage import editors
 from teaqueue.storage.disk import Disk
 
 
@@ -18,6 +19,8 @@ class World:
     clock: Callable[[], float] = time.time
     chance: random.Random = field(default_factory=lambda: random.Random(os.urandom(16)))
     is_gone: Callable[[str], bool] = system.is_gone
+
+    has_editor: Callable[[str, bool], bool] = editors.has_open
 
     def token(self) -> str:
         return f"{self.chance.getrandbits(48):012x}"

@@ -3,7 +3,6 @@
 import os
 
 from teaqueue.engine.world import World
-from teaqueue.storage import state_folder
 from teaqueue.storage.blocks import is_terminated
 from teaqueue.storage.disk import Reader, Stamp
 from teaqueue.storage.paths import Paths
@@ -11,6 +10,7 @@ from teaqueue.storage.paths import Paths
 # Where the system cannot tell, a file counts as being written for this long after a change.
 QUIET_SECONDS = 0.5
 QUIET_SECONDS_MID_LINE = 5.0
+_SEARCH_SECONDS = 0.25  # A writer that was found is taken to be there for this long.
 
 
 class Writers:
@@ -18,6 +18,10 @@ class Writers:
         self._world = world
         self._paths = paths
         self._changes: dict[tuple[int, int], tuple[Stamp, float]] = {}
+        self._local_devices: dict[int, bool] = {}
+        self._search: tuple[Stamp, float, list[bool]] | None = (
+            None  # The last one: its file, time and findings.
+        )
 
     def spare_folder(self) -> str:
         """A folder of ours on the same file system as the queue file, which a symlink may put elsewhere."""
@@ -27,23 +31,37 @@ class Writers:
         is_elsewhere = there and here and there.device != here.device
         return os.path.join(target_folder, ".teaqueue", name + ".swap") if is_elsewhere else self._paths.state
 
+    def is_local(self, stamp: Stamp) -> bool:
+        """For the queue file, or one in the spare folder."""
+        if stamp.device not in self._local_devices:
+            self._local_devices[stamp.device] = self._world.disk.trust(self._paths.queue).is_local
+        return self._local_devices[stamp.device]
+
     def is_open(self, reader: Reader) -> bool | None:
-        if not (found := reader.has_writer()):
-            return found
-        # On NFSv4 every file seems to have a writer, so ask about one that has none.
-        disk, folder = self._world.disk, self.spare_folder()
-        if not disk.is_writable(os.path.dirname(os.path.dirname(folder))):
-            return None
-        state_folder.prepare(disk, folder)
-        control = os.path.join(folder, ".gitignore")
-        return None if disk.stamp(control) is None or disk.open(control).has_writer() else True
+        """None where the system cannot tell. A lease does not see a writer on another mount or host."""
+        return reader.has_writer() if self.is_local(reader.stamp()) else None
+
+    def visible(self, reader: Reader) -> list[bool]:
+        """For each writer that a search of this host's processes finds, whether it only appends."""
+        stamp, now = reader.stamp(), self._world.clock()
+        if self._search:
+            known, at, found = self._search
+            has_only_grown = stamp.same_file(known) and stamp.size >= known.size
+            if has_only_grown and 0 <= now - at < _SEARCH_SECONDS if found else stamp == known:
+                return found
+        self._search = (stamp, now, reader.visible_writers())
+        return self._search[2]
 
     def is_writing(self, reader: Reader) -> bool:
         before, is_open = reader.stamp(), self.is_open(reader)
         if is_open is None:
             quiet = QUIET_SECONDS if is_terminated(reader, before.size) else QUIET_SECONDS_MID_LINE
-            return self.quiet_for(before) < quiet
+            return self.quiet_for(before) < quiet or bool(self.visible(reader))
         return is_open or reader.stamp() != before
+
+    def will_overwrite(self, reader: Reader) -> bool:
+        """Whether a writer such as `find > queue.txt` would write over whatever is appended now."""
+        return self.is_open(reader) is not False and not all(self.visible(reader))
 
     def quiet_for(self, stamp: Stamp) -> float:
         now = self._world.clock()
@@ -54,8 +72,10 @@ class Writers:
         self._remember(stamp, min(since, now))
         return now - min(since, now)
 
-    def wrote(self, stamp: Stamp, quiet_before: float) -> None:
-        """A write of our own does not disturb the quiet."""
+    def wrote(self, before: Stamp, stamp: Stamp, quiet_before: float) -> None:
+        """A write of our own does not disturb the quiet, and calls for no new search."""
+        if self._search and self._search[0] == before and not self._search[2]:
+            self._search = (stamp, *self._search[1:])
         self._remember(stamp, self._world.clock() - quiet_before)
 
     def _remember(self, stamp: Stamp, since: float) -> None:

@@ -14,6 +14,7 @@ from teaqueue.net.token import VARIABLE, load_token
 from teaqueue.protocol.frames import check_version
 from teaqueue.protocol.hello import ClientHello, ServerHello
 from teaqueue.storage.address import Address, read_address
+from teaqueue.storage.aliases import first_name
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.paths import DEFAULT_QUEUE, Paths
 
@@ -87,13 +88,13 @@ class OtherQueue(Refused):
 
 def running_address(paths: Paths) -> Address | None:
     """The address, unless its server is known to have stopped."""
-    address = read_address(Disk(), paths)
+    address = read_address(Disk(), first_name(paths))
     return address if address and address.pid > 0 else None
 
 
 def _connect_by_folder(paths: Paths, token: str | None) -> Link:
     address = running_address(paths)
-    problem = f"no server is running for {paths.shown}. Start one: teaqueue-server {paths.shown}"
+    problem = f"no server is running for {paths.shown}. Start one: teaqueue-server {paths.argument}"
     if address is None:
         raise Unreachable(problem)
     is_here = address.host == socket.gethostname()
@@ -130,9 +131,11 @@ def _is_alive(pid: int) -> bool:
 
 
 def _dial(host: str, port: int, token: str | None) -> Link:
-    where, context = join_host(host, port), context_for(token or load_token(), is_server=False)
+    where = join_host(host, port)
     try:
         with socket.create_connection((host, port), _CONNECT_SECONDS) as plain:
+            # Only now, since the first use writes the token and the key, which a look at a dead address must not.
+            context = context_for(token or load_token(), is_server=False)
             tune(plain)
             plain.settimeout(_HANDSHAKE_SECONDS)
             channel = Channel(context.wrap_socket(plain))

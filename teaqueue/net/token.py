@@ -42,8 +42,20 @@ def write_secret(path: str, data: bytes) -> None:
 
     folder = os.path.dirname(path)
     os.makedirs(folder, mode=0o700, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=folder) as file, contextlib.suppress(FileExistsError):
+    with tempfile.NamedTemporaryFile(dir=folder) as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
-        os.link(file.name, path)
+        try:
+            os.link(file.name, path)
+        except FileExistsError:
+            pass
+        except OSError:  # The file system has no links, so the file has to be written in place.
+            with contextlib.suppress(FileExistsError), open(path, "xb", opener=_privately) as direct:
+                direct.write(data)
+                direct.flush()
+                os.fsync(direct.fileno())
+
+
+def _privately(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

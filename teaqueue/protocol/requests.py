@@ -97,6 +97,9 @@ class GetStatus(Typed):
     """Gets Status, which is in status.py."""
 
     _kind = "status"
+    flags: tuple[Any, ...] | None = (
+        None  # Those with which the caller chose the queue, for commands in the advice.
+    )
 
 
 class GetState(Typed):

@@ -10,14 +10,14 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from teaqueue.engine.engine import Engine
-from teaqueue.engine.opening import prepare_folder, try_lock
+from teaqueue.engine.opening import prepare_folder
 from teaqueue.engine.peers import Parting, Peer
 from teaqueue.engine.requests import Requests
 from teaqueue.engine.settings import Settings
 from teaqueue.engine.verbs.status import failure_fields, status
 from teaqueue.engine.world import World
-from teaqueue.errors import Busy, Refused, explain
-from teaqueue.net.finding import DEFAULT_PORT, running_address
+from teaqueue.errors import Busy, Refused, Say, explain
+from teaqueue.net.finding import DEFAULT_PORT
 from teaqueue.net.tls import context_for
 from teaqueue.net.token import load_token
 from teaqueue.protocol.frames import VERSION, Message
@@ -25,17 +25,16 @@ from teaqueue.protocol.hello import ServerHello
 from teaqueue.protocol.requests import GetStatus
 from teaqueue.server.listener import open_listener
 from teaqueue.server.network import Connection, Network
+from teaqueue.server.tenancy import Tenancy
 from teaqueue.server.watcher import Watcher
-from teaqueue.storage.address import Address, read_address, write_address
+from teaqueue.storage.address import Address, read_address
+from teaqueue.storage.aliases import first_name
+from teaqueue.storage.disk import Disk
 from teaqueue.storage.ending import Ending, write_ending
 from teaqueue.storage.paths import Paths
 
 WRITER_PATIENCE_SECONDS = 2.0
 _RETRY_SECONDS = 0.01
-
-
-class AlreadyServed(Refused):
-    pass
 
 
 class Summary(NamedTuple):
@@ -53,22 +52,25 @@ class Server:
         self,
         paths: Paths,
         settings: Settings,
-        world: World,
+        say: Say,
         listen: str = "127.0.0.1",
         port: int | None = None,
     ) -> None:
         """Takes the locks and the port, and reads the queue. Call `start` next."""
-        self.paths = paths
+        self.paths = paths = first_name(paths)
         self.on_end: Callable[[], None] = lambda: None
         self.ended = threading.Event()
-        self._world = world
+        self._world = World(say, disk := Disk(paths))
+        self._tenancy = Tenancy(disk, paths)
         self._inbox: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._outcome: Summary | BaseException | None = None
         self._is_stopped = False
-        prepare_folder(world, paths)
         with contextlib.ExitStack() as cleanup:
             try:
-                self._lock(cleanup)
+                cleanup.callback(self._tenancy.release)
+                self._tenancy.refuse_if_served()
+                prepare_folder(disk, paths)
+                self._tenancy.acquire()
                 self._open(settings, listen, port, cleanup)
             except OSError as error:
                 raise Refused(
@@ -76,43 +78,21 @@ class Server:
                 ) from None
             self._cleanup = cleanup.pop_all()
 
-    def _lock(self, cleanup: contextlib.ExitStack) -> None:
-        lock, is_free = try_lock(self.paths, "server.lock")
-        if not is_free:
-            first = running_address(self.paths)
-            who = (
-                f"process {first.pid} on {first.host}, port {first.port}"
-                if first
-                else "a server that is starting"
-            )
-            stale = f" If it has crashed, delete {lock.rival_claim}" if lock.rival_claim else ""
-            raise AlreadyServed(
-                f"{self.paths.shown} is already served by {who}. Join it with teaqueue-client, or stop it first.{stale}"
-            )
-        cleanup.callback(lock.release)
-        while not (held := try_lock(self.paths, "lock"))[1]:  # Only a verb can have it now, and not for long.
-            if held[0].rival_claim and socket.gethostname() not in held[0].rival_claim:
-                raise Refused(
-                    f"another host is using {self.paths.shown}. If it has crashed, delete {held[0].rival_claim}"
-                )
-            time.sleep(_RETRY_SECONDS)
-        cleanup.callback(held[0].release)
-
     def _open(self, settings: Settings, listen: str, port: int | None, cleanup: contextlib.ExitStack) -> None:
         disk, context = self._world.disk, context_for(load_token(), is_server=True)
         if (last := read_address(disk, self.paths)) and last.pid:
-            write_address(disk, self.paths, last._replace(pid=0))
+            self._tenancy.publish(last._replace(pid=0))
         listener = cleanup.enter_context(
             open_listener(listen, port, [last.port if last else DEFAULT_PORT, DEFAULT_PORT])
         )
-        self._engine = Engine(self._world, self.paths, settings)
+        self._engine = Engine(self._world, self.paths, settings, self._tenancy)
         self._patiently(self._engine.start_run)
         self._requests = Requests(self._engine)
         bound, port = listener.getsockname()[:2]
         self.address = Address(
             socket.gethostname(), bound, port or 0, os.getpid(), self._engine.recorder.queue_id
         )
-        write_address(disk, self.paths, self.address)
+        self._tenancy.publish(self.address)
         greeting = ServerHello(
             version=VERSION,
             queue_id=self.address.queue_id,
@@ -183,7 +163,9 @@ class Server:
             self.stop()
 
     def _run(self) -> None:
-        watcher = Watcher(self.paths.queue, lambda: self._inbox.put(self._engine.follower.suspect))
+        watcher = Watcher(
+            self._world.disk, self.paths.queue, lambda: self._inbox.put(self._engine.follower.suspect)
+        )
         helpers = [
             threading.Thread(target=self._run_network, name="teaqueue network", daemon=True),
             threading.Thread(target=watcher.run, name="teaqueue watcher", daemon=True),
@@ -200,7 +182,7 @@ class Server:
                 finally:
                     self._network.close()
                     watcher.stop()
-                    for helper in helpers:
+                    for helper in filter(threading.Thread.is_alive, helpers):
                         helper.join()
         except BaseException as error:
             self._outcome = error
@@ -222,6 +204,7 @@ class Server:
             if self._is_stopped:
                 break
         with contextlib.suppress(OSError):  # Clients keep their results until a server acknowledges them.
+            self._engine.check_home()
             self._engine.flush()
             self._engine.commit()
         return is_finished
@@ -238,8 +221,7 @@ class Server:
 
     def _finish(self, ending: Ending | None) -> Summary:
         engine, say = self._engine, self._world.say
-        with contextlib.suppress(OSError):
-            write_address(self._world.disk, self.paths, self.address._replace(pid=0))
+        self._tenancy.withdraw()
         try:
             if not engine.rewriter.obstacle():
                 self._patiently(engine.tidy)

@@ -5,54 +5,72 @@ import os
 import threading
 from collections.abc import Callable
 
-from teaqueue import system
-from teaqueue.net.waker import Waker, wait_until_readable
 from teaqueue.storage.disk import Disk, Stamp
 
 _PAUSE_SECONDS = 0.02
-# Closing a watch takes the kernel a while, which a run of under a second is spared.
-_LOOKS_BEFORE_EVENTS = 50
-_EVENT_BYTES = 256 * 1024
+_LOOKS_BEFORE_EVENTS = 50  # A run of under a second is spared the import of watchfiles.
+_STEP_MILLISECONDS = 10
+_SILENT_MILLISECONDS = (
+    1000  # Then we look for a change that had no event, such as one made before the watch began.
+)
 
 
 class Watcher:
-    def __init__(self, path: str, changed: Callable[[], None]) -> None:
+    def __init__(self, disk: Disk, path: str, changed: Callable[[], None]) -> None:
+        self._disk = disk
         self._path = path
         self._changed = changed
         self._seen: Stamp | None = None
         self._stopped = threading.Event()
-        self._waker = Waker()
 
     def stop(self) -> None:
         self._stopped.set()
-        self._waker.wake()
 
     def run(self) -> None:
         if not all(self._look() for _ in range(_LOOKS_BEFORE_EVENTS)):
             return
-        # The folders, because a watch on the file itself ends when an editor renames it.
-        places = [os.path.split(path) for path in {self._path, os.path.realpath(self._path)}]
-        if (events := system.folder_events(folder for folder, _ in places)) is None:
+        # The limit on watches may be used up, or the folder may have a name in it that is not UTF-8.
+        with contextlib.suppress(OSError, RuntimeError, ValueError, ImportError, MemoryError):
             while self._look():
-                pass
-            return
-        try:
-            # In an event, a name follows the high byte of its length, and is padded with zeros.
-            self._listen(events, [b"\0%s\0" % os.fsencode(name) for _, name in places])
-        finally:
-            os.close(events)
+                self._listen(self._disk.current(self._path))
+        while self._look():
+            pass
 
-    def _listen(self, events: int, names: list[bytes]) -> None:
-        """Workers may write much in the same folder, so the events are searched and not parsed."""
-        is_named = False
-        while self._look(is_named) and events in wait_until_readable([events, self._waker.fileno()]):
-            data = os.read(events, _EVENT_BYTES)
-            is_named = any(name in data for name in names)
+    def _listen(self, path: str) -> None:
+        """Until we are stopped, or the folder is renamed."""
+        from watchfiles import watch
 
-    def _look(self, has_changed: bool = False) -> bool:
-        """Pass on a change, then pause. Returns whether to go on."""
-        with contextlib.suppress(OSError):
-            before, self._seen = self._seen, Disk().stamp(self._path)
-            if has_changed or before != self._seen:
+        paths = {path, os.path.realpath(path)}
+
+        def hint(_: object, changed_path: str) -> bool:
+            if changed_path in paths:
                 self._changed()
+            return False  # watchfiles would log each change that passes, to the log of the user's program.
+
+        class Over:
+            is_set = staticmethod(lambda: self._stopped.is_set() or self._disk.current(self._path) != path)
+
+        # The folders, because a watch on the file itself ends when an editor renames it.
+        for _ in watch(
+            *set(map(os.path.dirname, paths)),
+            watch_filter=hint,
+            debounce=2 * _STEP_MILLISECONDS,
+            step=_STEP_MILLISECONDS,
+            stop_event=Over(),
+            rust_timeout=_SILENT_MILLISECONDS,
+            yield_on_timeout=True,
+            force_polling=False,
+            recursive=False,
+        ):
+            self._compare()
+
+    def _compare(self) -> None:
+        with contextlib.suppress(OSError):
+            before, self._seen = self._seen, self._disk.stamp(self._path)
+            if before != self._seen:
+                self._changed()
+
+    def _look(self) -> bool:
+        """Pass on a change, then pause. Returns whether to go on."""
+        self._compare()
         return not self._stopped.wait(_PAUSE_SECONDS)

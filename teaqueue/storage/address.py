@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from teaqueue.storage import state_folder
 from teaqueue.storage.disk import Disk
+from teaqueue.storage.lock import Lock
 from teaqueue.storage.paths import Paths
 
 
@@ -16,18 +17,20 @@ class Address(NamedTuple):
     queue_id: str
 
 
-def write_address(disk: Disk, paths: Paths, address: Address) -> None:
+def write_address(disk: Disk, paths: Paths, address: Address) -> bytes:
     text = json.dumps({**address._asdict(), "home": state_folder.home(disk, paths)})
-    disk.create(paths.in_state("address.new"), [text.encode() + b"\n"])
+    disk.create(paths.in_state("address.new"), [content := text.encode() + b"\n"])
     disk.rename(paths.in_state("address.new"), paths.in_state("address"))
+    return content
 
 
 def read_address(disk: Disk, paths: Paths) -> Address | None:
     """Where the last server of this queue listened. It is kept after a stop, for the port."""
     try:
         fields = json.loads(disk.open(paths.in_state("address")).read(0, 65536))
-        if not state_folder.is_home(disk, paths, fields.pop("home")):
-            return None
+        is_home = state_folder.is_home(disk, paths, fields.pop("home"))
+        if not (is_home or Lock(disk, paths.in_state("server.lock")).is_claimed_through_another_mount()):
+            return None  # The folder is a copy, and the address is the original's.
         address = Address(**fields)
     except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return None

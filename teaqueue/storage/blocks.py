@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
-from xxhash import xxh3_64
+from xxhash import xxh3_64, xxh3_64_hexdigest
 
 from teaqueue.core.lines import MAX_LINE_BYTES, filled_lines, keys_of
+from teaqueue.core.records import Place
 from teaqueue.storage.disk import Reader
 
 BLOCK_BYTES = 128 * 1024
+DIGESTED_BYTES = 4096
 
 
 def pieces(reader: Reader, start: int, stop: int) -> Iterator[bytes]:
@@ -22,6 +24,19 @@ def digest_of(reader: Reader, start: int, stop: int) -> xxh3_64:
     for piece in pieces(reader, start, stop):
         digest.update(piece)
     return digest
+
+
+def digest_before(reader: Reader, offset: int) -> str:
+    """Of the last bytes before this offset, which is enough to tell whether a file still starts as it did."""
+    return xxh3_64_hexdigest(reader.read(max(0, offset - DIGESTED_BYTES), min(offset, DIGESTED_BYTES)))
+
+
+def has_place(reader: Reader, place: Place) -> bool:
+    return digest_before(reader, place.offset) == place.digest
+
+
+def whole(reader: Reader) -> Iterator[bytes]:
+    return pieces(reader, 0, reader.stamp().size)
 
 
 def blocks(reader: Reader, start: int, stop: int, spare: int = 0) -> Iterator[tuple[int, int, bytes | None]]:

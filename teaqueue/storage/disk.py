@@ -7,9 +7,24 @@ import os
 import select
 import stat
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from teaqueue import system
+from teaqueue.storage import access
+from teaqueue.storage.anchor import Anchor
+from teaqueue.storage.file_systems import Trust, trust_in
+from teaqueue.storage.paths import Paths
+
+# How file systems say that they cannot sync a folder. Their files can still be synced.
+_NO_FOLDER_SYNC = (
+    errno.EINVAL,
+    errno.ENOTSUP,
+    errno.ENOSYS,
+    errno.EACCES,
+    errno.EPERM,
+    errno.EBADF,
+    errno.EIO,
+)
 
 
 class Stamp(NamedTuple):
@@ -34,14 +49,15 @@ class Reader:
 
     _descriptor = -1
 
-    def __init__(self, path: str) -> None:
-        self._descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # Opening a FIFO would hang.
+    def __init__(self, descriptor: int, path: str) -> None:
+        self._descriptor = descriptor
         if not stat.S_ISREG(os.fstat(self._descriptor).st_mode):
             raise OSError(0, "Not a regular file", path)
 
     def __del__(self) -> None:
         if self._descriptor >= 0:
-            os.close(self._descriptor)
+            with contextlib.suppress(OSError):  # Its file system has died.
+                os.close(self._descriptor)
 
     def read(self, offset: int, size: int) -> bytes:
         return os.pread(self._descriptor, size, offset)
@@ -49,107 +65,189 @@ class Reader:
     def stamp(self) -> Stamp:
         return _stamp(os.fstat(self._descriptor))
 
+    def is_deleted(self) -> bool:
+        return not os.fstat(self._descriptor).st_nlink
+
     def has_writer(self) -> bool | None:
+        """None if the system cannot tell. The answer means something only on a local file system."""
         return system.has_writer(self._descriptor)
+
+    def visible_writers(self) -> list[bool]:
+        """For each writer that can be seen on this host, whether it only appends. This is slow."""
+        return [bool(flags & os.O_APPEND) for flags in system.writers_of(self._descriptor)]
 
 
 class Disk:
-    def open(self, path: str) -> Reader:
-        return Reader(path)
+    keeps_writes = True
 
-    def stamp(self, path: str) -> Stamp | None:
+    def __init__(self, paths: Paths | None = None) -> None:
+        """With `paths`, it stays with that queue's folder, and what it creates is for that queue's users."""
+        self._paths = paths
+        self._anchor = Anchor(paths.folder) if paths else None
+        self._trust: dict[int, Trust] = {}  # By device.
+        self._can_exchange: bool | None = None
+
+    def _at(self, path: str) -> tuple[int | None, str]:
+        return self._anchor.at(path) if self._anchor else (None, path)
+
+    def _stat(self, path: str) -> os.stat_result | None:
+        folder, name = self._at(path)
         try:
-            return _stamp(os.stat(path))
+            return os.stat(name, dir_fd=folder)
         except FileNotFoundError:
             return None
 
+    def descriptor(self, path: str, flags: int) -> int:
+        folder, name = self._at(path)
+        if not (flags & os.O_CREAT and self._paths):
+            return os.open(name, flags, 0o666, dir_fd=folder)
+        with contextlib.suppress(FileNotFoundError):
+            return os.open(name, flags & ~os.O_CREAT, dir_fd=folder)
+        mode = access.first_mode(self._stat(self._paths.queue))
+        try:
+            descriptor = os.open(name, flags | os.O_EXCL, mode, dir_fd=folder)
+        except (
+            FileExistsError
+        ):  # It has just appeared, or is a symlink to nothing yet. Then it is not ours to share.
+            return os.open(name, flags, mode, dir_fd=folder)
+        self._share(descriptor, path)
+        return descriptor
+
+    def _share(self, descriptor: int, path: str) -> None:
+        if (
+            self._paths
+            and (parent := self._stat(os.path.dirname(path)))
+            and (folder := self._stat(self._paths.folder))
+        ):
+            queue = None if path == self._paths.queue else self._stat(self._paths.queue)
+            access.share(descriptor, parent, queue or folder, folder)
+
+    @contextlib.contextmanager
+    def _opened(self, path: str, flags: int) -> Iterator[int]:
+        descriptor = self.descriptor(path, flags)
+        try:
+            yield descriptor
+        except OSError as error:
+            error.filename = error.filename or self._at(path)[1]
+            raise
+        finally:
+            os.close(descriptor)
+
+    def open(self, path: str) -> Reader:
+        return Reader(self.descriptor(path, os.O_RDONLY | os.O_NONBLOCK), path)  # Opening a FIFO would hang.
+
+    def stamp(self, path: str) -> Stamp | None:
+        found = self._stat(path)
+        return found and _stamp(found)
+
+    def trust(self, path: str) -> Trust:
+        """In the file system that this is on, or will be on."""
+        while (found := self._stat(path)) is None:
+            path = os.path.dirname(path) or "."
+        if found.st_dev not in self._trust:
+            with self._opened(path, getattr(os, "O_PATH", os.O_RDONLY | os.O_NONBLOCK)) as descriptor:
+                self._trust[found.st_dev] = trust_in(descriptor)
+        return self._trust[found.st_dev]
+
+    def locate_folder(self) -> str | None:
+        """The name that the queue's folder has now, or None if it is gone."""
+        assert self._anchor
+        return self._anchor.locate()
+
+    def move_to_namesake(self, path: str, content: bytes) -> bool:
+        """Our folder is gone. Go on in the one that has its name, if that has this content at this path."""
+        assert self._anchor
+        with contextlib.suppress(OSError):
+            if Disk().open(self.current(path)).read(0, len(content) + 1) == content:
+                self._anchor.move_to_namesake()
+                self._trust.clear()
+                return True
+        return False
+
+    def current(self, path: str) -> str:
+        """What others must call it, since the folder may have been renamed."""
+        return self._anchor.current(path) if self._anchor else path
+
     def resolve(self, path: str) -> str:
-        return os.path.realpath(path)
+        return self._anchor.resolve(path) if self._anchor else os.path.realpath(path)
 
     def names(self, folder: str) -> list[str]:
-        return os.listdir(folder)
+        with self._opened(folder, os.O_RDONLY | os.O_DIRECTORY) as descriptor:
+            return os.listdir(descriptor)
 
     def is_writable(self, path: str) -> bool:
+        folder, name = self._at(path)
         # Root may write anything, but a file marked read-only is meant to stay as it is.
-        return os.access(path, os.W_OK) and bool(os.stat(path).st_mode & 0o222)
+        return os.access(name, os.W_OK, dir_fd=folder) and bool(os.stat(name, dir_fd=folder).st_mode & 0o222)
 
-    def append(self, path: str, data: bytes, *, sync: bool, like: str | None = None) -> None:
-        """If this creates the file, it lets in nobody whom the file `like` keeps out."""
-        with _opened(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, like) as descriptor:
+    def append(self, path: str, data: bytes, *, sync: bool) -> None:
+        with self._opened(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT) as descriptor:
             write_all(descriptor, data)
             if sync:
                 _sync(descriptor)
 
-    def create(
-        self, path: str, pieces: Iterable[bytes], *, like: str | None = None, twin: bool = False
-    ) -> None:
-        """Write and sync a whole file. A `twin` of `like` has exactly its mode, owner and attributes."""
-        with _opened(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, like) as descriptor:
-            if twin and like:
-                model, made = os.stat(like), os.fstat(descriptor)
-                if (made.st_uid, made.st_gid) != (model.st_uid, model.st_gid):
-                    os.fchown(descriptor, model.st_uid, model.st_gid)
-                if made.st_mode != model.st_mode:
-                    os.fchmod(descriptor, stat.S_IMODE(model.st_mode))
-                system.copy_attributes(like, descriptor)
+    def create(self, path: str, pieces: Iterable[bytes], *, twin_of: str | None = None) -> None:
+        """Write and sync a whole file. A twin has exactly the other's mode, owner and attributes."""
+        with self._opened(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC) as descriptor:
+            if twin_of:
+                with self._opened(twin_of, os.O_RDONLY) as model:
+                    access.imitate(descriptor, os.fstat(model))
+                    system.copy_attributes(model, descriptor)
             for piece in pieces:
                 write_all(descriptor, piece)
             _sync(descriptor)
 
     def truncate(self, path: str, size: int) -> None:
-        with _opened(path, os.O_WRONLY) as descriptor:
+        with self._opened(path, os.O_WRONLY) as descriptor:
             os.ftruncate(descriptor, size)
             _sync(descriptor)
 
     def sync_folder(self, folder: str) -> None:
         """Make its renames, and its new and removed names, survive a power cut."""
-        with _opened(folder, os.O_RDONLY) as descriptor:
-            try:
+        try:
+            with self._opened(folder, os.O_RDONLY) as descriptor:
                 _sync(descriptor)
-            except OSError as error:
-                if error.errno != errno.EINVAL:  # Some network file systems have nothing to sync.
-                    raise
+        except OSError as error:
+            if error.errno not in _NO_FOLDER_SYNC:
+                raise
 
     def make_folder(self, folder: str) -> None:
-        os.makedirs(folder, exist_ok=True)
+        if self._stat(folder) is None:
+            self.make_folder(os.path.dirname(folder) or ".")
+            parent, name = self._at(folder)
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(name, dir_fd=parent)
+                with self._opened(folder, os.O_RDONLY | os.O_NOFOLLOW) as descriptor:
+                    self._share(descriptor, folder)
 
     def rename(self, source: str, target: str) -> None:
-        os.replace(source, target)
+        (from_folder, old), (to_folder, new) = self._at(source), self._at(target)
+        os.replace(old, new, src_dir_fd=from_folder, dst_dir_fd=to_folder)
 
     def link(self, source: str, target: str) -> None:
-        os.link(source, target)
+        (from_folder, old), (to_folder, new) = self._at(source), self._at(target)
+        os.link(old, new, src_dir_fd=from_folder, dst_dir_fd=to_folder)
 
-    def exchange(self, first: str, second: str) -> bool:
-        return system.exchange(first, second)
+    def exchange(self, ours: str, other: str) -> bool:
+        """Swap two files in one step. False, with nothing done, if the file system cannot."""
+        if self._can_exchange is None:
+            self._can_exchange = self._try_exchange(ours + ".a", ours + ".b")
+        return self._can_exchange and system.exchange(self._at(ours), self._at(other))
+
+    def _try_exchange(self, first: str, second: str) -> bool:
+        """Some shared folders of virtual machines report success, but do a plain rename."""
+        try:
+            for path in (first, second):
+                self.append(path, b"", sync=False)
+            return system.exchange(self._at(first), self._at(second)) and self.stamp(first) is not None
+        finally:
+            self.remove(first)
+            self.remove(second)
 
     def remove(self, path: str) -> None:
+        folder, name = self._at(path)
         with contextlib.suppress(FileNotFoundError):
-            os.unlink(path)
-
-
-class ReadOnlyDisk(Disk):
-    """Drops every write, for a dry run."""
-
-    def _drop(self, *arguments: object, **options: object) -> Any:
-        return None
-
-    append = create = truncate = sync_folder = make_folder = rename = link = exchange = remove = _drop
-
-
-@contextlib.contextmanager
-def _opened(path: str, flags: int, like: str | None = None) -> Iterator[int]:
-    mode = 0o666
-    if like:
-        with contextlib.suppress(FileNotFoundError):
-            mode = os.stat(like).st_mode & 0o666 | 0o600
-    descriptor = os.open(path, flags, mode)
-    try:
-        yield descriptor
-    except OSError as error:
-        error.filename = error.filename or path
-        raise
-    finally:
-        os.close(descriptor)
+            os.unlink(name, dir_fd=folder)
 
 
 def write_all(descriptor: int, data: bytes) -> None:

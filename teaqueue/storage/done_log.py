@@ -6,19 +6,16 @@ from collections.abc import Iterator
 
 from xxhash import xxh3_64_hexdigest
 
-from teaqueue.core.records import LogPlace
+from teaqueue.core.records import Place
 from teaqueue.errors import Refused
-from teaqueue.storage.blocks import is_terminated, key_batches
+from teaqueue.storage.blocks import DIGESTED_BYTES, is_terminated, key_batches
 from teaqueue.storage.disk import Disk
-
-_DIGESTED_BYTES = 4096
 
 
 class DoneLog:
-    def __init__(self, disk: Disk, path: str, queue: str, trim: bool) -> None:
+    def __init__(self, disk: Disk, path: str, trim: bool) -> None:
         self.path = path
         self._disk = disk
-        self._queue = queue
         self._trim = trim
         self._name_is_synced = False
 
@@ -46,24 +43,26 @@ class DoneLog:
             return b""
 
     def _before(self, offset: int) -> bytes:
-        return self.read(max(0, offset - _DIGESTED_BYTES), min(offset, _DIGESTED_BYTES))
+        return self.read(max(0, offset - DIGESTED_BYTES), min(offset, DIGESTED_BYTES))
 
-    def end(self) -> LogPlace:
+    def end(self) -> Place:
         """The end as it is now, with the entries not yet counted."""
-        size = self.size()
-        return LogPlace(size, xxh3_64_hexdigest(self._before(size)), None) if size else LogPlace()
+        return self.place(self.size())
 
-    def has(self, mark: LogPlace) -> bool:
+    def place(self, offset: int) -> Place:
+        return Place(offset, xxh3_64_hexdigest(self._before(offset)), None) if offset else Place()
+
+    def has(self, mark: Place) -> bool:
         return not mark.offset or xxh3_64_hexdigest(self._before(mark.offset)) == mark.digest
 
-    def separator(self, mark: LogPlace) -> bytes:
+    def separator(self, mark: Place) -> bytes:
         """What must come first at `mark`, if the user has saved the file without a final newline."""
         with contextlib.suppress(FileNotFoundError):
             if not is_terminated(self._disk.open(self.path), mark.offset):
                 return b"\n"
         return b""
 
-    def append(self, mark: LogPlace, data: bytes, present: int, entries: int) -> LogPlace:
+    def append(self, mark: Place, data: bytes, present: int, entries: int) -> Place:
         """Make `data` follow `mark` durably. Its first `present` bytes are there already."""
         before, size = self._before(mark.offset), self.size()
         if (
@@ -73,7 +72,7 @@ class DoneLog:
         ):
             self._disk.truncate(self.path, mark.offset + present)  # Zeros that a power cut left.
         try:
-            self._disk.append(self.path, data[present:], sync=True, like=self._queue)
+            self._disk.append(self.path, data[present:], sync=True)
             if not (self._name_is_synced and mark.offset):
                 self._disk.sync_folder(os.path.dirname(self._disk.resolve(self.path)))
                 self._name_is_synced = True
@@ -82,8 +81,8 @@ class DoneLog:
                 if self.size() > mark.offset + present:
                     self._disk.truncate(self.path, mark.offset + present)
             raise
-        digest = xxh3_64_hexdigest((before + data[-_DIGESTED_BYTES:])[-_DIGESTED_BYTES:])
-        return LogPlace(
+        digest = xxh3_64_hexdigest((before + data[-DIGESTED_BYTES:])[-DIGESTED_BYTES:])
+        return Place(
             mark.offset + len(data), digest, None if mark.entries is None else mark.entries + entries
         )
 

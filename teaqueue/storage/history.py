@@ -2,15 +2,18 @@
 
 import functools
 import time
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from teaqueue.core.joined import unjoin_lines
 from teaqueue.core.lines import describe
 from teaqueue.core.text import decode
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.paths import Paths
 from teaqueue.storage.text_log import TextLog
 
+_NAME = "history.tsv"
 _HEADER = b"start\tseconds\toutcome\texit\thost\tattempt\tline\n"
 
 
@@ -40,9 +43,21 @@ def parse_row(row: bytes) -> dict[str, Any] | None:
         return None
 
 
+def latest_successes(disk: Disk, paths: Paths, size: int) -> Counter[bytes]:
+    """The keys that were done last, as many as take up `size` bytes of done.txt."""
+    keys = Counter[bytes]()
+    for run in TextLog(disk, paths.in_state(_NAME)).runs_backwards():
+        for row in reversed(unjoin_lines(run)):
+            if len(fields := row.split(b"\t", 6)) == 7 and fields[2] == b"done":
+                if (size := size - len(fields[6]) - 1) < 0:
+                    return keys
+                keys[fields[6]] += 1
+    return keys
+
+
 class History:
     def __init__(self, disk: Disk, paths: Paths, enabled: bool) -> None:
-        self.log = TextLog(disk, paths.in_state("history.tsv"), paths.queue, _HEADER)
+        self.log = TextLog(disk, paths.in_state(_NAME), _HEADER)
         self._enabled = enabled
         self._rows: list[bytes] = []
 

@@ -8,7 +8,7 @@ from xxhash import xxh3_64_hexdigest
 
 from teaqueue.core.joined import join_lines, unjoin_lines
 from teaqueue.core.ledger import Ledger
-from teaqueue.core.records import Record
+from teaqueue.core.records import GROUP, Record
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.paths import Paths
 
@@ -36,6 +36,7 @@ def encode_records(records: Iterable[Record]) -> Iterator[bytes]:
 def load_ledger(data: bytes) -> Loaded:
     """Replay as much as is sound."""
     ledger, offset, records = Ledger(), 0, 0
+    group, lacking = list[Record](), 0  # Records that count only if all of them are there.
     whole = data.rstrip(b"\0")  # A power cut can leave zeros where the last write was to go.
     while offset < len(whole):
         end = whole.find(b"\n", offset) + 1
@@ -55,12 +56,18 @@ def load_ledger(data: bytes) -> Loaded:
             body = whole[end : end + size]
             if size and body_digest != xxh3_64_hexdigest(body):
                 raise ValueError("wrong digest")
-            ledger.replay(Record(kind, fields, unjoin_lines(body)))
+            if kind == GROUP:
+                lacking = int(fields["count"])
+            else:
+                group.append(Record(kind, fields, unjoin_lines(body)))
+                lacking = max(0, lacking - 1)
+            while group and not lacking:
+                ledger.replay(group.pop(0))
         except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
             return Loaded(ledger, damaged=True)
         offset, records = end + size, records + 1
     # The first record is written whole, under another name, so a crash cannot tear it.
-    return Loaded(ledger, torn=offset < len(data), damaged=not offset, records=records)
+    return Loaded(ledger, torn=offset < len(data) or lacking > 0, damaged=not offset, records=records)
 
 
 class Journal:
@@ -90,7 +97,10 @@ class Journal:
             self._replace(ledger)
         elif ledger.has_unwritten or (sync and self.is_unsynced):
             data = b"".join(encode_records(ledger.take_unwritten()))
-            if self._disk.stamp(self._path) is None:  # The user has deleted the folder.
+            stamp = self._disk.stamp(self._path)
+            if (
+                stamp is None or stamp.size != self._size
+            ):  # It was deleted, or a sync tool put back an old one.
                 self._replace(ledger)
             else:
                 self._disk.append(self._path, data, sync=sync)
@@ -104,8 +114,7 @@ class Journal:
     def _replace(self, ledger: Ledger) -> None:
         ledger.take_unwritten()  # The snapshot has their effect.
         pieces = list(encode_records(ledger.snapshot()))
-        self._disk.make_folder(self._paths.state)
-        self._disk.create(self._path + ".new", pieces, like=self._paths.queue)
+        self._disk.create(self._path + ".new", pieces)
         self._disk.rename(self._path + ".new", self._path)
         self._disk.sync_folder(self._paths.state)
         self._size = self._compact_size = sum(map(len, pieces))

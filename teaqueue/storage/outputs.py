@@ -37,7 +37,7 @@ class Outputs:
         return sorted(int(match[1]) for match in matches if match)
 
     def _segment(self, number: int) -> TextLog:
-        return TextLog(self._disk, self._paths.in_state(f"output-{number}.txt"), self._paths.queue)
+        return TextLog(self._disk, self._paths.in_state(f"output-{number}.txt"))
 
     def add(self, key: bytes, start: str, stdout: bytes, stderr: bytes) -> None:
         text = f'{{"stdout": {_quote(decode(stdout))}, "stderr": {_quote(decode(stderr))}}}'

@@ -1,8 +1,15 @@
 """Where the files of a queue are."""
 
 import os
+import shlex
 
 DEFAULT_QUEUE = "queue.txt"
+
+
+def queue_flags(queue: str) -> list[str]:
+    """Those that choose this queue, whatever the environment says. None where leaving them out does too."""
+    is_implied = queue == DEFAULT_QUEUE and not (os.getenv("TEAQUEUE_QUEUE") or os.getenv("TEAQUEUE_HOST"))
+    return [] if is_implied else ["-q", queue]
 
 
 class Paths:
@@ -15,6 +22,16 @@ class Paths:
         stem, extension = os.path.splitext(self.name)
         done = "done.txt" if self.name == DEFAULT_QUEUE else f"{stem}.done{extension}"
         self.default_done = os.path.join(self.folder, done)
+
+    @property
+    def flags(self) -> str:
+        """What a command needs after its verb to reach this queue, with a space before each word."""
+        return "".join(f" {shlex.quote(word)}" for word in queue_flags(self.shown))
+
+    @property
+    def argument(self) -> str:
+        """Its name as an argument that cannot be taken for a flag."""
+        return shlex.quote(f"./{self.shown}" if self.shown.startswith("-") else self.shown)
 
     def in_state(self, name: str) -> str:
         return os.path.join(self.state, name)

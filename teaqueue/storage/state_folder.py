@@ -1,5 +1,6 @@
 """Creating .teaqueue/NAME/, and telling which queue and format it belongs to."""
 
+import errno
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +9,7 @@ from teaqueue.errors import Refused, explain
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.paths import Paths
 
-FORMAT = 1
+FORMAT = 2
 
 
 def prepare(disk: Disk, folder: str) -> None:
@@ -20,24 +21,38 @@ def prepare(disk: Disk, folder: str) -> None:
             parent = os.path.dirname(folder)
             disk.sync_folder(parent)
             disk.sync_folder(os.path.dirname(parent))
-            disk.create(ignore, [b"*\n"])
+            disk.create(ignore, [b"*"])
+            _check_appending(disk, ignore)
     except OSError as error:
         raise Refused(
             f"cannot create {folder} ({explain(error)}). Make the folder writable, or move the queue to one that is."
         ) from None
 
 
-def check_format(disk: Disk, paths: Paths) -> bool:
-    """Whether the folder has been used before. Refuses a format that is newer than ours."""
+def _check_appending(disk: Disk, path: str) -> None:
+    try:
+        disk.append(path, b"\n", sync=False)
+    except OSError as error:
+        disk.remove(path)
+        if error.errno not in (errno.ESPIPE, errno.EPERM, errno.ENOTSUP):
+            raise
+        raise Refused(
+            f"the file system of {os.path.dirname(path)} cannot append to a file. Keep the queue on another, "
+            "or mount this one with a write cache (for rclone, --vfs-cache-mode writes)."
+        ) from None
+
+
+def check_format(disk: Disk, paths: Paths) -> int | None:
+    """The folder's format, 0 if that is unreadable, or None if it was never used. Refuses one newer than ours."""
     try:
         text = disk.open(paths.in_state("format")).read(0, 18).strip()
     except (FileNotFoundError, NotADirectoryError):
-        return False
+        return None
     if text.isdigit() and int(text) > FORMAT:
         raise Refused(
             f"{paths.state} has format {int(text)}, and this teaqueue knows only format {FORMAT}. Upgrade teaqueue."
         )
-    return True
+    return int(text) if text.isdigit() else 0
 
 
 def mark_format(disk: Disk, paths: Paths) -> None:
@@ -46,10 +61,11 @@ def mark_format(disk: Disk, paths: Paths) -> None:
 
 
 def home(disk: Disk, paths: Paths) -> dict[str, Any]:
-    stamp = disk.stamp(paths.state)
-    return {"path": paths.state, "inode": stamp and stamp.inode}
+    """Where the folder is. Through FUSE, an inode number may be another file's after the next mount."""
+    stamp = disk.stamp(paths.state) if disk.trust(paths.state).is_direct else None
+    return {"path": disk.current(paths.state), "inode": stamp and stamp.inode}
 
 
 def is_home(disk: Disk, paths: Paths, recorded: Mapping[str, Any]) -> bool:
     """False for a copy. A move keeps the inode, and a file system with unstable inodes keeps the path."""
-    return any(recorded.get(name) == value for name, value in home(disk, paths).items())
+    return any(value and recorded.get(name) == value for name, value in home(disk, paths).items())

@@ -8,10 +8,9 @@ from teaqueue.storage.disk import Disk
 
 
 class TextLog:
-    def __init__(self, disk: Disk, path: str, like: str, header: bytes = b"") -> None:
+    def __init__(self, disk: Disk, path: str, header: bytes = b"") -> None:
         self.path = path
         self._disk = disk
-        self._like = like
         self._header = header
         self._clean_size: int | None = None
         self._counted = (0, 0)
@@ -36,7 +35,7 @@ class TextLog:
                 rows = self._header + rows
             elif size != self._clean_size and not is_terminated(self._disk.open(self.path), size):
                 rows = b"\n" + rows
-            self._disk.append(self.path, rows, sync=False, like=self._like)
+            self._disk.append(self.path, rows, sync=False)
             self._clean_size = size + len(rows)
 
     def runs(self) -> Iterator[tuple[int, bytes]]:

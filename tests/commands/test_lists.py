@@ -122,13 +122,12 @@ def test_another_queue_has_its_own_log_and_done_is_remembered(here):
     assert (here.lines("videos.done.txt"), here.lines("log.txt")) == (["a"], ["b", "c"])
 
 
-@pytest.mark.parametrize("how", ["flag", "read-only", "links"])
+@pytest.mark.parametrize("how", ["flag", "read-only"])
 def test_a_file_that_is_not_rewritten_is_resumed_by_its_log(here, how):
     here.fill("a", "bad", "b")
     flags = ["--no-rewrite"] * (how == "flag")
     if how == "read-only":
         (here / "queue.txt").chmod(0o444)
-    here.env["TEST_WITHOUT"] = "linux,links" * (how == "links")
     first = here.teaqueue("run", *flags, "./worker", code=1)
     assert how == "flag" or "be rewritten" in first.err
     assert "cannot be rewritten" in here.teaqueue("cancel", "bad", code=2).err

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from teaqueue import Queue
+from teaqueue.storage.state_folder import FORMAT
 from tests.support.folder import wait_for
 
 
@@ -171,7 +172,7 @@ def test_a_damaged_journal_means_a_message_and_repeats_not_losses(here):
 
 def test_a_newer_format_is_refused_untouched(here):
     crashed_after(here, "a").crash()
-    (here / ".teaqueue/queue.txt/format").write_text("2\n")
+    (here / ".teaqueue/queue.txt/format").write_text(f"{FORMAT + 1}\n")
 
     def contents():
         return {path: path.read_bytes() for path in here.path.rglob("*") if path.is_file()}

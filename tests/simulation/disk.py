@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass, field
 
 from teaqueue.storage.disk import Stamp
+from teaqueue.storage.file_systems import Trust
 
 
 class Crash(BaseException):
@@ -19,7 +20,7 @@ class File:
     synced: bytes = b""
     version: int = 0
     modified: float = 0.0
-    writers: int = 0
+    writers: list = field(default_factory=list)  # For each, whether it only appends.
 
 
 @dataclass
@@ -43,8 +44,18 @@ class FakeReader:
     def has_writer(self):
         return bool(self.file.writers) if self.disk.is_linux else None
 
+    def visible_writers(self):
+        return self.file.writers[:] if self.disk.is_linux else []
+
+    def is_deleted(self):
+        return self.file not in self.disk.files.values()
+
 
 class FakeDisk:
+    """Like the real one, it knows files by their place in the folder, whatever that is called now."""
+
+    keeps_writes = True
+
     def __init__(self, chance, clock, is_linux):
         self.chance, self.clock, self.is_linux = chance, clock, is_linux
         self.files, self.synced_files, self.changes = {}, {}, []
@@ -54,6 +65,8 @@ class FakeDisk:
         self.intrusion = None  # A number of writes, and what another program does after them.
         self.is_full = False
         self.writes = 0
+        self.has_links = True
+        self.folder_name = "/work"  # None while it is unmounted.
 
     # What the engine calls.
 
@@ -62,8 +75,17 @@ class FakeDisk:
 
     def stamp(self, path):
         if path in self.folders:
-            return Stamp(1, self.folders[path], 0, 0, 0)
+            return Stamp(1, self.folders[path], len(self.names(path)), 0, 0)
         return self.open(path).stamp() if path in self.files else None
+
+    def trust(self, path):
+        return Trust(is_local=self.has_links, is_direct=True)
+
+    def locate_folder(self):
+        return self.folder_name
+
+    def current(self, path):
+        return (self.folder_name or "/work") + path.removeprefix("/work")
 
     def resolve(self, path):
         return path
@@ -74,13 +96,13 @@ class FakeDisk:
     def is_writable(self, path):
         return True
 
-    def append(self, path, data, *, sync, like=None):
+    def append(self, path, data, *, sync):
         file = self._existing_or_new(path)
         self._write(file, data)
         if sync:
             self._sync(file)
 
-    def create(self, path, pieces, *, like=None, twin=False):
+    def create(self, path, pieces, *, twin_of=None):
         file = self._existing_or_new(path)
         self._set(file, b"")
         self._write(file, b"".join(pieces))
@@ -106,6 +128,8 @@ class FakeDisk:
 
     def link(self, source, target):
         self._step()
+        if not self.has_links:
+            raise OSError(errno.EPERM, "Operation not permitted", target)
         if target in self.files:
             raise FileExistsError(errno.EEXIST, "File exists", target)
         self._rename({target: self._file(source), source: self._file(source)})
@@ -139,6 +163,15 @@ class FakeDisk:
         self._rename({path: None})
         self._sync_names(path.__eq__)
 
+    def user_moves(self, source, target):
+        self._rename({target: self.files[source], source: None})
+        self._sync_names(target.__eq__)
+
+    def user_removes_folder(self, folder):
+        for name in self.names(folder):
+            self.user_removes(f"{folder}/{name}")
+        del self.folders[folder]
+
     def cut_power(self):
         dropped = set()
         for change in self.changes:
@@ -161,6 +194,8 @@ class FakeDisk:
 
     def _existing_or_new(self, path):
         if path not in self.files:
+            if os.path.dirname(path) not in self.folders:
+                raise FileNotFoundError(errno.ENOENT, "No such file or directory", path)
             self._step()
             if path not in self.files:
                 self._rename({path: File(next(self.numbers))})

@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 from collections import Counter
+from dataclasses import replace
 
 from teaqueue.core.lines import make_key
 from teaqueue.engine.engine import Engine
@@ -11,12 +12,14 @@ from teaqueue.engine.requests import Requests
 from teaqueue.engine.settings import Settings
 from teaqueue.engine.world import World
 from teaqueue.protocol.frames import Decoder, Message, encode_message
-from teaqueue.protocol.work import Result, report
+from teaqueue.protocol.work import Report, Result
 from teaqueue.storage import state_folder
+from teaqueue.storage.overlay import OverlayDisk
 from teaqueue.storage.paths import Paths
 from tests.simulation.disk import FakeDisk
 
 QUEUE, DONE = "/work/queue.txt", "/work/done.txt"
+LOOKS = ("status", "state", "list", "history")
 START = 1_800_000_000.0
 
 
@@ -64,7 +67,7 @@ class FakeClient:
         due = [entry for entry in self.unacknowledged if everything or entry[0] is None]
         for entry in due:
             entry[0] = number
-        self.rig.deliver(self.inbox, report(number, [entry[1] for entry in due], self.window))
+        self.rig.deliver(self.inbox, Report(number, [entry[1] for entry in due], self.window).to_message())
 
     def read(self):
         while self.inbox:
@@ -111,18 +114,32 @@ class FakeClient:
             self.rig.requests.disconnected(inbox, how)
 
 
+class NoRivals:
+    """The locks and the address, which only real processes can test."""
+
+    def is_intact(self):
+        return True
+
+    def renew(self):
+        pass
+
+    def return_to_folder(self):
+        return False
+
+
 class Rig:
     def __init__(self, lines=b"", seed=0, is_linux=True, now=START, **settings):
         self.now = now
         self.chance = random.Random(seed)
         self.disk = FakeDisk(self.chance, lambda: self.now, is_linux)
-        self.messages, self.gone = [], set()
+        self.messages, self.gone, self.has_editor = [], set(), False
         self.world = World(
             lambda _, text: self.messages.append(text),
             self.disk,
             lambda: self.now,
             self.chance,
             self.gone.__contains__,
+            lambda *_: self.has_editor,
         )
         self.settings, self.paths = Settings(**settings), Paths(QUEUE)
         assert self.paths.queue == QUEUE
@@ -133,7 +150,7 @@ class Rig:
         state_folder.prepare(self.disk, self.paths.state)
 
     def start(self):
-        engine = Engine(self.world, self.paths, self.settings)
+        engine = Engine(self.world, self.paths, self.settings, NoRivals())
         engine.start_run()
         self.engine, self.requests = engine, Requests(engine)
         return self
@@ -189,8 +206,9 @@ class Rig:
 
     def ask(self, verb, *lines, **fields):
         """With no server, the engine is opened for this one verb."""
-        inbox, engine = Inbox(), self.engine or Engine(self.world, self.paths, None)
-        requests = self.requests or Requests(engine)
+        world = replace(self.world, disk=OverlayDisk(self.disk)) if verb in LOOKS else self.world
+        inbox, engine = Inbox(), self.engine or Engine(world, self.paths, None)
+        requests, self.latest_ledger = self.requests or Requests(engine), engine.ledger
         request = Message(verb, json.loads(json.dumps(fields)), b"".join(line + b"\n" for line in lines))
         if self.engine:
             requests.gather(inbox, request)

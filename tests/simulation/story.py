@@ -5,26 +5,31 @@ import itertools
 from collections import Counter
 
 from teaqueue.core.lines import key_of
+from teaqueue.core.records import WATCHED
 from teaqueue.errors import Busy, Refused
 from tests.simulation.disk import Crash
-from tests.simulation.rig import DONE, QUEUE, Rig
+from tests.simulation.rig import DONE, LOOKS, QUEUE, Rig
 
 CRON = b'tick #tq: cron="* * * * *"'
-_JOURNAL = "/work/.teaqueue/queue.txt/journal"
+STATE = "/work/.teaqueue/queue.txt"
+_JOURNAL = f"{STATE}/journal"
 
 
 class Story:
-    def __init__(self, lines, seed, is_linux, retries=0):
+    def __init__(self, lines, seed, is_linux, retries=0, has_links=True):
         self.rig = Rig(
             b"".join(line + b"\n" for line in lines), seed, is_linux, retries=retries, lost_after=2
         )
         self.disk = self.rig.disk
+        self.disk.has_links = has_links or is_linux
         self.owed = Counter(key_of(line) for line in lines if line != CRON)
         self.logged, self.rotated = Counter(), Counter()
         self.may_log_extra = Counter()  # Deleted while it ran.
         self.may_repeat = Counter()  # A run that was cut short, or whose lease a power cut took.
         self.in_doubt = set()  # Deleted, and the server may not have taken that in yet.
         self.unfinished_request = None
+        self.buffer = None  # The lines in an editor that is open.
+        self.is_in_transit = False  # The file may lack lines that are owed, or have some that were taken out.
         self.cuts_power = False
         self._synced_starts = 0
         self._requests = itertools.count()
@@ -59,6 +64,7 @@ class Story:
             ):
                 leased = {key for lease in ledger.leases.values() for key in lease.keys}
                 self.in_doubt &= leased.union(*(client.holds() for client in rig.clients))
+                self.is_in_transit &= bool(ledger.deferred) or self._has_lines_to_carry_over(ledger)
         done = self.disk.files.get(DONE)
         logged = self.rotated + Counter(done.synced.rstrip(b"\0").split(b"\n")[:-1] if done else [])
         assert logged <= rig.successes, "a line was logged that had not succeeded"
@@ -72,12 +78,16 @@ class Story:
                 self.may_log_extra[key] -= 1
         self.logged |= logged
 
+    def _has_lines_to_carry_over(self, ledger):
+        watched = (ledger.note(WATCHED) or {}).items()
+        return any(len(self.disk.content(f"{STATE}/{name}")) > watch["offset"] for name, watch in watched)
+
     @property
     def is_editable(self):
         """Not while a crash has left a line half added or the file moved aside, which a user would notice."""
         return (
             QUEUE in self.disk.files
-            and not self.unfinished_request
+            and not (self.unfinished_request or self.is_in_transit or self.buffer is not None)
             and self.disk.content(QUEUE)[-1:] in b"\n"
         )
 
@@ -109,9 +119,11 @@ class Story:
         has_stopped = False
         with self.step():
             if self.rig.engine and not self.rig.engine.trouble:
+                if self.rig.engine.is_drained:
+                    self.quit_editor()
                 self.rig.stop()
                 has_stopped = True
-        if has_stopped and not self.unfinished_request:
+        if has_stopped and not (self.unfinished_request or self.is_in_transit):
             left = Counter(key_of(line) for line in self.rig.lines(QUEUE) if line != CRON)
             assert left == +self.owed, "after a stop, the queue must hold exactly what is left"
 
@@ -159,17 +171,119 @@ class Story:
             if self.rig.engine:
                 self.rig.engine.commit(compact=True)
 
-    def rotate(self):
+    @contextlib.contextmanager
+    def _with_healthy_server(self):
+        """For what is promised only if a server sees it. Yields whether there is one."""
         fuse, self.disk.fuse = self.disk.fuse, None
         self.wait(0.05)
-        if self.rig.engine and not (self.disk.is_full or self.rig.engine.trouble) and DONE in self.disk.files:
-            self.rotated += Counter(self.rig.lines(DONE))
-            self.disk.user_removes(DONE)
-            self.wait(0.05)
+        yield self.rig.engine and not (self.disk.is_full or self.rig.engine.trouble)
+        self.wait(0.05)
         self.disk.fuse = fuse
+
+    def rotate(self):
+        with self._with_healthy_server() as is_served:
+            if is_served and DONE in self.disk.files:
+                self.rotated += Counter(self.rig.lines(DONE))
+                self.disk.user_removes(DONE)
+
+    def take_log_away_and_back(self, meanwhile, in_place):
+        """With no server, `meanwhile` is only a look."""
+        with self._with_healthy_server() as is_served:
+            log = self.disk.files.get(DONE)
+            if not log or log.data != log.synced or (self.rig.engine and not is_served):
+                return
+            self.rotated += (old := Counter(self.rig.lines(DONE)))
+            self.disk.user_moves(DONE, "/done.txt")
+            meanwhile() if is_served else self.look("status")
+            self.wait(0.05)
+            self.rotated = self.rotated + Counter(self.rig.lines(DONE)) - old
+            if in_place and is_served:
+                self.disk.user_saves(DONE, log.data, in_place=True)
+            else:
+                self.disk.user_moves("/done.txt", DONE)
+
+    def look(self, verb):
+        assert verb in LOOKS
+        writes = self.disk.writes
+        with self.step():
+            was_served = self.rig.engine
+            self.rig.ask(verb)
+            assert was_served or self.disk.writes == writes, "a look has written"
+
+    def rename_folder(self, name):
+        self.disk.folder_name = name
+
+    def unmount_for_a_while(self, meanwhile):
+        if self.rig.engine:
+            name, self.disk.folder_name, started = self.disk.folder_name, None, len(self.rig.starts)
+            meanwhile()
+            assert len(self.rig.starts) == started, "a line was handed out while the folder was gone"
+            self.disk.folder_name = name
+
+    def delete_state(self):
+        with self._with_healthy_server() as is_served:
+            if is_served and QUEUE in self.disk.files and not (self.is_in_transit or self.unfinished_request):
+                self.disk.user_removes_folder(STATE)
+
+    def delete_finished_twin(self, key, in_place):
+        with self._with_healthy_server() as is_served:
+            lines = self.rig.lines(QUEUE)
+            copies = [line for line in lines if key_of(line) == key]
+            if (
+                is_served
+                and self.is_editable
+                and self.rig.engine.follower.is_settled
+                and len(copies) > self.owed[key] > 0
+            ):
+                if any(key in client.holds() for client in self.rig.clients) or key in self.in_doubt:
+                    return
+                self.rig.engine.follower.remember(1 << 20)
+                self.verb("pause")  # Or the waiting copy could start before the save is known to be whole.
+                lines.remove(copies[0])
+                self.rig.save(*lines, in_place=in_place)
+                self.wait(0.6)
+                self.verb("resume")
+
+    def refill_beside_an_add(self, line, cut):
+        """Like `find > queue.txt`, which writes the same lines again at its own offset."""
+        if not self.is_editable:
+            return
+        file, content = self.disk.files[QUEUE], self.disk.content(QUEUE)
+        cut = int(cut * len(content))
+        file.writers.append(False)
+        self.disk.user_writes(file, content[:cut])
+        self.wait(0.15)
+        self.verb("add", line)
+        self.wait(0.05)
+        self.disk.user_writes(file, content + file.data[len(content) :])
+        file.writers.clear()
+        self.is_in_transit = True
+
+    def open_editor(self):
+        if self.is_editable:
+            self.buffer, self.rig.has_editor = self.rig.lines(QUEUE), True
+
+    def save_old_buffer(self, in_place):
+        is_whole = QUEUE in self.disk.files and not (self.unfinished_request or self.is_in_transit)
+        if self.buffer is not None and is_whole and self.disk.content(QUEUE)[-1:] in b"\n":
+            # An added line that is put back on hold while it runs may stay there after its run.
+            self.may_log_extra.update(
+                key
+                for client in self.rig.clients
+                for key in client.holds()
+                if key not in map(key_of, self.buffer)
+            )
+            self.rig.save(*self.buffer, in_place=in_place)
+            self.is_in_transit = True
+            self.quit_editor()
+
+    def quit_editor(self):
+        self.buffer, self.rig.has_editor = None, False
 
     def verb(self, verb, line=None, **fields):
         if self.unfinished_request or (verb in ("add", "redo") and key_of(line) in self.in_doubt):
+            return
+        if verb == "cancel" and self.is_in_transit:
             return
         self.ask(verb, line, {"request": str(next(self._requests)), **fields})
 
@@ -182,6 +296,7 @@ class Story:
             )
         with self.step():
             reply = self.rig.ask(verb, *filter(None, [line]), **fields)
+            self.is_in_transit |= bool(self.rig.latest_ledger.deferred)
             if reply.kind == "error":
                 assert self.disk.is_full or reply.fields["busy"], reply
                 if not (was_asked or self.disk.is_full):
@@ -196,6 +311,7 @@ class Story:
     def conclude(self):
         """With the faults over, everything that is owed must get done, and nothing else."""
         self.disk.fuse, self.disk.is_full, self.disk.intrusion = None, False, None
+        self.quit_editor()
         for _ in range(2):
             self.start()
             self.wait(6)

@@ -38,9 +38,10 @@ class Machine(RuleBasedStateMachine):
         seed=st.integers(0, 999),
         is_linux=st.booleans(),
         retries=st.integers(0, 1),
+        has_links=st.booleans(),
     )
-    def begin(self, first, cron, seed, is_linux, retries):
-        self.story = Story([*first, *[CRON] * cron], seed, is_linux, retries)
+    def begin(self, first, cron, seed, is_linux, retries, has_links):
+        self.story = Story([*first, *[CRON] * cron], seed, is_linux, retries, has_links)
         self.story.start()
 
     def check_invariants(self, *arguments):
@@ -117,9 +118,52 @@ class Machine(RuleBasedStateMachine):
     def verb_on_a_line(self, verb, text):
         self.story.verb(verb, text, running=True)
 
-    @rule(verb=st.sampled_from(["tidy", "tidy", "pause", "resume", "status", "list"]))
+    @rule(verb=st.sampled_from(["tidy", "tidy", "pause", "resume"]))
     def verb_on_the_queue(self, verb):
         self.story.verb(verb)
+
+    @rule(verb=st.sampled_from(["status", "list", "history"]))
+    def look(self, verb):
+        self.story.look(verb)
+
+    @rule(line=lines, cut=st.sampled_from([0, 0.3, 0.5, 0.9]))
+    def refill_beside_an_add(self, line, cut):
+        self.story.refill_beside_an_add(line, cut)
+
+    def _finish_one(self):
+        self.story.finish(self.story.rig.clients[1], 0, "done")
+        self.story.wait(0.3)
+
+    @rule(in_place=st.booleans())
+    def take_the_log_away_and_back(self, in_place):
+        self.story.take_log_away_and_back(self._finish_one, in_place)
+
+    @rule(name=st.sampled_from(["/work", "/renamed"]))
+    def rename_the_folder(self, name):
+        self.story.rename_folder(name)
+
+    @rule()
+    def unmount_for_a_while(self):
+        self.story.unmount_for_a_while(self._finish_one)
+
+    @rule()
+    def delete_the_state(self):
+        self.story.delete_state()
+
+    @rule(text=texts, in_place=st.booleans())
+    def delete_the_finished_one_of_two_copies(self, text, in_place):
+        self.story.delete_finished_twin(text, in_place)
+
+    @rule(in_place=st.booleans())
+    def open_an_editor_or_save_its_old_buffer(self, in_place):
+        self.story.save_old_buffer(in_place) if self.story.buffer is not None else self.story.open_editor()
+
+    @rule(verb=st.sampled_from(["tidy", "cancel", "add"]), text=texts, in_place=st.booleans())
+    def change_the_file_under_an_editor(self, verb, text, in_place):
+        self.story.open_editor()
+        self._finish_one()
+        self.story.verb(verb, text, running=True)
+        self.story.save_old_buffer(in_place)
 
     @rule(cuts_power=st.booleans())
     def crash_now(self, cuts_power):

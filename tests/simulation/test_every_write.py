@@ -37,9 +37,35 @@ def live_a_day(story):
     story.append(b"three")
 
 
-def new_story(seed, is_linux):
+def live_an_evening(story):
+    """With an editor open, a writer in the way, and the state folder deleted."""
+    story.start()
+    story.open_editor()
+    story.finish(story.rig.clients[1], 0, "done")
+    story.wait(0.6)
+    for verb, line in (("cancel", b"line 7"), ("add", b"added"), ("tidy", None)):
+        story.start()
+        story.verb(verb, line)
+    story.start()
+    story.wait(0.6)
+    story.save_old_buffer(in_place=False)
+    for _ in range(2):
+        story.start()
+        story.wait(0.6)
+    story.refill_beside_an_add(b"beside", 0.5)
+    for _ in range(2):
+        story.start()
+        story.wait(0.6)
+    story.delete_state()
+    story.stop()
+
+
+def new_story(seed, is_linux, has_links=True):
     return Story(
-        [b"one", b"two", b"two", b"three", *(b"line %d" % number for number in range(8))], seed, is_linux
+        [b"one", b"two", b"two", b"three", *(b"line %d" % number for number in range(8))],
+        seed,
+        is_linux,
+        has_links=has_links,
     )
 
 
@@ -62,6 +88,21 @@ def test_a_crash_at_any_write_loses_and_repeats_nothing(fault, is_linux):
             story.conclude()
 
 
+@pytest.mark.parametrize(("is_linux", "has_links"), [(True, True), (False, True), (False, False)])
+@pytest.mark.parametrize("cuts_power", [False, True])
+def test_a_crash_at_any_write_beside_other_programs_loses_and_repeats_nothing(
+    cuts_power, is_linux, has_links
+):
+    live_an_evening(whole := new_story(0, is_linux, has_links))
+    assert all(any(text in said for said in whole.rig.messages) for text in ("older than", "was deleted"))
+    for write in range(whole.disk.writes):
+        for seed in SEEDS[:: 1 if LONG else 2] if cuts_power else [0]:
+            story = new_story(seed, is_linux, has_links)
+            story.disk.fuse, story.cuts_power = write, cuts_power
+            live_an_evening(story)
+            story.conclude()
+
+
 def cut_again_during_recovery(story, seed):
     crash = story.crash
 
@@ -72,28 +113,40 @@ def cut_again_during_recovery(story, seed):
     story.crash = crash_twice
 
 
-@pytest.mark.parametrize("is_linux", [True, False])
+def ready_to_rewrite(seed, is_linux, has_links):
+    story = new_story(seed, is_linux, has_links)
+    story.start()
+    story.finish(story.rig.clients[1], 0, "done")
+    story.wait(1)
+    return story
+
+
+@pytest.mark.parametrize(("is_linux", "has_links"), [(True, True), (False, True), (False, False)])
 @pytest.mark.parametrize("writer", ["append", "save", "save in place", "append to the file as it was"])
 @pytest.mark.parametrize("is_killed", [False, True])
-def test_a_line_that_arrives_at_any_step_of_a_rewrite_survives(writer, is_linux, is_killed):
-    for step in range(25):
+def test_a_line_that_arrives_at_any_step_of_a_rewrite_survives(writer, is_linux, has_links, is_killed):
+    undisturbed = ready_to_rewrite(0, is_linux, has_links)
+    before = undisturbed.disk.writes
+    undisturbed.verb("tidy")
+    steps, arrivals = undisturbed.disk.writes - before, 0
+    for step in range(steps):
         for later in range(12) if is_killed else [None]:
-            story = new_story(step, is_linux)
-            story.start()
-            story.finish(story.rig.clients[1], 0, "done")
-            story.wait(1)
+            story = ready_to_rewrite(step, is_linux, has_links)
             disk, opened = story.disk, story.disk.files[QUEUE]
 
             def intrude(story=story, disk=disk, opened=opened, later=later):
                 if writer == "append to the file as it was":
                     disk.user_writes(opened, opened.data + b"late\n")
-                elif writer == "append" or QUEUE in disk.files:
+                elif QUEUE in disk.files or (writer == "append" and has_links):
                     disk.user_saves(QUEUE, disk.content(QUEUE) + b"late\n", in_place=writer != "save")
-                else:
+                else:  # The file is moved aside. An editor cannot read it, and only a link could spare a new one.
                     return
                 story.owed[key_of(b"late")] += 1
                 disk.fuse = later
 
             disk.intrusion = (step, intrude)
             story.verb("tidy")
+            assert disk.intrusion is None, "the rewrite was over before the line arrived"
+            arrivals += story.owed[b"late"] and not later
             story.conclude()
+    assert steps > 12 and arrivals >= steps - 2

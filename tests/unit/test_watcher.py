@@ -1,13 +1,14 @@
 import os
 import queue
-import sys
 import threading
+from unittest import mock
 
 import pytest
+import watchfiles
 
-from teaqueue import system
 from teaqueue.server import watcher
-from tests.support.folder import PATIENCE
+from teaqueue.storage.disk import Disk
+from tests.support.folder import PATIENCE, wait_for
 
 
 @pytest.mark.parametrize("has_events", [True, False])
@@ -17,9 +18,9 @@ def test_each_way_of_writing_the_queue_gives_a_hint(tmp_path, monkeypatch, has_e
     (path := tmp_path / "queue.txt").symlink_to(target)
     monkeypatch.setattr(watcher, "_LOOKS_BEFORE_EVENTS", 0)
     if not has_events:
-        monkeypatch.setattr(system, "folder_events", lambda _: None)
+        monkeypatch.setattr(watchfiles, "watch", mock.Mock(side_effect=OSError("too many watches")))
     hints = queue.SimpleQueue()
-    watching = watcher.Watcher(str(path), lambda: hints.put(path.read_text()))
+    watching = watcher.Watcher(Disk(), str(path), lambda: hints.put(path.read_text()))
     (thread := threading.Thread(target=watching.run)).start()
 
     def hints_at(text):
@@ -42,21 +43,16 @@ def test_each_way_of_writing_the_queue_gives_a_hint(tmp_path, monkeypatch, has_e
     assert not thread.is_alive()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
-def test_events_give_a_hint_for_the_queue_alone_even_if_its_stamp_is_the_same(tmp_path, monkeypatch):
+def test_events_give_a_hint_even_if_the_stamp_is_the_same_and_log_nothing(tmp_path, monkeypatch, caplog):
     (path := tmp_path / "jobs.txt").touch()
-    looks, look = queue.SimpleQueue(), watcher.Watcher._look
+    caplog.set_level("INFO")
     monkeypatch.setattr(watcher, "_LOOKS_BEFORE_EVENTS", 0)
-    monkeypatch.setattr(watcher.Watcher, "_look", lambda self, named: looks.put(named) or look(self, named))
-    watching = watcher.Watcher(str(path), lambda: None)
+    monkeypatch.setattr(Disk, "stamp", lambda *_: None)
+    watching = watcher.Watcher(Disk(), str(path), (hinted := threading.Event()).set)
     (thread := threading.Thread(target=watching.run)).start()
     try:
-        assert looks.get(timeout=PATIENCE) is False
-        (tmp_path / "old-jobs.txt").touch()
-        assert looks.get(timeout=PATIENCE) is False
-        os.close(os.open(path, os.O_WRONLY))
-        while not looks.get(timeout=PATIENCE):
-            pass
+        wait_for(lambda: path.write_text("a") and hinted.is_set())
     finally:
         watching.stop()
         thread.join(PATIENCE)
+    assert not thread.is_alive() and not caplog.records

@@ -39,7 +39,9 @@ def open_queue(path: str | None, host: str | None) -> "Queue":
         raise Refused(
             "-q - is for `run` and teaqueue-server. Name a queue file, or write ./- for one called that."
         )
-    return Queue(path, host=host, on_message=show_alerts)
+    queue = Queue(path, host=host, on_message=show_alerts)
+    queue.caller.must_exist = True
+    return queue
 
 
 def with_queue(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,33 +1,28 @@
 """add, redo and restore: the verbs that put lines in."""
 
 import contextlib
-from collections.abc import Sequence
-from itertools import compress
-from typing import NamedTuple
+import itertools
+from collections.abc import Iterable, Sequence
 
-from teaqueue.core.board import Board
 from teaqueue.core.joined import Joined, join_lines
 from teaqueue.core.lines import (
-    describe,
-    fresh_id,
+    filled_lines,
     given_id,
     key_of,
     keys_of,
     make_key,
-    option_suffix,
     split_lines,
     split_options,
+    with_options,
 )
-from teaqueue.core.marks import UNFINISHED
-from teaqueue.core.records import Effects, remembering_requests
+from teaqueue.core.marks import DONE
+from teaqueue.core.records import HAS_FIRST, Addition
 from teaqueue.core.sheet import Stale
-from teaqueue.core.text import check_encoding
-from teaqueue.engine.edit import Edit
+from teaqueue.engine.adder import Added
 from teaqueue.engine.engine import Engine
-from teaqueue.engine.follower import EMPTY_SECONDS
-from teaqueue.engine.verbs.replacing import any_has_a_name, plan_replacements
-from teaqueue.engine.verbs.selection import Selection
-from teaqueue.errors import Busy, Refused
+from teaqueue.engine.replacing import any_has_a_name
+from teaqueue.engine.selection import Selection
+from teaqueue.errors import Refused
 from teaqueue.protocol.frames import ProtocolError
 from teaqueue.protocol.replies import AddReply, Count
 from teaqueue.protocol.requests import Add, Redo, Restore
@@ -36,18 +31,16 @@ from teaqueue.storage.blocks import blocks
 _SHARED_BYTES = 64 * 1024
 
 
-class _Outcome(NamedTuple):
-    added: int
-    replaced: int
-    skipped: int
-    lines: Sequence[bytes]  # As they were written, or as given if they were skipped.
-    is_earlier: bool = False  # They went in before this request, or were there already.
-
-
 def add(engine: Engine, request: Add) -> AddReply:
-    lines, log_offset = _lines_in(request), engine.ledger.log_end.offset
-    outcome = _put_in(engine, [request], lines, any_has_a_name(request.body))
-    return _reply(engine, outcome, log_offset, followed_by=0)
+    addition, log_offset = (
+        Addition(_lines_in(request), request.front, request.unique),
+        engine.ledger.log_end.offset,
+    )
+    return _reply(engine, engine.add(addition, _ids([request])), log_offset, followed_by=0)
+
+
+def _ids(requests: Sequence[Add | Redo]) -> list[str]:
+    return [request.request_id for request in requests if request.request_id]
 
 
 def can_share_a_write(engine: Engine, request: Add) -> bool:
@@ -67,15 +60,15 @@ def can_share_a_write(engine: Engine, request: Add) -> bool:
 def add_together(engine: Engine, requests: Sequence[Add]) -> list[AddReply]:
     """Adds that `can_share_a_write`, each with a name of its own, for the syncs of one."""
     lines, log_offset = Joined(b"".join(request.body for request in requests)), engine.ledger.log_end.offset
-    _put_in(engine, requests, lines, has_names=False)
+    engine.add(Addition(lines), _ids(requests))
     replies, left = [], len(lines)
     for own in map(_lines_in, requests):
         left -= len(own)
-        replies.append(_reply(engine, _Outcome(len(own), 0, 0, own), log_offset, followed_by=left))
+        replies.append(_reply(engine, Added(len(own), 0, 0, own), log_offset, followed_by=left))
     return replies
 
 
-def _reply(engine: Engine, outcome: _Outcome, log_offset: int, followed_by: int) -> AddReply:
+def _reply(engine: Engine, outcome: Added, log_offset: int, followed_by: int) -> AddReply:
     key, hint = None, None
     if len(outcome.lines) == 1:
         key = key_of(split_lines(outcome.lines[0] + b"\n", engine.settings.trim)[0])
@@ -92,9 +85,8 @@ def _reply(engine: Engine, outcome: _Outcome, log_offset: int, followed_by: int)
 
 def _hint(engine: Engine, key: bytes, followed_by: int) -> list[str | int] | None:
     """Where the line that was just appended is, so that asking about it needs no search."""
-    if not engine.is_server:
+    if not engine.is_server or engine.ledger.deferred:
         return None
-    engine.follower.follow()
     sheet = engine.follower.board.sheet
     position = len(sheet.marks) - 1 - followed_by
     with contextlib.suppress(Stale):  # The line is in, so nothing may refuse the request now.
@@ -109,23 +101,46 @@ def redo(engine: Engine, request: Redo) -> Count:
     chosen = (split_options(key) for batch in engine.recorder.whole_log() for key in selection.filter(batch))
     keys = dict.fromkeys(make_key(text, given_id(line_id)) for text, line_id, _ in chosen)
     if keys:
-        _put_in(engine, [Add(body=b"", request_id=request.request_id)], list(keys), has_names=False)
+        lines = _as_first_listed(engine, keys) if request.choice.all else list(keys)
+        engine.add(Addition(lines), _ids([request]))
     return Count(count=len(keys))
+
+
+def _as_first_listed(engine: Engine, keys: Iterable[bytes]) -> list[bytes]:
+    """In the order and with the options that they had, as far as that is still known."""
+    unlisted, lines = dict.fromkeys(keys), []
+    versions: list[Iterable[list[bytes]]] = []
+    if first := engine.rewriter.first_version():
+        runs = blocks(first, 0, first.stamp().size)
+        versions.append(filled_lines(data or b"", engine.settings.trim) for _, _, data in runs)
+    with contextlib.suppress(Refused):  # The file may be missing, which the add will see to.
+        finished = (run for _, run in engine.follower.current_board().sheet.chunks([DONE]))
+        versions.insert(len(versions) if engine.ledger.note(HAS_FIRST) else 0, finished)
+    for run in itertools.chain.from_iterable(versions):
+        for key, line in zip(keys_of(run), run, strict=True):
+            if key in unlisted and not (options := split_options(line)[2]).cron:
+                del unlisted[key]
+                # It has run since, so whatever held it then was taken off.
+                lines.append(
+                    key if options.problem else with_options(line, hold=None) if options.hold else line
+                )
+    return [*lines, *unlisted]
 
 
 def restore(engine: Engine, request: Restore) -> Count:
     """Put lines back exactly as a backup has them, in the given state."""
     lines, state = list(_lines_in(request)), request.state
-    _open_for_adding(engine, needs_board=True)
+    engine.adder.prepare_file()
+    board = engine.settled_board()
     if state == "done":
         engine.ledger.archive(keys := keys_of(lines))
         engine.recorder.note_done(keys)
-        engine.recorder.commit(engine.follower.board)
-        engine.recorder.move_checkpoint(engine.follower.board)
+        engine.recorder.commit(board)
+        engine.recorder.move_checkpoint(board)
     elif state == "cancelled":
         engine.cancelled.append(join_lines(lines))
     elif lines:
-        engine.appender.append(lines)
+        engine.add(Addition(lines, as_is=True), [])
         if state == "failed":
             engine.ledger.fail(keys_of(lines))
             engine.follower.outdate()
@@ -140,98 +155,3 @@ def _lines_in(request: Add | Restore) -> Joined:
     if not _is_lines(request.body):
         raise ProtocolError("lines must each end with a newline, and have no NUL.")
     return Joined(request.body)
-
-
-def _open_for_adding(engine: Engine, needs_board: bool) -> Board | None:
-    disk, paths, follower = engine.world.disk, engine.paths, engine.follower
-    if disk.stamp(paths.queue) is None:
-        if follower.is_loaded:
-            follower.follow()
-            if engine.world.clock() - (follower.missing_since or 0) < EMPTY_SECONDS:
-                raise Busy(f"{paths.shown} is being saved. Try again in a moment.")
-        engine.appender.create()
-    if not disk.is_writable(paths.queue):
-        raise Refused(f"{paths.shown} is read-only. Make it writable to add lines.")
-    if not (needs_board or follower.is_loaded or engine.recorder.has_entries() or engine.ledger.leases):
-        reader = disk.open(paths.queue)  # With nothing to count, adding need not read the whole queue.
-        for _, _, data in blocks(reader, 0, reader.stamp().size):
-            check_encoding(data or b"", paths.shown, is_start=True)
-            break
-        return None
-    board = follower.current_board()
-    if not board.is_settled and board.misses_lines():
-        raise Busy(f"another program is refilling {paths.shown}. Try again when it ends.")
-    return board
-
-
-def _put_in(engine: Engine, requests: Sequence[Add], lines: Sequence[bytes], has_names: bool) -> _Outcome:
-    unique, front = requests[0].unique, requests[0].front
-    ids = [request.request_id for request in requests if request.request_id]
-    if ids and ids[0] in engine.ledger.requests:  # The reply to it was lost.
-        return _Outcome(len(lines), 0, 0, lines, is_earlier=True)
-    effects: Effects = [remembering_requests(ids)] if ids else []
-    given = lines
-    board = _open_for_adding(engine, bool(unique or front or has_names or engine.settings.unique))
-    edit = Edit()
-    if board:
-        if unique:
-            lines = [
-                line for line, is_new in zip(lines, _are_new(engine, board, lines), strict=True) if is_new
-            ]
-        if has_names:
-            lines = plan_replacements(engine, board, lines, edit)
-        if engine.settings.unique and not unique:
-            pairs = zip(lines, _are_new(engine, board, lines), strict=True)
-            lines = [line if is_new else _with_fresh_id(engine, line) for line, is_new in pairs]
-            for place, line in edit.replace.items():
-                if not all(engine.recorder.logged().lacks([key_of(line)])):
-                    edit.replace[place] = _with_fresh_id(engine, line)
-        _ensure_own_run(engine, board, lines)
-    replacements = list(edit.replace.values())
-    if front:
-        edit.prepend, edit.remove, edit.replace = [*replacements, *lines], [*edit.remove, *edit.replace], {}
-    elif board and not edit.remove and all(board.sheet.line(p) == line for p, line in edit.replace.items()):
-        edit.replace = {}
-    if edit:
-        edit.append = [] if front else lines
-        engine.rewriter.rewrite(edit, effects)
-    elif lines:
-        engine.appender.append(lines, effects, is_request=True)
-    skipped = len(given) - len(lines) - len(replacements)
-    written = [*replacements, *lines] if replacements else lines
-    return _Outcome(len(lines), len(replacements), skipped, written or given, is_earlier=not written)
-
-
-def _keys_as_served(engine: Engine, lines: Sequence[bytes]) -> list[bytes]:
-    return keys_of(split_lines(join_lines(lines), trim=True) if engine.settings.trim else list(lines))
-
-
-def _are_new(engine: Engine, board: Board, lines: Sequence[bytes]) -> list[bool]:
-    """For each line, whether it is in neither file nor earlier in this list."""
-    fresh = list(dict.fromkeys(keys := _keys_as_served(engine, lines)))
-    for known in (engine.recorder.logged(), board.keys.current()):
-        fresh = list(compress(fresh, known.lacks(fresh)))
-    unclaimed = dict.fromkeys(fresh, True)
-    return [unclaimed.pop(key, False) for key in keys]
-
-
-def _with_fresh_id(engine: Engine, line: bytes) -> bytes:
-    """So that --unique does not skip a line that the user has asked for again."""
-    options = describe(line)
-    if "cron" in options:  # Each firing has an id of its own already.
-        return line
-    del options["line"]
-    options["id"] = fresh_id(options.get("id"), engine.world.token())
-    return split_options(line)[0] + option_suffix(options)
-
-
-def _ensure_own_run(engine: Engine, board: Board, lines: Sequence[bytes]) -> None:
-    """A run that began before the line was added must not count for it."""
-    ledger = engine.ledger
-    if board.unplaced or ledger.lost:
-        keys = set(_keys_as_served(engine, lines))
-        board.detach(board.unplaced & keys)
-        lost = keys & ledger.lost.keys()
-        for _, chunk in board.sheet.chunks(UNFINISHED if lost else ()):
-            lost.difference_update(keys_of(chunk))  # A late result will count for that copy.
-        engine.follower.scheduler.close_lost(lost)

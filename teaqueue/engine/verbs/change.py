@@ -6,13 +6,13 @@ from teaqueue.core.lines import keys_of
 from teaqueue.core.marks import BACKOFF, FAILED, RUNNING, TOO_LONG, UNFINISHED
 from teaqueue.engine.edit import Edit
 from teaqueue.engine.engine import Engine
-from teaqueue.engine.verbs.selection import Selection
+from teaqueue.engine.selection import Selection
 from teaqueue.protocol.replies import Count
 from teaqueue.protocol.requests import Cancel, Front, Retry, Tidy
 
 
 def cancel(engine: Engine, request: Cancel) -> Count:
-    board = engine.follower.current_board()
+    board = engine.settled_board()
     chosen = Selection(request.choice).require().find(board.sheet, UNFINISHED)
     running = {position for position in chosen if board.sheet.mark(position) == RUNNING}
     stops_running = request.running
@@ -48,7 +48,7 @@ def retry(engine: Engine, request: Retry) -> Count:
 
 def front(engine: Engine, request: Front) -> Count:
     movable = [mark for mark in UNFINISHED if mark not in (RUNNING, TOO_LONG)]
-    if chosen := Selection(request.choice).require().find(engine.follower.current_board().sheet, movable):
+    if chosen := Selection(request.choice).require().find(engine.settled_board().sheet, movable):
         engine.rewriter.rewrite(Edit(to_front=list(chosen)))
     return Count(count=len(chosen))
 

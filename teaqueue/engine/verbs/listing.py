@@ -1,5 +1,6 @@
 """list and history. They reply in pages, each little work, so that a long one stalls nothing."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,7 +13,7 @@ from teaqueue.core.marks import MARKS_OF
 from teaqueue.core.sheet import Sheet
 from teaqueue.core.values import check_states, format_time
 from teaqueue.engine.engine import Engine
-from teaqueue.engine.verbs.selection import Selection
+from teaqueue.engine.selection import Selection
 from teaqueue.engine.verbs.status import board_to_report
 from teaqueue.protocol.replies import HistoryPage, ListPage
 from teaqueue.protocol.requests import Choice, ListHistory, ListLines
@@ -43,13 +44,15 @@ def _runs(engine: Engine, board: Board, sheet: Sheet, state: str) -> Iterator[Ru
         return ((unjoin_lines(run), None) for _, run in engine.cancelled.runs())
     if state == "delayed":
         return _delayed(board, sheet)
+    deferred = [(list(addition.lines), None) for addition in engine.ledger.deferred if state == "waiting"]
     problems = board.sheet.problems if state in ("held", "failed") else {}
 
     def notes(positions: Any) -> Callable[[int], dict[str, Any]]:
         return lambda index: {"problem": problems[positions[index]]} if positions[index] in problems else {}
 
-    return (
-        (lines, notes(positions) if problems else None) for positions, lines in sheet.chunks(MARKS_OF[state])
+    chunks = sheet.chunks(MARKS_OF[state])
+    return itertools.chain(
+        ((lines, notes(positions) if problems else None) for positions, lines in chunks), deferred
     )
 
 

@@ -26,7 +26,7 @@ def board_to_report(engine: Engine) -> Board:
     if engine.is_server:
         engine.follower.follow()
     else:
-        engine.follower.current_board()
+        engine.complete_board()
         engine.dispatcher.expire(engine.world.clock(), reap_seconds=0)
     engine.follower.board.wake(engine.world.clock())
     return engine.follower.board
@@ -42,17 +42,24 @@ def status(engine: Engine, request: GetStatus) -> Status:
     counts |= {"done": engine.recorder.done_count(), "cancelled": engine.cancelled.count()}
     rate = outcomes.throughput.rate(now)
     left = counts["waiting"] + counts["running"]
+    flags = (
+        engine.paths.flags
+        if request.flags is None
+        else "".join(f" {shlex.quote(str(word))}" for word in request.flags)
+    )
     step, bars = outcomes.throughput.chart(now)
     return Status(
-        queue=engine.paths.queue,
+        queue=engine.world.disk.current(engine.paths.queue),
         server=engine.is_server,
         paused=engine.is_paused,
-        settings={**vars(engine.settings), "done": engine.recorder.log.path} if engine.is_server else {},
+        settings={**vars(engine.settings), "done": engine.world.disk.current(engine.recorder.log.path)}
+        if engine.is_server
+        else {},
         **counts,
         done_this_run=outcomes.done,
         rate=rate,
         seconds_left=left / rate if rate and left and not engine.is_paused else None,
-        advice=_advice(engine, counts),
+        advice=_advice(engine, counts, flags),
         clients=[
             {
                 "host": client.host,
@@ -96,20 +103,25 @@ def _running_lines(engine: Engine, now: float) -> list[dict[str, Any]]:
     ]
 
 
-def _advice(engine: Engine, counts: dict[str, int]) -> list[str]:
+def _advice(engine: Engine, counts: dict[str, int], flags: str) -> list[str]:
     """Anything here makes the queue unhealthy."""
-    advice = [text[0].upper() + text[1:] for text in (engine.trouble, engine.follower.problem) if text]
+    advice = [text[0].upper() + text[1:] for text in (engine.problem, engine.trouble) if text]
     has_work = counts["waiting"] + counts["running"] and not engine.is_paused
     if not engine.is_server and (has_work or counts["delayed"]):
-        name = shlex.quote(engine.paths.shown)
-        advice.append(f"No server is running. Start teaqueue-server {name}, or teaqueue run -q {name} WORKER")
+        advice.append(
+            f"No server is running. Start teaqueue-server {engine.paths.argument}, or teaqueue run{flags} WORKER"
+        )
     elif has_work and not engine.clients.connected:
-        advice.append("No client is connected. Start one: teaqueue-client WORKER")
+        advice.append(f"No client is connected. Start one: teaqueue-client{flags} WORKER")
     if counts["failed"] > (engine.outcomes.done if engine.is_server else counts["done"]):
-        advice.append("Most lines are failing. See why: teaqueue history --failed")
+        advice.append(f"Most lines are failing. See why: teaqueue history{flags} --failed")
+    if deferred := engine.deferred_count():
+        advice.append(
+            f"{plural(deferred, 'added line')} will go in when the program that is writing the file ends."
+        )
     if malformed := engine.follower.board.sheet.totals[MALFORMED]:
         advice.append(
-            f"{plural(malformed)} held for a bad option. See why: teaqueue list --state held --json"
+            f"{plural(malformed)} held for a bad option. See why: teaqueue list{flags} --state held --json"
         )
     if benched := [
         client.host for client in engine.clients.connected.values() if engine.clients.is_benched(client.id)
@@ -143,6 +155,8 @@ def state(engine: Engine, request: GetState) -> StateReply:
             return StateReply(
                 state=STATE_OF[sheet.mark(position)], hint=[engine.follower.generation, position]
             )
+    if any(key in keys_of(list(addition.lines)) for addition in engine.ledger.deferred):
+        return StateReply(state="waiting")
     return StateReply(state=_state_when_absent(engine, key, log_offset))
 
 

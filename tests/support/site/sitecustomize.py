@@ -30,7 +30,10 @@ if os.environ.get("TEST_DEFAULT_PORT"):
 if "linux" in WITHOUT:
     from teaqueue import system
 
-    system.has_writer = system.exit_descriptor = system.second_reader = system.folder_events = lambda _: None
+    system.has_writer = system.exit_descriptor = system.second_reader = lambda _: None
+    system.file_system_of = lambda _: None
+    system.process_folders = list
+    system.is_byte_marked = lambda *_: False
     system.exchange = lambda *_: False
 if "locks" in WITHOUT:
     import fcntl

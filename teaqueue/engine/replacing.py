@@ -6,9 +6,9 @@ from teaqueue.core.board import Board, name_of
 from teaqueue.core.joined import runs_of, unjoin_lines
 from teaqueue.core.lines import MARKER, given_id, has_options, key_of, split_options
 from teaqueue.core.marks import RUNNING, TOO_LONG, UNFINISHED
+from teaqueue.core.scheduler import Scheduler
 from teaqueue.engine.edit import Edit
-from teaqueue.engine.engine import Engine
-from teaqueue.engine.verbs.selection import Selection
+from teaqueue.engine.selection import Selection
 from teaqueue.protocol.requests import Choice
 
 _REPLACEABLE = tuple(mark for mark in UNFINISHED if mark != TOO_LONG)
@@ -27,8 +27,9 @@ def _lines_named(board: Board, named: dict[bytes, bytes]) -> dict[int, bytes]:
     return {position: line for position, line in found if MARKER in line and name_of(line) in named}
 
 
-def plan_replacements(engine: Engine, board: Board, lines: Sequence[bytes], edit: Edit) -> list[bytes]:
+def plan_replacements(scheduler: Scheduler, lines: Sequence[bytes], edit: Edit) -> list[bytes]:
     """Returns the lines that replace none."""
+    board = scheduler.board
     named = {name: line for line in lines if (name := name_of(line))}  # Of two with one name, the last wins.
     replaced, removed = set(), []
     for position, old in _lines_named(board, named).items():
@@ -41,7 +42,7 @@ def plan_replacements(engine: Engine, board: Board, lines: Sequence[bytes], edit
             replaced.add(name)
     edit.remove = removed
     old_keys = [key_of(board.sheet.line(position)) for position in edit.replace]
-    engine.follower.scheduler.revive(old_keys, list(edit.replace))
+    scheduler.revive(old_keys, list(edit.replace))
     kept = []
     for line in lines:
         if not (name := name_of(line)):

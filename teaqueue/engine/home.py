@@ -1,0 +1,118 @@
+"""Keeping a server with its folder when that is renamed or goes away, and its state folder whole."""
+
+import contextlib
+from typing import Protocol
+
+from teaqueue.engine.follower import EMPTY_SECONDS
+from teaqueue.engine.recorder import Recorder
+from teaqueue.engine.replaced import PREFIX
+from teaqueue.engine.world import World
+from teaqueue.storage import last_seen, state_folder
+from teaqueue.storage.blocks import whole
+from teaqueue.storage.disk import Reader, Stamp
+from teaqueue.storage.paths import Paths
+
+_INSPECT_SECONDS = 1.0  # A folder's time does not show every change.
+_MADE_AFRESH = (
+    "journal",
+    "address",
+    "lock",
+    "server.lock",
+    "format",
+    ".",
+    PREFIX,
+    last_seen.PREFIX,
+)  # The starts of their names.
+
+
+class Tenant(Protocol):
+    """The server's locks and address."""
+
+    def is_intact(self) -> bool: ...
+
+    def renew(self) -> None:
+        """Take the locks again if need be, and write the address. Raises Refused if another server has them."""
+
+    def return_to_folder(self) -> bool:
+        """Whether the folder is back under its name, as after a new mount. The disk is then on it again."""
+
+
+class Home:
+    def __init__(self, world: World, paths: Paths, recorder: Recorder, tenant: Tenant) -> None:
+        self.problem: str | None = None
+        self._world = world
+        self._disk = world.disk
+        self._paths = paths
+        self._recorder = recorder
+        self._tenant = tenant
+        self._folder = paths.folder
+        self._state: Stamp | None = None
+        self._inspected_at = 0.0
+        self._deleted_at: float | None = None
+        self._files: dict[
+            str, Reader
+        ] = {}  # Kept open, so that they can be written back if they are deleted.
+
+    def check(self) -> bool:
+        """Mend what can be mended. Returns whether the queue can be served."""
+        folder, is_new_mount = self._disk.locate_folder(), False
+        if folder is None and self._tenant.return_to_folder():
+            folder, is_new_mount = self._disk.locate_folder(), True
+        if folder is None:
+            if not self.problem:
+                self.problem = f"the folder {self._folder} is gone, or its file system is. Bring it back."
+                self._world.say("warning", f"{self.problem} (Nothing is handed out until then.)")
+            return False
+        if self.problem:
+            self.problem = None
+            self._world.say("info", f"The folder {folder} is back.")
+        if folder != self._folder:
+            self._folder = folder
+            self._world.say("info", f"The folder of {self._paths.name} is now {folder}.")
+            self._renew()
+        return self._inspect(is_new_mount)
+
+    def _inspect(self, is_new_mount: bool) -> bool:
+        disk, now, stamp = self._disk, self._world.clock(), self._disk.stamp(self._paths.state)
+        is_due = is_new_mount or not 0 <= now - self._inspected_at < _INSPECT_SECONDS
+        if stamp and stamp == self._state and not is_due:
+            return True
+        self._state = None
+        if is_new_mount:
+            self._renew()
+        if not (stamp and disk.stamp(self._paths.in_state("format")) and self._tenant.is_intact()):
+            self._deleted_at = self._deleted_at or now
+            # If the queue is gone too, `rm -r` may be at work on the whole folder, and must be left to finish.
+            if disk.stamp(self._paths.queue) is None and 0 <= now - self._deleted_at < EMPTY_SECONDS:
+                return False
+            self._restore()
+        if is_due:
+            self._inspected_at = now
+            self._files = {
+                name: reader for name, reader in self._files.items() if disk.stamp(self._paths.in_state(name))
+            }
+        self._hold_files()
+        self._state, self._deleted_at = stamp, None
+        return True
+
+    def _hold_files(self) -> None:
+        for name in self._disk.names(self._paths.state):
+            if not name.startswith(_MADE_AFRESH):
+                with contextlib.suppress(OSError):
+                    self._files[name] = self._disk.open(self._paths.in_state(name))
+
+    def _renew(self) -> None:
+        state_folder.prepare(self._disk, self._paths.state)
+        self._tenant.renew()
+        self._recorder.move_in()
+
+    def _restore(self) -> None:
+        self._renew()
+        state_folder.mark_format(self._disk, self._paths)
+        for name, reader in self._files.items():
+            with contextlib.suppress(OSError):
+                if self._disk.stamp(path := self._paths.in_state(name)) is None:
+                    self._disk.create(path, whole(reader))
+        self._world.say(
+            "warning", f"The state folder of {self._paths.shown} was deleted, and has been put back."
+        )

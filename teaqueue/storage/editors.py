@@ -1,0 +1,69 @@
+"""Whether vim, neovim, nano or emacs has a file open. They keep no descriptor, but they leave signs."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+
+from teaqueue import system
+
+_SWAP_ENDINGS = ("swp", "swo", "swn")  # vim takes the next one when a crash has left the first.
+_EDITOR = re.compile(rb"(?:n?vim?(?:\.\w+)?|gvim|nano|emacs[\w.-]*)\n")
+
+
+def has_open(path: str, is_thorough: bool) -> bool:
+    """Being thorough takes a look at every process."""
+    return _leaves_a_sign(path) or (is_thorough and _was_started_on(path))
+
+
+def _leaves_a_sign(path: str) -> bool:
+    """By the swap or lock file of an editor that has not ended."""
+    for name in {path, os.path.realpath(path)}:
+        for host, pid in _sign_makers(*os.path.split(name)):
+            # nano cuts the host's name short. What runs on another host has to be believed.
+            if not (os.uname().nodename.startswith(host) and system.has_ended(pid)):
+                return True
+    return False
+
+
+def _sign_makers(folder: str, name: str) -> Iterator[tuple[str, int]]:
+    home, flat = os.path.expanduser("~/.local"), os.path.join(folder, name).replace(os.sep, "%")
+    stems = [
+        os.path.join(folder, "." + name.removeprefix(".")),  # vim and nano
+        os.path.join(os.getenv("XDG_STATE_HOME") or f"{home}/state", "nvim/swap", flat),
+        os.path.join(os.getenv("XDG_DATA_HOME") or f"{home}/share", "nvim/swap", flat),  # Before neovim 0.8.
+    ]
+    for swap in (f"{stem}.{ending}" for stem in stems for ending in _SWAP_ENDINGS):
+        if os.access(swap, os.F_OK):
+            try:
+                with open(swap, "rb") as file:
+                    head = file.read(108)
+            except PermissionError:  # Another user's.
+                yield "?", 0
+            except OSError:
+                continue
+            else:
+                if head.startswith(b"b0") and (pid := int.from_bytes(head[24:28], "little")):
+                    yield os.fsdecode(head[68:].partition(b"\0")[0]), pid
+    with contextlib.suppress(OSError):
+        if lock := re.fullmatch(
+            r".*@(.*)\.([0-9]+)(?::[0-9]+)?", os.readlink(os.path.join(folder, f".#{name}"))
+        ):
+            yield lock[1], int(lock[2])
+
+
+def _was_started_on(path: str) -> bool:
+    """By the editors' arguments. emacs leaves no sign until the buffer is changed, nor do `vim -n` and `nano -I`."""
+    for process in system.process_folders():
+        with contextlib.suppress(OSError):
+            if _EDITOR.fullmatch(_read(f"{process}/comm")):
+                for word in filter(None, _read(f"{process}/cmdline").split(b"\0")[1:]):
+                    with contextlib.suppress(OSError):
+                        if os.path.samefile(os.path.join(f"{process}/cwd", os.fsdecode(word)), path):
+                            return True
+    return False
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()

@@ -12,6 +12,7 @@ from teaqueue.errors import Refused
 from teaqueue.net.finding import DEFAULT_PORT
 
 MAX_SLOTS = 4096
+MAX_BATCH = 100_000
 
 
 def _read_slots(value: object) -> tuple[int, int]:
@@ -69,6 +70,9 @@ class ClientOptions(Declared):
         "Lines to run at once. 0 is one per core.  [default: 1]",
         short="-j",
     )
+    json: Option[bool, bool] = Option(
+        SWITCH, False, "Lines are JSON: {key} is that key's value, and a handler gets the line parsed."
+    )
 
     @property
     def slots(self) -> tuple[int, int]:
@@ -82,6 +86,15 @@ class ProgramOptions(ClientOptions):
 
     min_rate: Option[str | float, float | None] = Option(
         RATE, None, "With -j MIN..MAX: use as many slots as this rate needs."
+    )
+    shell: Option[bool, bool] = Option(
+        SWITCH, False, "WORKER is bash code, in which lines stay text. With no WORKER, each line is code."
+    )
+    max_args: Option[int, int] = Option(
+        whole_number(0, MAX_BATCH),
+        1,
+        "Give one process up to N lines. 0 picks the number.  [default: 1]",
+        short="-n",
     )
     stream: Option[bool, bool] = Option(
         SWITCH, False, "One long-lived worker per slot, which prints each line back when done."
@@ -112,13 +125,20 @@ class ProgramOptions(ClientOptions):
             raise Refused(
                 "a --stream worker reads many lines, so --split and --group do not apply. Leave them out."
             )
+        if self.max_args != 1 and self.stream:
+            raise Refused(
+                "a --stream worker reads as many lines as it likes, so -n does not apply. Leave it out."
+            )
+        if self.split and self.shell:
+            raise Refused("--split runs no shell, and --shell does. Use one of them.")
+        if self.split and self.max_args != 1:
+            raise Refused("--split makes one command of each line, so -n does not apply. Leave it out.")
 
 
 class WorkOptions(ClientOptions, ServerOptions):
     """The keywords of `work` and `start`. Those of the server apply while this process is the server."""
 
     processes: Option[bool, bool] = Option(SWITCH, False, "Run the handler in processes, not on threads.")
-    json: Option[bool, bool] = Option(SWITCH, False, "Give the handler each line parsed as JSON.")
 
     def check(self) -> None:
         super().check()

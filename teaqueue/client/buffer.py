@@ -5,6 +5,7 @@ A slot's hot path is one deque operation each way. Those are atomic, so it takes
 
 import contextlib
 import itertools
+import math
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,6 +15,9 @@ from teaqueue.client.outcome import SUCCESS, outcome_of
 from teaqueue.protocol.work import FAILURES, Result
 
 _GROUPED_SECONDS = 0.001  # Quick lines that run within this time share one row of a report.
+_FILL_SECONDS = (
+    0.08  # For the rest of a batch to arrive. Less than the time after which lines are handed back.
+)
 
 
 class JobBuffer:
@@ -24,7 +28,9 @@ class JobBuffer:
         self._jobs: deque[Job] = deque()
         self._results: deque[Result] = deque()
         self._plain_successes: deque[tuple[Job, float, float]] = deque()  # With their start and seconds.
-        self._failed_workers = 0
+        self._failed_workers = self._unread_runs = 0
+        self._batches: dict[int, int] = {}  # How many jobs each slot has, if it takes batches.
+        self._batch_size = 1
         self._demand: dict[int, int] = {}
         # Results whose ack something waits for, by lease and first index. `acknowledge` ends both waits.
         self._awaited_failures: set[tuple[str, int]] = set()
@@ -70,7 +76,12 @@ class JobBuffer:
     @property
     def demand(self) -> int:
         """How many jobs the slots want beyond those that they have."""
-        return sum(self._demand.copy().values())
+        return sum(count for slot, count in self._demand.copy().items() if slot < self._slots)
+
+    @property
+    def batch_size(self) -> int:
+        """How many jobs a slot has last asked for."""
+        return self._batch_size
 
     @property
     def has_results(self) -> bool:
@@ -79,6 +90,10 @@ class JobBuffer:
     @property
     def failed_workers(self) -> int:
         return self._failed_workers
+
+    @property
+    def unread_runs(self) -> int:
+        return self._unread_runs
 
     @property
     def recalls(self) -> int:
@@ -187,9 +202,32 @@ class JobBuffer:
             self._wake_feeder()
         return jobs
 
+    def take_batch(self, slot: int, most: int, is_exact: bool) -> list[Job]:
+        """Wait for up to so many. Empty when there will be no more.
+
+        With `is_exact` it waits a moment for a whole batch. Without, it leaves the other slots their share.
+        """
+        jobs: list[Job] = []
+        with self._change:
+            self._batches[slot], self._batch_size = 0, most
+            while not (jobs or self._is_closed):
+                self.set_demand(slot, most)
+                self._wake_feeder()
+                self._change.wait_for(lambda: self._is_closed or (self._jobs and self._may_start(slot)))
+                if is_exact:
+                    self._change.wait_for(lambda: self._is_closed or len(self._jobs) >= most, _FILL_SECONDS)
+                share = math.ceil((len(self._jobs) + sum(self._batches.values())) / max(1, self._slots))
+                self.set_demand(slot, 0)
+                jobs = self._pop(slot, most if is_exact else min(most, share))
+            self._batches[slot] = len(jobs)
+        return jobs
+
+    def _may_start(self, slot: int) -> bool:
+        return slot < self._slots and not self._awaited_failures
+
     def _pop(self, slot: int, most: int) -> list[Job]:
         jobs: list[Job] = []
-        if slot < self._slots and not self._awaited_failures:
+        if self._may_start(slot):
             with contextlib.suppress(IndexError):  # Another slot was quicker.
                 jobs.extend(map(deque.popleft, itertools.repeat(self._jobs, min(most, len(self._jobs)))))
         return jobs
@@ -232,16 +270,29 @@ class JobBuffer:
         self._results.append(Result(lease, start, start + 1, outcome, status, began, seconds, stdout, stderr))
 
     def finish_many(
-        self, jobs: Sequence[Job], began: float, seconds_each: float, stdout: bytes = b""
+        self,
+        jobs: Sequence[Job],
+        began: float,
+        seconds_each: float,
+        stdout: bytes = b"",
+        stderr: bytes = b"",
+        outcome: str = "done",
+        status: str = SUCCESS,
     ) -> None:
-        """The jobs are done, and their times are known only together."""
-        for lease, start, stop in _spans(jobs):
-            self._results.append(Result(lease, start, stop, "done", SUCCESS, began, seconds_each, stdout))
+        """The jobs ran together and have not failed. They go into one report, and the output is the first's."""
+        results = [Result(*span, outcome, status, began, seconds_each) for span in _spans(jobs)]
+        if stdout or stderr:
+            results[0] = results[0]._replace(stdout=stdout, stderr=stderr)
+        self._results.extend(results)  # In one step, so that `collect` sees all or none.
 
     def note_failed_worker(self) -> None:
         """A worker has failed, and no job is to blame."""
         with self._change:
             self._failed_workers += 1
+
+    def note_unread_run(self) -> None:
+        with self._change:
+            self._unread_runs += 1
 
     def hand_back(self, jobs: Sequence[Job]) -> None:
         """The jobs go back to the queue, and count as not tried."""

@@ -1,9 +1,10 @@
 """What the feeder needs from each kind of worker."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from teaqueue.client.buffer import JobBuffer
+from teaqueue.core.columns import Layout
 from teaqueue.errors import Refused
 
 
@@ -11,9 +12,16 @@ class UntrustedWorker(Refused):
     """What the worker says cannot be believed. Raised on one of a runner's threads, it ends every slot's run."""
 
 
+class JoinedQueue(NamedTuple):
+    """What a runner may know about the queue."""
+
+    layout: Layout
+    variable: Callable[[], tuple[str, str]]  # The name and value by which a worker finds it now.
+
+
 class Runner(Protocol):
-    def threads(self, buffer: JobBuffer, variables: dict[str, str]) -> Sequence[Callable[[], None]]:
-        """What to run, each on a thread of its own, until the buffer closes. Workers get the `variables`."""
+    def threads(self, buffer: JobBuffer, queue: JoinedQueue) -> Sequence[Callable[[], None]]:
+        """What to run, each on a thread of its own, until the buffer closes. May raise Refused."""
 
     def interrupt(self) -> None:
         """End every run of a job for which `JobBuffer.is_stopped`. Must not block."""

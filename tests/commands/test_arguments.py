@@ -90,7 +90,7 @@ def test_split_uses_shell_quoting_but_no_shell(here):
     )
     run = here.teaqueue("run", "--split", code=1)
     assert run.out == "[a > b][c d][$HOME][*][x&y]"
-    assert run.err.count("Use sh as the worker") == 2 and len(here.lines()) == 4
+    assert run.err.count("Use --shell") == 2 and len(here.lines()) == 4
 
 
 @pytest.mark.parametrize("worker", [["python", "-u"], pytest.param(["uv", "run"], marks=needs("uv"))])
@@ -101,7 +101,50 @@ def test_split_on_a_file_of_commands(here, worker):
     assert run.out == "['--rate', '0.1']\n['--name', 'long run']\n"
 
 
-def test_sh_runs_a_file_of_shell_lines(here):
-    here.fill("echo a > out", "echo b | tr b c >> out", "exit 4")
-    assert "exit 4: exit 4" in here.teaqueue("run", "sh", code=1).err
-    assert here.lines("out") == ["a", "c"]
+def test_a_column_without_columns_is_refused_before_anything_runs(here):
+    here.fill("a")
+    assert "--colsep" in here.teaqueue("run", "touch", "{1}.bam", code=2).err
+    assert here.lines() == ["a"] and not list(here.path.glob("*.bam"))
+
+
+def test_the_folder_and_the_slot(here):
+    here.fill("in/a b/c")
+    assert here.teaqueue("run", *SHOW, "out/{//}", "{%}").out == "[out/in/a b][1]"
+
+
+def test_json_keys_are_arguments_and_a_line_without_the_key_fails(here):
+    here.fill('{"file": "a.png", "size": 64}', '{"file": "b.png"}')
+    run = here.teaqueue("run", "--json", *SHOW, "{file.}", "{size}", code=1)
+    assert run.out == "[a][64]" and "no key size" in run.err and here.lines() == ['{"file": "b.png"}']
+
+
+@pytest.mark.parametrize("flags", [[], ["-j4"], ["-n2"]])
+def test_a_script_that_wants_its_line_as_an_argument_stops_the_client(here, flags):
+    here.fill(*"abcdefgh")
+    run = here.teaqueue("run", *flags, here.script("job.sh", 'echo "converting $1"'), code=2)
+    assert "./job.sh {}" in run.err
+    assert here.lines() == list("abcdefgh") and not here.lines("done.txt") and not here.status()["failed"]
+
+
+def test_runs_that_leave_stdin_unread_are_named_in_the_summary(here):
+    here.fill("a", "x" * 100_000)
+    assert (
+        "2 runs exited without reading stdin" in (run := here.teaqueue("run", "--quiet", "echo", "a b")).err
+    )
+    assert "echo 'a b' {}" in run.err
+    here.fill("a")
+    assert "without reading" not in here.teaqueue("run", "cat").err
+    here.fill("a")
+    here.server()
+    assert "echo {}" in here.client("--exit-when-done", "echo").ends().err
+
+
+def test_a_failed_comment_names_the_flag_that_skips_it(here):
+    here.fill("# heading", "worker")
+    assert "--comments" in here.teaqueue("run", "ls", "{}", code=1).err
+    here.fill("absent")
+    assert "--comments" not in here.teaqueue("run", "ls", "{}", code=1).err
+
+
+def test_a_client_refuses_values_that_are_meant_for_run(here):
+    assert "teaqueue run" in here.client("echo", ":::", "a").ends(2).err

@@ -7,13 +7,13 @@ import pytest
 
 from teaqueue.client.feeding.feeder import Feeder
 from teaqueue.client.feeding.plan import Plan
-from teaqueue.client.processes.command import Command
+from teaqueue.client.processes.command import Command, Style
 from teaqueue.client.processes.runner import ProcessRunner
 from teaqueue.client.processes.slot import WorkerOptions
 from teaqueue.client.processes.stream import StreamSlot
 from teaqueue.errors import say_nothing
 from teaqueue.net.finding import Target
-from tests.support.folder import is_alive, wait_for
+from tests.support.folder import PATIENCE, is_alive, wait_for
 
 LINES = [f"line {number}" for number in range(3000)]
 
@@ -150,13 +150,33 @@ def test_a_halt_that_is_far_off_makes_no_line_run_more_often(here):
     here.fill("bad 1", "a", "bad 2", "b", "bad 3", "c")
     worker = 'l=$(tee -a read); case $l in *bad*) exit 1; esac; echo "$l"'
     here.teaqueue("run", "--halt-after", "100", "--stream", "sh", "-c", worker, code=1)
-    assert here.lines("read").count("c") <= 2
+    assert here.lines("read").count("c") <= 4  # Once, and once more for each halving.
+
+
+COUNTS_ITS_STARTS = "open('starts', 'a').write('\\n')\n"
+
+
+def test_a_worker_that_takes_many_lines_at_a_time_is_not_started_for_each_suspect(here):
+    here.fill(*LINES[:500], "bad", *LINES[500:1000])
+    program = """import itertools
+while lines := list(itertools.islice(sys.stdin, 32)):
+    assert "bad\\n" not in lines
+    print(*lines, sep="", end="", flush=True)"""
+    here.start("teaqueue", "run", "--stream", *python(COUNTS_ITS_STARTS + program)).wait(PATIENCE)
+    assert here.lines() == ["bad"] and len(here.lines("starts")) <= 20
+
+
+def test_a_worker_that_survives_its_suspects_goes_on(here):
+    here.fill(*LINES[:1000], "bad", *LINES[1000:])
+    program = "for line in sys.stdin:\n if line == 'bad\\n': os._exit(9)\n print(line, end='', flush=True)"
+    here.teaqueue("run", "--stream", *python(COUNTS_ITS_STARTS + program), code=1)
+    assert here.lines() == ["bad"] and len(here.lines("starts")) <= 5
 
 
 def tally_of(here, worker):
     """What a client counts, when it has run this stream worker on the queue."""
     here.server()
-    options = WorkerOptions(Command(["sh", "-c", worker], False, True, True), say_nothing)
+    options = WorkerOptions(Command(["sh", "-c", worker], Style(stream=True)), say_nothing)
     plan = Plan(Target(str(here / "queue.txt")), exit_when_done=True)
     return Feeder(plan, ProcessRunner(StreamSlot, options), say_nothing).run()
 

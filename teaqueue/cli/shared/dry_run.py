@@ -1,25 +1,39 @@
 """--dry-run, for teaqueue-client and teaqueue run."""
 
+import itertools
+from collections.abc import Iterable, Iterator
+
 from teaqueue.api.dry_run import pages_without_writing
 from teaqueue.cli.shared.output import tell, write_text
-from teaqueue.client.processes.command import BadLine, Command
+from teaqueue.client.commands.recipe import BadLine
+from teaqueue.client.processes.batch_size import batches_for_a_dry_run
+from teaqueue.client.processes.command import Command
+from teaqueue.core.columns import PLAIN, Layout
 from teaqueue.core.lines import text_of
 from teaqueue.core.text import decode, printable
 from teaqueue.engine.settings import Settings
 from teaqueue.net.finding import Target
 
+_ROWS_IN_A_WRITE = 100
 
-def print_dry_run(command: Command, target: Target, settings: Settings | None) -> int:
+
+def print_dry_run(command: Command, target: Target, settings: Settings | None, layout: Layout = PLAIN) -> int:
     """Returns 1 if a line could not run."""
-    has_bad_line = False
-    for page in pages_without_writing(target, settings):
-        rows = []
-        for text in map(text_of, page.lines()):
+    recipe, bad_lines = command.recipe(layout), itertools.count()
+
+    def runnable(texts: Iterable[bytes]) -> Iterator[bytes]:
+        for text in texts:
             try:
-                rows.append(decode(command.as_shell(text)))
+                recipe.for_lines([text], 0)
             except BadLine as error:
-                has_bad_line = True
+                next(bad_lines)
                 tell(f"Cannot run {printable(text, 80)}: {error}")
-        if not write_text(rows):
-            break
-    return int(has_bad_line)
+            else:
+                yield text
+
+    texts = (text_of(line) for page in pages_without_writing(target, settings) for line in page.lines())
+    batches = batches_for_a_dry_run(runnable(texts), command.style.max_args)
+    rows = (decode(recipe.as_shell(batch)) for batch in batches)
+    while (some := list(itertools.islice(rows, _ROWS_IN_A_WRITE))) and write_text(some):
+        pass
+    return int(next(bad_lines) > 0)

@@ -7,13 +7,16 @@ import click
 
 from teaqueue.api.options import ProgramOptions
 from teaqueue.client.feeding.feeder import Feeder
-from teaqueue.client.feeding.plan import Plan
-from teaqueue.client.processes.command import Command
+from teaqueue.client.feeding.plan import Plan, Tally
+from teaqueue.client.processes.command import Command, Style
 from teaqueue.client.processes.runner import ProcessRunner
 from teaqueue.client.processes.slot import ProcessSlot, WorkerOptions
 from teaqueue.client.processes.spawn import SpawnSlot
-from teaqueue.errors import Say
-from teaqueue.net.finding import Target
+from teaqueue.core.columns import Layout
+from teaqueue.core.text import printable
+from teaqueue.core.values import plural
+from teaqueue.errors import Refused, Say, Unreachable
+from teaqueue.net.finding import Target, connect
 
 WORKER_LAST = {"allow_interspersed_args": False}
 dry_run_option = click.option("--dry-run", is_flag=True, help="Print what would run, and record nothing.")
@@ -21,13 +24,45 @@ worker_argument = click.argument("worker", nargs=-1, type=click.UNPROCESSED, met
 
 WORKER_HELP = """
     WORKER gets each line on stdin, and exit 0 means done. If ARGS has {} the line goes there instead, as one
-    argument: {.} is the line without its extension, {/} without its folder, {/.} without both.
+    argument: {.} is the line without its extension, {/} without its folder, {/.} without both, {//} its folder,
+    and {%} the slot. {1} or {name} is a column.
     """
 
 
 def command_from(worker: Sequence[str], options: ProgramOptions, looks_up: bool = True) -> Command:
-    # A stream worker gets no line as an argument, so the braces of `--stream awk '{}'` are awk's own.
-    return Command(worker, options.split, options.literal or options.stream, looks_up)
+    return Command(worker, Style(*(getattr(options, name) for name in Style._fields)), looks_up)
+
+
+def refuse_values_in(worker: Sequence[str], options: ProgramOptions) -> None:
+    """For a command that is only a client."""
+    if ":::" in worker and not options.literal:
+        raise Refused(
+            "a client gets its lines from a server, so ::: has no place here. Give the values to teaqueue run, "
+            "or add --literal if ::: is the worker's own."
+        )
+
+
+def served_layout(target: Target) -> Layout | None:
+    """None while no server answers."""
+    try:
+        link = connect(target)
+    except Unreachable:
+        return None
+    link.channel.close()
+    return link.hello.layout
+
+
+def advise(tally: Tally, command: Command, say: Say, has_own_server: bool) -> None:
+    """At the end: about habits that look like success, or like the fault of a line."""
+    if tally.unread_runs:
+        say(
+            "warning",
+            f"{plural(tally.unread_runs, 'run')} exited without reading stdin, which is where the line was. "
+            f"To pass it as an argument, make the worker: {printable(command.with_placeholder)}",
+        )
+    if tally.has_failed_comment:
+        how = "add --comments" if has_own_server else "start the server with --comments"
+        say("warning", f"A line that starts with # has failed. To skip such lines, {how}.")
 
 
 def make_feeder(target: Target, command: Command, options: ProgramOptions, say: Say, **plan: Any) -> Feeder:
@@ -36,6 +71,10 @@ def make_feeder(target: Target, command: Command, options: ProgramOptions, say: 
         from teaqueue.client.processes.stream import StreamSlot
 
         slot_type = StreamSlot
+    elif options.max_args != 1:
+        from teaqueue.client.processes.batch import BatchSlot
+
+        slot_type = BatchSlot
     runner = ProcessRunner(
         slot_type, WorkerOptions(command, say, options.group, options.capture, options.slot_var)
     )

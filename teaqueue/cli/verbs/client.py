@@ -17,6 +17,7 @@ from teaqueue.cli.shared.output import messenger
 from teaqueue.cli.shared.process_setup import on_stop_signals, prepare_to_keep_running
 from teaqueue.cli.shared.queues import host_option, queue_option
 from teaqueue.cli.shared.stopping import Stopper
+from teaqueue.core.columns import PLAIN
 from teaqueue.net.finding import Target
 
 
@@ -51,11 +52,13 @@ def command(
     for a server that is not there. Ctrl-C lets running lines finish; a second one hands them back.
     """
     options = ProgramOptions(**given(ProgramOptions, flags))
+    feeding.refuse_values_in(worker, options)
     target, to_run = Target.choose(path, host), feeding.command_from(worker, options)
     if flags["dry_run"]:
         from teaqueue.cli.shared.dry_run import print_dry_run
 
-        return print_dry_run(to_run, target.or_default(), None)
+        target = target.or_default()
+        return print_dry_run(to_run, target, None, feeding.served_layout(target) or PLAIN)
     say, token = messenger(quiet, verbose), _read_token() if flags["tethered"] else None
     prepare_to_keep_running()
     feeder = feeding.make_feeder(
@@ -72,6 +75,7 @@ def command(
         "info",
         f"This client did {tally.done:,}" + (f", and {tally.failed:,} failed." if tally.failed else "."),
     )
+    feeding.advise(tally, to_run, say, has_own_server=False)
     if flags["slurm_array"] and not stopper.received:
         from teaqueue.launchers.slurm import cancel_pending_jobs
 

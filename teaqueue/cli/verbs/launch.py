@@ -46,10 +46,11 @@ def _own_client() -> str:
     return beside if os.path.exists(beside) else shutil.which("teaqueue-client") or "teaqueue-client"
 
 
-def _client_options(flags: Mapping[str, Any], worker: Sequence[str]) -> ProgramOptions:
+def _client_options(flags: Mapping[str, Any], worker: Sequence[str], target: Target) -> ProgramOptions:
     """Refuses here what each client would refuse over there."""
     options = ProgramOptions(**given(ProgramOptions, flags))
-    feeding.command_from(worker, options, looks_up=False)
+    feeding.refuse_values_in(worker, options)
+    feeding.command_from(worker, options, looks_up=False).recipe(feeding.served_layout(target))
     return options
 
 
@@ -87,13 +88,17 @@ def ssh(context: click.Context, /, hosts: Sequence[str], **flags: Any) -> int:
     host, and a host that drops is reconnected. Ctrl-C stops the workers and hands their lines back.
     """
     worker, target = context.meta[_TAKEN], Target.choose(flags["path"], flags["host"]).or_default()
-    if not (worker or flags["split"]):
+    if not (worker or flags["split"] or flags["shell"]):
         raise Refused("name the worker after --, like: teaqueue launch ssh box1 box2 -- ./transcode.sh")
     if bad := [
         host for host in hosts if not host or host.startswith("-") or not host.isprintable() or " " in host
     ]:
         raise Refused(f"{bad[0]!r} is not a host. Write it as you would for ssh.")
-    options = _client_options(flags, worker)
+    if flags["send"] and flags["shell"]:
+        raise Refused(
+            "the code of --shell reaches the hosts as it is, so --send has no file to send. Leave it out."
+        )
+    options = _client_options(flags, worker, target)
     remote = Remote(
         client_flags=options.as_words(),
         worker=worker,
@@ -158,18 +163,19 @@ def slurm(context: click.Context, /, worker: Sequence[str], array_size: int, **f
 
     Any other option before WORKER, such as --time, --partition or --gres, goes to sbatch. Each job has a
     slot for each of its CPUs unless -j says otherwise, and leaves when the queue is drained.
+    -n is sbatch's here, so write ours as --max-args.
     """
-    client_flags = _client_options(flags, worker).as_words()
+    target = Target.choose(flags["path"], flags["host"]).or_default()
+    client_flags = _client_options(flags, worker, target).as_words()
     sbatch = slurm_launcher.sbatch_command(array_size, context.meta[_TAKEN])
     if (
         worker
         and worker[0].startswith("./")
+        and not flags["shell"]
         and not any(word.startswith(("-D", "--chdir")) for word in sbatch)
     ):
         find_program(worker[0])  # Jobs start in this folder, so better to fail now than after the wait.
-    address, name = slurm_launcher.address_for_nodes(
-        Target.choose(flags["path"], flags["host"]).or_default(), flags["advertise"]
-    )
+    address, name = slurm_launcher.address_for_nodes(target, flags["advertise"])
     script = slurm_launcher.job_script(flags["client"] or _own_client(), address, name, client_flags, worker)
     if flags["dry_run"]:
         write_text([f"# {shlex.join(sbatch)} gets this script on stdin:", *script.splitlines()])
@@ -177,5 +183,6 @@ def slurm(context: click.Context, /, worker: Sequence[str], array_size: int, **f
         slurm_launcher.submit(sbatch, script)
 
 
-# Here --jobs counts Slurm jobs, and only -j is the client's slots.
-next(option for option in slurm.params if option.name == "jobs").opts.remove("--jobs")
+# Here --jobs counts Slurm jobs, so only -j is the client's slots. And -n is sbatch's number of tasks.
+for _name, _taken in (("jobs", "--jobs"), ("max_args", "-n")):
+    next(option for option in slurm.params if option.name == _name).opts.remove(_taken)

@@ -79,4 +79,5 @@ def command(
         finally:
             summary = own_server.finish()
     serving.sum_up(summary, paths, say, serving.rerun_command(["teaqueue", "run"], ["-q", paths.shown], path))
+    feeding.advise(feeder.tally, to_run, say, has_own_server=True)
     return exit_codes.of_run(summary, feeder.tally, stopper.received)

@@ -53,6 +53,10 @@ class Dialer:
             Disk(), Paths(target.queue or ""), socket.gethostname(), self._waiting_since, time.time()
         )
 
+    def variable(self) -> tuple[str, str]:
+        queue, host = self.target
+        return ("TEAQUEUE_HOST", host) if host else ("TEAQUEUE_QUEUE", os.path.abspath(queue or ""))
+
     def cancel(self) -> None:
         self._cancelled.set()
 
@@ -93,10 +97,19 @@ class Dialer:
             self._say("info", f"Joined {printable(hello.path)} on {printable(hello.host)}.")
         elif hello.queue_id != joined.queue_id and (hello.path, hello.host) != (joined.path, joined.host):
             raise OtherQueue(f"that port now serves {printable(hello.path)}, which is another queue.")
+        elif _columns_of(hello) != _columns_of(joined):
+            link.channel.close()
+            raise Refused(
+                "the server is back, but its lines have other columns now. Start this client again."
+            )
         else:
             self._say("info", "The server is back.")
         self.target, self.joined, self._waiting_since = target, hello, time.time()
         return link
+
+
+def _columns_of(hello: ServerHello) -> dict[str, object]:
+    return hello.layout._asdict() | {"comments": False}
 
 
 def _refuse_output_into(link: Link, target: Target) -> None:

@@ -14,7 +14,8 @@ from teaqueue.client.feeding.outbox import Outbox
 from teaqueue.client.feeding.pacer import REPORT_SECONDS
 from teaqueue.client.feeding.plan import Plan, Tally
 from teaqueue.client.feeding.policy import Policy
-from teaqueue.client.runner import Runner, UntrustedWorker
+from teaqueue.client.runner import JoinedQueue, Runner, UntrustedWorker
+from teaqueue.core.columns import Layout
 from teaqueue.core.text import printable
 from teaqueue.errors import Refused, Say, TeaqueueError, Unreachable
 from teaqueue.net.channel import Channel
@@ -139,17 +140,16 @@ class Feeder:
         self._heartbeat = Heartbeat(link.channel, link.hello.lost_after)
         if not self._has_started_threads:
             self._has_started_threads = True
-            self._start_threads()
+            self._start_threads(link.hello.layout)
         # Results come before the join, since the server takes back every line that a join does not name.
         if owed := self._outbox.take_all(link.hello.queue_id):
             self._send_report(owed, window=0)
         join = work.Join(self.id, os.uname().nodename, self._buffer.slots, self._policy.holding())
         self._channel.queue(join.to_message())
 
-    def _start_threads(self) -> None:
-        queue, host = self._dialer.target
-        variables = {"TEAQUEUE_HOST": host} if host else {"TEAQUEUE_QUEUE": os.path.abspath(queue or "")}
-        for number, task in enumerate(self._runner.threads(self._buffer, variables)):
+    def _start_threads(self, layout: Layout) -> None:
+        queue = JoinedQueue(layout, self._dialer.variable)
+        for number, task in enumerate(self._runner.threads(self._buffer, queue)):
             self._running_threads.add(number)
             try:
                 start_thread("slot", task, functools.partial(self._note_thread_end, number))

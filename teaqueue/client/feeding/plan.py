@@ -25,6 +25,8 @@ class Tally:
     failed_in_queue: int | None = None  # Known once the queue is drained or halted.
     # Stream workers that failed, or were ended while they were finishing, with no line to blame for it.
     failed_workers: int = 0
+    unread_runs: int = 0  # Those that had their line on stdin, and exited without reading any of it.
+    has_failed_comment: bool = False  # A line that starts with `#`.
 
     @property
     def failures(self) -> int:

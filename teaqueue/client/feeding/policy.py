@@ -147,7 +147,10 @@ class Policy:
         """Count what the buffer has collected."""
         self._reported_at = now
         self.tally.failed_workers = self._buffer.failed_workers
+        self.tally.unread_runs = self._buffer.unread_runs
         for result in results:
+            if result.outcome in FAILURES and self.texts_of(result)[0].startswith(b"#"):
+                self.tally.has_failed_comment = True
             unreported, count = self._unreported[result.lease], result.stop - result.start
             unreported[result.start : result.stop] = bytes(count)
             if 1 not in unreported:
@@ -164,8 +167,9 @@ class Policy:
         buffer = self._buffer
         if buffer.is_closed or buffer.awaits_ack_of_hand_back:
             return 0
-        wanted = self._holding - buffer.waiting + demand if (demand := buffer.demand) else 0
-        return max(buffer.slots, wanted) + self._pacer.ahead(buffer.slots)
+        demand, batch, ahead = buffer.demand, buffer.batch_size, self._pacer.ahead(buffer.slots)
+        wanted = self._holding - buffer.waiting + demand if demand or batch > 1 else 0
+        return max(buffer.slots, wanted) + ahead - ahead % batch
 
     def is_news(self, window: int) -> bool:
         """Whether it is worth a report of its own."""
@@ -176,7 +180,7 @@ class Policy:
 
     def patience(self, now: float, ping_at: float) -> float:
         """How long the feeder may sleep, if nothing wakes it."""
-        if self._buffer.waiting or self._buffer.has_results or self._buffer.demand:
+        if self._buffer.waiting or self._buffer.has_results or (self._buffer.demand and self.is_working):
             return max(0.0, self._reported_at + REPORT_SECONDS - now)
         if self._plan.min_rate or self._abort_at is not None or not self._is_connected:
             return _TICK_SECONDS

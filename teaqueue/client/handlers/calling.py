@@ -11,13 +11,25 @@ from typing import Any
 from teaqueue.client.buffer import JobBuffer
 from teaqueue.client.jobs import Job
 from teaqueue.client.outcome import SUCCESS
+from teaqueue.core.columns import Layout
 from teaqueue.protocol.work import MAX_OUTPUT_BYTES
 
 Handler = Callable[[Any], Any]
 
 
-def reader(as_json: bool) -> Callable[[bytes], Any]:
-    return json.loads if as_json else os.fsdecode
+def reader(as_json: bool, layout: Layout) -> Callable[[bytes], Any]:
+    """A row becomes a dict, by the header's names or else by the numbers from 1."""
+    if as_json or not layout.has_columns:
+        return json.loads if as_json else os.fsdecode
+
+    def read_row(text: bytes) -> dict[str | int, str]:
+        row: dict[str | int, str] = {}
+        for index, field in enumerate(layout.split(text)):
+            name = layout.names[index] if layout.names else ""
+            row[name if name and name not in row else index + 1] = os.fsdecode(field)
+        return row
+
+    return read_row
 
 
 def output_of(value: object) -> bytes:

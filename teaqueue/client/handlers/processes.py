@@ -17,14 +17,16 @@ from teaqueue.client.handlers.calling import Handler, checked_output, finish_cal
 from teaqueue.client.jobs import Job
 from teaqueue.client.processes import sessions
 from teaqueue.client.processes.watchdog import Watchdog, start_watchdog
+from teaqueue.client.runner import JoinedQueue
+from teaqueue.core.columns import Layout
 from teaqueue.errors import Refused
 
 _CHECK_SECONDS = 0.05
 
 
-def _serve(handler: Handler, as_json: bool, connection: Connection) -> None:
+def _serve(handler: Handler, as_json: bool, layout: Layout, connection: Connection) -> None:
     os.setsid()  # Out of reach of Ctrl-C, and with everything that it starts in one session.
-    read = reader(as_json)
+    read = reader(as_json, layout)
     with contextlib.suppress(EOFError, OSError):
         connection.send("ready")
         while True:
@@ -48,7 +50,8 @@ class ProcessHandlerRunner:
         self._arguments = (handler, as_json)
         self._watchdog: Watchdog | None = None
 
-    def threads(self, buffer: JobBuffer, variables: dict[str, str]) -> Sequence[Callable[[], None]]:
+    def threads(self, buffer: JobBuffer, queue: JoinedQueue) -> Sequence[Callable[[], None]]:
+        self._layout = queue.layout
         self._watchdog = start_watchdog(buffer.most_slots)
         return [
             functools.partial(self._work, buffer, slot, self._watchdog) for slot in range(buffer.most_slots)
@@ -57,7 +60,9 @@ class ProcessHandlerRunner:
     def _start(self) -> tuple[BaseProcess, Connection]:
         context = multiprocessing.get_context("spawn")  # Forking is unsafe beside threads.
         ours, theirs = context.Pipe()
-        process = context.Process(target=_serve, args=(*self._arguments, theirs), name="teaqueue handler")
+        process = context.Process(
+            target=_serve, args=(*self._arguments, self._layout, theirs), name="teaqueue handler"
+        )
         try:
             with theirs:
                 process.start()

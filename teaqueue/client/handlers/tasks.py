@@ -9,6 +9,7 @@ from teaqueue.client.buffer import JobBuffer
 from teaqueue.client.handlers.attempt import running
 from teaqueue.client.handlers.calling import Handler, finish_call, output_of, reader, traceback_of
 from teaqueue.client.jobs import Job
+from teaqueue.client.runner import JoinedQueue
 
 _TURN_SECONDS = 0.005  # A handler that never really waits must still let the loop's other tasks run.
 
@@ -23,12 +24,13 @@ class AsyncRunner:
     def __init__(self, handler: Handler, as_json: bool, loop: asyncio.AbstractEventLoop | None) -> None:
         """Handlers run on `loop`, or on a loop of their own."""
         self._handler = handler
-        self._read = reader(as_json)
+        self._as_json = as_json
         self._loop = loop
         self._scopes: dict[int, tuple[Job, asyncio.Timeout]] = {}
 
-    def threads(self, buffer: JobBuffer, variables: dict[str, str]) -> Sequence[Callable[[], None]]:
+    def threads(self, buffer: JobBuffer, queue: JoinedQueue) -> Sequence[Callable[[], None]]:
         self._buffer = buffer
+        self._read = reader(self._as_json, queue.layout)
         return [self._run]
 
     def _run(self) -> None:

@@ -7,14 +7,16 @@ from collections.abc import Callable, Sequence
 from teaqueue.client.buffer import JobBuffer
 from teaqueue.client.handlers.attempt import running
 from teaqueue.client.handlers.calling import Handler, checked_output, finish_call, reader, traceback_of
+from teaqueue.client.runner import JoinedQueue
 
 
 class ThreadRunner:
     def __init__(self, handler: Handler, as_json: bool) -> None:
         self._handler = handler
-        self._read = reader(as_json)
+        self._as_json = as_json
 
-    def threads(self, buffer: JobBuffer, variables: dict[str, str]) -> Sequence[Callable[[], None]]:
+    def threads(self, buffer: JobBuffer, queue: JoinedQueue) -> Sequence[Callable[[], None]]:
+        self._read = reader(self._as_json, queue.layout)
         return [functools.partial(self._work, buffer, slot) for slot in range(buffer.most_slots)]
 
     def _work(self, buffer: JobBuffer, slot: int) -> None:

@@ -10,8 +10,8 @@ from teaqueue.errors import Refused
 
 
 def find_program(name: str) -> str:
-    """On PATH, then in the current folder."""
-    path = os.path.abspath(name if "/" in name else shutil.which(name) or name)
+    """On PATH, then in the current folder. A relative path stays so, since that folder may be renamed."""
+    path = name if "/" in name else os.path.join(".", shutil.which(name) or name)
     shown = printable(shlex.quote(name), 200)
     if not name or not os.path.exists(path):
         where = "" if "/" in name else " on PATH or in this folder"

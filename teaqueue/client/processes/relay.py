@@ -43,14 +43,14 @@ class Relay:
         self._has_lock = self._is_mid_line = False
         self._captured = bytearray()
 
-    def pump(self) -> bool:
-        """Pass on what is in the pipe. Returns whether there was anything."""
+    def pump(self) -> int:
+        """Pass on what is in the pipe. Returns how many bytes that was."""
         try:
             data = os.read(self.read_end, READ_BYTES)
         except BlockingIOError:
-            return False
+            return 0
         self.feed(data)
-        return bool(data)
+        return len(data)
 
     def feed(self, data: bytes) -> None:
         if self._captures:
@@ -102,6 +102,12 @@ class Relay:
     def is_pending(self) -> bool:
         return bool(self._held or self._has_lock or self._captured)
 
+    def discard(self) -> None:
+        """Forget the output of a run that has been held whole."""
+        if self._held:
+            self._held.close()
+        self._held, self._captured = None, bytearray()
+
     def finish(self) -> bytes:
         """The run is over. Returns the end of what it wrote, if that is captured."""
         if self._held or self._has_lock:
@@ -124,8 +130,9 @@ class Relay:
             os.close(self.read_end)
 
 
-def finish_together(relays: list[Relay]) -> list[bytes]:
+def finish_together(relays: list[Relay]) -> tuple[bytes, bytes]:
+    """Those of stdout and stderr, as far as there are any. Returns what they have captured."""
     if not any(relay.is_pending for relay in relays):
-        return []
+        return b"", b""
     with _output_lock:
-        return [relay.finish() for relay in relays]
+        return relays[0].finish(), relays[1].finish() if relays[1:] else b""

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from teaqueue.client.buffer import JobBuffer
-from teaqueue.client.processes.slot import ProcessSlot, WorkerOptions
+from teaqueue.client.processes.slot import Equipment, ProcessSlot, WorkerOptions
 from teaqueue.client.processes.spawner import Spawner
 from teaqueue.client.processes.watchdog import Watchdog, start_watchdog
+from teaqueue.client.runner import JoinedQueue
 
 
 class ProcessRunner:
@@ -15,12 +16,17 @@ class ProcessRunner:
         self._slots: list[ProcessSlot] = []
         self._watchdog: Watchdog | None = None
 
-    def threads(self, buffer: JobBuffer, variables: dict[str, str]) -> Sequence[Callable[[], None]]:
+    def threads(self, buffer: JobBuffer, queue: JoinedQueue) -> Sequence[Callable[[], None]]:
         options = self._options
+        recipe = options.command.recipe(queue.layout)
         self._watchdog = start_watchdog(buffer.most_slots)
         for number in range(buffer.most_slots):
-            spawner = Spawner(options.command, number, variables, options.slot_variable, self._watchdog)
-            self._slots.append(self._slot_type(number, buffer, options, spawner))
+            spawner = Spawner(
+                recipe.has_own_program, number, queue.variable, options.slot_variable, self._watchdog
+            )
+            self._slots.append(
+                self._slot_type(number, buffer, Equipment(options, recipe, queue.layout, spawner))
+            )
         return [slot.run for slot in self._slots]
 
     def interrupt(self) -> None:

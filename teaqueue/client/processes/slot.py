@@ -1,13 +1,18 @@
 """What the two ways to run programs share: a slot with at most one worker process in it."""
 
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from teaqueue.client.buffer import JobBuffer
+from teaqueue.client.commands.recipe import BadLine, Invocation, Recipe
 from teaqueue.client.jobs import Detail, Job
 from teaqueue.client.processes.command import Command
 from teaqueue.client.processes.process import Process
 from teaqueue.client.processes.spawner import Spawner
+from teaqueue.core.columns import BadRow, Layout
+from teaqueue.core.text import encode, printable
 from teaqueue.errors import Refused, Say, explain
 
 _STOP_STATUSES = ("SIGTERM", "SIGINT", "SIGHUP", "143")
@@ -22,12 +27,20 @@ class WorkerOptions:
     slot_variable: str | None = None
 
 
+class Equipment(NamedTuple):
+    """What a slot works with."""
+
+    options: WorkerOptions
+    recipe: Recipe
+    layout: Layout
+    spawner: Spawner
+
+
 class ProcessSlot:
-    def __init__(self, number: int, buffer: JobBuffer, options: WorkerOptions, spawner: Spawner) -> None:
+    def __init__(self, number: int, buffer: JobBuffer, equipment: Equipment) -> None:
         self.number = number
         self.buffer = buffer
-        self.options = options
-        self._spawner = spawner
+        self.options, self.recipe, self._layout, self._spawner = equipment
         self._process: Process | None = None
         self._jobs: Iterable[Job] = ()
         self._was_signalled = False
@@ -58,12 +71,30 @@ class ProcessSlot:
             self._process.end()
             self.reap()
 
-    def start(self, jobs: Iterable[Job], line: bytes, detail: Detail, streams: Sequence[int]) -> Process:
+    def start(
+        self, jobs: Iterable[Job], invocation: Invocation, detail: Detail, streams: Sequence[int]
+    ) -> Process:
         """The worker is ended if any of `jobs` is stopped. They are looked at afresh each time."""
         self._jobs, self._was_signalled = jobs, False
-        self._process = process = self._spawner.spawn(line, detail, streams)
+        self._process = process = self._spawner.spawn(invocation, detail, streams)
         self.interrupt()  # In case a job was stopped while the worker was starting.
         return process
+
+    def fail_unstarted(self, job: Job, reason: BadLine | BadRow) -> None:
+        self.options.say("warning", f"Cannot run {printable(job.text, 80)}: {reason}")
+        self.buffer.finish(job, "not started", time.time(), 0.0, stderr=encode(f"{reason}\n"))
+
+    def without_bad_rows(self, jobs: list[Job]) -> list[Job]:
+        """For lines that no recipe sees. The others fail."""
+        return list(filter(self._is_row, jobs)) if self._layout.has_columns else jobs
+
+    def _is_row(self, job: Job) -> bool:
+        try:
+            self._layout.split(job.text)
+        except BadRow as error:
+            self.fail_unstarted(job, error)
+            return False
+        return True
 
     def reap(self) -> str:
         assert self._process

@@ -5,20 +5,27 @@ import os
 import select
 import stat
 import time
+from collections.abc import Sequence
 
-from teaqueue.client.jobs import Job
+from teaqueue.client.commands.recipe import BadLine, Invocation
+from teaqueue.client.jobs import Detail, Job
 from teaqueue.client.outcome import SUCCESS
-from teaqueue.client.processes.command import BadLine
+from teaqueue.client.processes.feed import Feed
 from teaqueue.client.processes.process import Process
-from teaqueue.client.processes.relay import Relay, finish_together
+from teaqueue.client.processes.relay import READ_BYTES, Relay, finish_together
 from teaqueue.client.processes.slot import ProcessSlot
-from teaqueue.core.text import encode, printable
+from teaqueue.client.runner import UntrustedWorker
+from teaqueue.core.text import printable
+from teaqueue.net.waker import wait_until_readable
 
 _PIPE_READS = 17  # Enough to empty the largest pipe, but not to chase a child that goes on writing.
+_GATHER_SECONDS = 0.002
 
 
 class SpawnSlot(ProcessSlot):
+    _holds_stdout = False
     _has_failed_unread = False  # A line has failed while nobody read our output.
+    _has_judged_worker = False  # As to whether it wants an argument in place of stdin.
 
     def work(self) -> None:
         options, is_shared = self.options, self.buffer.most_slots > 1
@@ -26,59 +33,85 @@ class SpawnSlot(ProcessSlot):
             self._nothing = cleanup.enter_context(open(os.devnull, "rb")).fileno()
             self._relays: dict[int, Relay] = {}
             self._poller = select.poll()
-            for target in (1, 2) if is_shared or options.group or options.capture else ():
-                relay = Relay(target, is_shared, options.group, options.capture)
-                cleanup.callback(relay.close)
-                self._relays[relay.read_end] = relay
-                self._poller.register(relay.read_end, select.POLLIN)
+            for target, holds in ((1, options.group or self._holds_stdout), (2, options.group)):
+                if is_shared or holds or options.capture:
+                    relay = Relay(target, is_shared, holds, options.capture)
+                    cleanup.callback(relay.close)
+                    self._relays[relay.read_end] = relay
+                    self._poller.register(relay.read_end, select.POLLIN)
             self._outputs = [relay.write_end for relay in self._relays.values()]
-            while job := self.buffer.take(self.number):
-                began = time.time()
-                try:
-                    self._run(job, began)
-                except BadLine as error:
-                    options.say("warning", f"Cannot run {printable(job.text, 80)}: {error}")
-                    self.buffer.finish(job, "not started", time.time(), 0.0, stderr=encode(f"{error}\n"))
+            self._run_jobs()
 
-    def _run(self, job: Job, began: float) -> None:
-        detail, started = job.detail, time.monotonic()
-        stdin, feed, unsent = self._nothing, None, b""
-        if self.options.command.uses_stdin:
-            stdin, feed = os.pipe()
-            unsent = job.text + b"\n"
-            if len(unsent) <= select.PIPE_BUF:
-                os.write(feed, unsent)
-                os.close(feed)
-                feed = None
-        try:
-            process = self.start([job], job.text, detail, [stdin, *self._outputs])
-        except BaseException:
-            if feed is not None:
-                os.close(feed)
-            raise
-        finally:
-            if stdin != self._nothing:
-                os.close(stdin)
-        timed_out = self._attend(
-            process, feed, memoryview(unsent), detail.timeout and started + detail.timeout
-        )
+    def _run_jobs(self) -> None:
+        buffer, relays = self.buffer, list(self._relays.values())
+        while job := buffer.take(self.number):
+            began, lines = time.time(), [job.text]
+            try:
+                invocation = self.recipe.for_lines(lines, self.number)
+                status, seconds, timed_out = self._run([job], lines, invocation, job.detail)
+            except BadLine as error:
+                self.fail_unstarted(job, error)
+            else:
+                stdout, stderr = finish_together(relays)
+                buffer.finish(job, status, began, seconds, stdout, stderr, timed_out, self.was_signalled)
+
+    def _run(
+        self, jobs: Sequence[Job], lines: Sequence[bytes], invocation: Invocation, detail: Detail
+    ) -> tuple[str, float, bool]:
+        """Returns the status, the seconds that it took, and whether it ran out of time."""
+        started, is_unread = time.monotonic(), False
+        deadline = detail.timeout and started + detail.timeout
+        if self.recipe.uses_stdin:
+            timed_out, is_unread = self._run_fed(
+                jobs, b"\n".join(lines) + b"\n", invocation, detail, deadline
+            )
+        else:
+            process = self.start(jobs, invocation, detail, [self._nothing, *self._outputs])
+            timed_out = self._attend(process, None, deadline)
         status, seconds = self.reap(), time.monotonic() - started
-        stdout, stderr = finish_together(list(self._relays.values())) or (b"", b"")
         self.await_own_signal(status, seconds)
         if status != SUCCESS and not self._relays and _has_lost_its_reader(1):
             # A worker that ignores SIGPIPE just fails. One failure may be the line's own, but hardly two.
             if status in ("SIGPIPE", "141") or self._has_failed_unread:
                 raise BrokenPipeError  # As when we write the output ourselves.
             self._has_failed_unread = True
-        self.buffer.finish(job, status, began, seconds, stdout, stderr, timed_out, self.was_signalled)
+        if is_unread and not (timed_out or self.was_signalled):
+            self._note_unread(jobs)
+        return status, seconds, timed_out
 
-    def _attend(self, process: Process, feed: int | None, unsent: memoryview, deadline: float | None) -> bool:
+    def _run_fed(
+        self, jobs: Sequence[Job], data: bytes, invocation: Invocation, detail: Detail, deadline: float | None
+    ) -> tuple[bool, bool]:
+        """Returns whether it ran out of time, and whether it read none of its stdin."""
+        feed = Feed(data)
+        try:
+            process = self.start(jobs, invocation, detail, [feed.read_end, *self._outputs])
+            timed_out, is_unread = self._attend(process, feed, deadline), feed.is_unread()
+        finally:
+            feed.close()
+        self._has_judged_worker |= not is_unread
+        return timed_out, is_unread
+
+    def _note_unread(self, jobs: Sequence[Job]) -> None:
+        command = self.options.command
+        if not self._has_judged_worker:
+            from teaqueue.client.commands.first_argument import uses_missing_argument
+
+            if uses_missing_argument(command.words, command.style.shell):
+                self.buffer.hand_back(jobs)
+                raise UntrustedWorker(
+                    "the worker uses its first argument and was given none. The line was on stdin, which it did "
+                    f"not read, so it does not count as done. Make the worker: {printable(command.with_placeholder)}"
+                )
+            self._has_judged_worker = True
+        self.buffer.note_unread_run()
+
+    def _attend(self, process: Process, feed: Feed | None, deadline: float | None) -> bool:
         """Feed it and relay its output until it exits. Returns whether it ran out of time."""
         poller, timed_out, is_running = self._poller, False, True
         poller.register(process.exit_descriptor, select.POLLIN)
-        if feed is not None:
-            os.set_blocking(feed, False)
-            poller.register(feed, select.POLLOUT)
+        if (inlet := feed.write_end if feed else None) is not None:
+            poller.register(inlet, select.POLLOUT)
         try:
             while is_running:
                 # poll takes its milliseconds as a C int.
@@ -86,21 +119,21 @@ class SpawnSlot(ProcessSlot):
                 for descriptor, _ in poller.poll(patience):
                     if descriptor == process.exit_descriptor:
                         is_running = False
-                    elif descriptor != feed:
-                        self._relays[descriptor].pump()
-                    elif not (unsent := _send(feed, unsent)):
-                        poller.unregister(feed)
-                        os.close(feed)
-                        feed = None
+                    elif descriptor != inlet:
+                        if self._relays[descriptor].pump() < READ_BYTES // 4 and self._holds_stdout:
+                            # Many programs write each line on its own, and waking for each costs more than they do.
+                            wait_until_readable([process.exit_descriptor], _GATHER_SECONDS)
+                    elif feed and feed.send():
+                        poller.unregister(descriptor)
+                        inlet = None
                 # We may have been blocked on our own output while it exited in time.
                 if is_running and deadline and time.monotonic() >= deadline and not process.has_exited():
                     timed_out, deadline = True, None
                     process.end()
         finally:
             poller.unregister(process.exit_descriptor)
-            if feed is not None:
-                poller.unregister(feed)
-                os.close(feed)
+            if inlet is not None:
+                poller.unregister(inlet)
         for _ in range(_PIPE_READS if self._relays else 0):
             if not [self._relays[descriptor].pump() for descriptor, _ in poller.poll(0)]:
                 break
@@ -111,12 +144,3 @@ def _has_lost_its_reader(descriptor: int) -> bool:
     (poller := select.poll()).register(descriptor, select.POLLOUT)
     is_broken = any(events & (select.POLLERR | select.POLLHUP) for _, events in poller.poll(0))
     return is_broken and stat.S_ISFIFO(os.fstat(descriptor).st_mode)
-
-
-def _send(feed: int, unsent: memoryview) -> memoryview:
-    try:
-        return unsent[os.write(feed, unsent) :]
-    except BlockingIOError:
-        return unsent
-    except BrokenPipeError:  # A worker need not read its input.
-        return unsent[:0]

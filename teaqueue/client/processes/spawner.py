@@ -4,11 +4,11 @@ import errno
 import json
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from teaqueue.client.background import shortage
+from teaqueue.client.commands.recipe import BadLine, Invocation
 from teaqueue.client.jobs import Detail
-from teaqueue.client.processes.command import BadLine, Command
 from teaqueue.client.processes.lookup import first_line
 from teaqueue.client.processes.posix_spawn import prepare_environment, spawn
 from teaqueue.client.processes.process import Process
@@ -24,17 +24,17 @@ class Spawner:
 
     def __init__(
         self,
-        command: Command,
+        has_own_program: bool,
         slot: int,
-        variables: dict[str, str],
+        queue_variable: Callable[[], tuple[str, str]],
         slot_variable: str | None,
         watchdog: Watchdog,
     ) -> None:
-        self._command = command
+        self._has_own_program = has_own_program
+        self._queue_variable = queue_variable
         self._slot = slot
         self._watchdog = watchdog
         own = {
-            **variables,
             "TEAQUEUE_SLOT": str(slot),
             slot_variable or "TEAQUEUE_SLOT": str(slot),
             TAG_VARIABLE: watchdog.tag,
@@ -49,11 +49,18 @@ class Spawner:
             | _about(_USUAL)
             | {os.fsencode(name): os.fsencode(value) for name, value in own.items()}
         )
+        self._prepare(queue_variable())
+
+    def _prepare(self, variable: tuple[str, str]) -> None:
+        self._variable = name, value = variable
+        self._environment[os.fsencode(name)] = os.fsencode(value)
         self._prepared = prepare_environment(self._environment)
 
-    def spawn(self, line: bytes, detail: Detail, streams: Sequence[int]) -> Process:
+    def spawn(self, invocation: Invocation, detail: Detail, streams: Sequence[int]) -> Process:
         """`streams` become its descriptors from 0 on. Raises Refused if no line could be run."""
-        program, arguments = self._command.for_line(line)
+        program, arguments = invocation
+        if (variable := self._queue_variable()) != self._variable:
+            self._prepare(variable)
         is_usual = detail.id is None and not detail.meta and detail.attempt == 1
         environment = self._prepared if is_usual else prepare_environment(self._environment | _about(detail))
         deadline = None
@@ -81,7 +88,7 @@ class Spawner:
     def _blame(self, error: OSError) -> Exception:
         if refusal := shortage(error):
             return refusal
-        if self._command.has_own_program:
+        if self._has_own_program:
             return Refused(f"cannot start the worker {explain(error)}. Check that it runs by hand.")
         return BadLine(explain(error))
 

@@ -1,12 +1,12 @@
 """The slot for long-lived workers, which read many lines and print each back when it is done."""
 
 import contextlib
-from collections import deque
 
 from teaqueue.client.jobs import Job
 from teaqueue.client.processes.relay import Relay
 from teaqueue.client.processes.slot import ProcessSlot
 from teaqueue.client.processes.stream_worker import Habits, StreamWorker, Wiring
+from teaqueue.client.processes.suspects import Suspects
 from teaqueue.net.waker import Waker
 
 
@@ -20,16 +20,14 @@ class StreamSlot(ProcessSlot):
             self._run_workers(Wiring(waker, stdout, stderr))
 
     def _run_workers(self, wiring: Wiring) -> None:
-        buffer, habits = self.buffer, Habits()
-        suspects: deque[Job] = deque()  # A worker left them unanswered, so each is tried alone.
-        while not buffer.is_closed:
-            is_alone = bool(suspects)
-            if job := suspects.popleft() if suspects else buffer.take(self.number):
-                recalls = buffer.recalls
-                with contextlib.closing(StreamWorker(self, wiring, habits, is_alone)) as worker:
-                    suspects += worker.run(job)
-                buffer.wait_to_start()
-                if buffer.recalls != recalls:
-                    buffer.hand_back(list(suspects))
-                    suspects.clear()
-        buffer.hand_back(list(suspects))
+        habits, suspects = Habits(), Suspects(self.buffer)
+        while jobs := (on_trial := suspects.await_next_group()) or self._take(suspects):
+            with contextlib.closing(StreamWorker(self, wiring, habits, suspects)) as worker:
+                worker.run(jobs, is_trial=bool(on_trial))
+
+    def _take(self, suspects: Suspects) -> list[Job]:
+        while job := self.buffer.take(self.number):
+            if jobs := self.without_bad_rows([job]):
+                suspects.note_fresh_start()
+                return jobs
+        return []

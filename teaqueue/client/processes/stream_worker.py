@@ -4,6 +4,7 @@ We cannot see whether a silent worker is busy, or is waiting for more input befo
 another line. If it reads that without answering, it *reads ahead*. If it does not, we take the line back.
 """
 
+import math
 import os
 import select
 import time
@@ -19,6 +20,7 @@ from teaqueue.client.processes.inlet import Inlet
 from teaqueue.client.processes.process import Process
 from teaqueue.client.processes.relay import READ_BYTES, Relay
 from teaqueue.client.processes.slot import ProcessSlot
+from teaqueue.client.processes.suspects import Suspects
 from teaqueue.client.runner import UntrustedWorker
 from teaqueue.core.text import printable
 from teaqueue.net.waker import Waker
@@ -53,13 +55,15 @@ class Habits:
 
 
 class StreamWorker:
-    def __init__(self, slot: ProcessSlot, wiring: Wiring, habits: Habits, is_alone: bool) -> None:
-        """With `is_alone` it gets one line, and then the end of its input."""
+    def __init__(self, slot: ProcessSlot, wiring: Wiring, habits: Habits, suspects: Suspects) -> None:
         self._slot = slot
         self._wiring = wiring
         self._habits = habits
         self._buffer = slot.buffer
-        self._is_alone = is_alone
+        self._suspects = suspects
+        self._is_on_trial = (
+            False  # It has a group of suspects, and gets nothing else until it has answered them.
+        )
         self._inlet = Inlet()
         self._output, self._output_end = os.pipe()
         os.set_blocking(self._output, False)
@@ -87,16 +91,17 @@ class StreamWorker:
             os.close(self._output)
             os.close(self._output_end)
 
-    def run(self, job: Job) -> list[Job]:
-        """Returns the lines that were left unanswered and must each be tried alone."""
-        wiring, began = self._wiring, time.time()
-        self._send([job])
+    def run(self, jobs: Sequence[Job], is_trial: bool) -> None:
+        """Start with these. The lines that it leaves unanswered become suspects."""
+        slot, wiring, began = self._slot, self._wiring, time.time()
+        self._is_on_trial = is_trial
+        self._send(jobs)
         streams = [
             self._inlet.read_end,
             self._output_end,
             *([wiring.stderr.write_end] if wiring.stderr else []),
         ]
-        process = self._slot.start(self._unanswered, b"", job.detail if self._is_alone else Detail(), streams)
+        process = slot.start(self._unanswered, slot.recipe.for_lines([], slot.number), Detail(), streams)
         poller = select.poll()
         for descriptor in (process.exit_descriptor, self._output, wiring.waker.fileno()):
             poller.register(descriptor, select.POLLIN)
@@ -108,7 +113,7 @@ class StreamWorker:
             self._read_answers()
             self._feed(is_read, time.monotonic())
             self._check_deadline(process, time.monotonic())
-        return self._conclude(job, began)
+        self._conclude(jobs[0], began)
 
     def _wait(self, poller: "select.poll") -> list[int]:
         inlet, wiring = self._inlet, self._wiring
@@ -116,8 +121,8 @@ class StreamWorker:
             poller.register(inlet.write_end, select.POLLOUT)
         # Nothing signals that a pipe has been read, so we look, and less often the longer it takes.
         seconds = min(0.1, 0.001 + (time.monotonic() - self._sent_at) / 8)
-        is_idle = (
-            inlet.is_open and not self._unanswered and not self._buffer.is_closed and not self._buffer.waiting
+        is_idle = inlet.is_open and not (
+            self._unanswered or self._is_on_trial or self._buffer.is_closed or self._buffer.waiting
         )
         ready = [
             descriptor
@@ -195,11 +200,13 @@ class StreamWorker:
         """Send more lines, take unread ones back, or end the input. `is_read`: the pipe is empty."""
         if not self._inlet.is_open:
             return
-        if self._is_alone or self._buffer.is_closed:
-            if not (self._is_alone or self._has_withdrawn):
+        if self._buffer.is_closed:
+            if not self._has_withdrawn:
                 self._withdraw(keep_one=False)
             if not self._inlet.unsent:
                 self._end_input(now)
+        elif self._is_on_trial:
+            self._follow_trial(is_read, now)
         elif not is_read:
             self._want(0)
             if now - self._sent_at > HAND_BACK_SECONDS and not self._has_withdrawn:
@@ -211,6 +218,19 @@ class StreamWorker:
         else:
             self._offer(now)
 
+    def _follow_trial(self, is_read: bool, now: float) -> None:
+        if self._unanswered:
+            # It may be waiting for more input, and that must not look like a timeout.
+            allowed = 0 if self._habits.longest_answer is None else self._silence_allowed()
+            allowed = min(allowed, (self._unanswered.oldest().detail.timeout or math.inf) / 2)
+            if not self._inlet.unsent and now - self._progress_at >= allowed:
+                self._end_input(now)
+        elif is_read and not self._buffer.awaits_ack_of_failure:
+            if group := self._suspects.next_group():
+                self._send(group)
+            else:
+                self._is_on_trial = False
+
     def _withdraw(self, keep_one: bool) -> None:
         withdrawn = self._inlet.take_back(keep_one)
         self._unanswered.remove(withdrawn)
@@ -221,7 +241,8 @@ class StreamWorker:
             self._patience = min(4 * self._patience, _LONG_SILENCE_SECONDS)
 
     def _top_up(self, count: int, now: float) -> bool:
-        if jobs := self._buffer.take_ready(self._slot.number, count):
+        if jobs := self._slot.without_bad_rows(self._buffer.take_ready(self._slot.number, count)):
+            self._suspects.note_fresh_start()
             self._send(jobs)
             return True
         self._dry_since = self._dry_since or now
@@ -276,7 +297,7 @@ class StreamWorker:
             self._habits.warnings.add(warning)
             self._slot.options.say("warning", warning)
 
-    def _conclude(self, first: Job, began: float) -> list[Job]:
+    def _conclude(self, first: Job, began: float) -> None:
         slot, buffer, wiring = self._slot, self._buffer, self._wiring
         status = slot.reap()
         for _ in range(16):
@@ -303,8 +324,9 @@ class StreamWorker:
             status = "no answer" if status == SUCCESS else status
             buffer.finish(jobs[0], status, began, seconds, timed_out=self._timed_out)
         else:
-            return jobs
-        return []
+            # A worker that answers line by line has most likely died of the next.
+            is_prompt = self._answered and not self._habits.reads_ahead
+            self._suspects.split(jobs, first_size=1 if is_prompt else None)
 
     def _judge_exit(self, status: str) -> None:
         """Its lines stay done. But it may have had more to do, such as writing a summary."""

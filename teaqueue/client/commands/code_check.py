@@ -1,0 +1,142 @@
+"""Knowing which arguments a program would run as code. In the words given here, LINE marks where a line goes."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from teaqueue.client.commands.recipe import BadLine
+from teaqueue.core.text import printable
+from teaqueue.errors import Refused
+
+LINE = "\0"  # No argument can have it.
+
+_SHELLS = r"(?:ba|da|z|k|mk|a|c|tc|fi)?sh"
+# Programs that run an argument as code, and the option after which it comes.
+_CODE_OPTIONS = {
+    rf"{_SHELLS}|su|runuser|flock|script|pwsh|nu": r"-[a-zA-Z]*c[a-zA-Z]*|--?[Cc]ommand",
+    r"(?:python|pypy)[\d.]*|psql": r"-[a-zA-Z]*c",
+    r"(?:perl|ruby|lua)[\d.]*|Rscript|R|julia|osascript": r"-[a-zA-Z]*[eE]|--eval",
+    r"mysql|mariadb|sed": r"-[a-zA-Z]*e|--execute|--expression",
+    r"node|nodejs|bun|deno": r"-[ep]+|--eval|--print|eval",
+    r"php[\d.]*": r"-r",
+    r"env": r"-S|--split-string",
+}
+_CODE_FIRST = ("awk", "gawk", "mawk", "nawk", "sed")  # Their first argument that is no option is the program.
+_CODE_THROUGHOUT = ("eval", "watch", "parallel")  # They join their arguments and give them to a shell.
+_CODE_ON_STDIN = rf"{_SHELLS}|(?:python|pypy|perl|ruby|lua|php)[\d.]*|node|nodejs|R|julia|source|\.|at|batch"
+_DATABASES = ("psql", "mysql", "mariadb", "sqlite3")
+_OPTIONS_WITH_VALUE = ("-v", "-F", "-o", "-O")
+_SSH_OPTION_WITH_VALUE = r"-[^BbcDEeFIiJLlmOoPpQRSWw]*[BbcDEeFIiJLlmOoPpQRSWw]"
+
+# Programs that start another, by how many operands come before it. Numbers and assignments are not counted.
+_WRAPPER_NAMES = {
+    0: "nice ionice chrt env timeout gtimeout sudo doas nohup time stdbuf setsid xargs command exec builtin "
+    "busybox unbuffer chronic caffeinate strace ltrace valgrind numactl prlimit unshare nsenter runuser "
+    "setpriv sshpass srun mpirun mpiexec systemd-run xvfb-run fakeroot firejail npx uvx",
+    1: "flock taskset chroot gosu uv poetry pipenv pipx pdm hatch pixi conda mamba micromamba bundle perf",
+    2: "docker podman singularity apptainer kubectl direnv",
+}
+_WRAPPERS = {name: operands for operands, names in _WRAPPER_NAMES.items() for name in names.split()}
+
+
+def _first_operand(words: Sequence[str]) -> list[str]:
+    for before, word in zip(["", *words], words, strict=False):
+        if not word.startswith("-") and before not in _OPTIONS_WITH_VALUE:
+            return [word]
+    return []
+
+
+def _programs(words: Sequence[str], start: int = 0) -> Iterator[int]:
+    """Where programs are named: first, and after a wrapper. A word that may be an option's value counts too."""
+    yield start
+    program = os.path.basename(words[start])
+    if program == "find":
+        for index in range(start + 2, len(words)):
+            if words[index - 1] in ("-exec", "-execdir", "-ok", "-okdir"):
+                yield from _programs(words, index)
+    if (operands := _WRAPPERS.get(program)) is None:
+        return
+    for index in range(start + 1, len(words)):
+        before, word = words[index - 1], words[index]
+        if re.fullmatch(r"-.*|\w+=.*|[\d.]+[smhd]?", word, re.DOTALL):
+            continue
+        yield from _programs(words, index)
+        may_be_value = re.fullmatch(r"-\w+|--[\w-]+", before) or LINE in word
+        if os.path.basename(word) in _WRAPPERS or (not may_be_value and (operands := operands - 1) < 0):
+            return
+
+
+def _ssh_host(arguments: Sequence[str]) -> int:
+    index = 0
+    while index < len(arguments) and arguments[index].startswith("-"):
+        index += 2 if re.fullmatch(_SSH_OPTION_WITH_VALUE, arguments[index]) else 1
+    return index
+
+
+def _code_among(program: str, words: Sequence[str]) -> Sequence[str]:
+    """Those of a program's arguments that it would run as code."""
+    if program in _CODE_THROUGHOUT:
+        return words
+    if program == "ssh":
+        host = _ssh_host(words)
+        options = " ".join(words[:host])
+        return [*re.findall(r"(?is)-\w*o ?(?:\w*command.*|\w*\0)", options), *words[host + 1 :]]
+    code = []
+    for programs, option in _CODE_OPTIONS.items():
+        if re.fullmatch(programs, program):
+            for index, word in enumerate(words):
+                if re.fullmatch(option, word):
+                    code += _first_operand(words[index + 1 :])
+                elif re.match(rf"(?s)(?:{option}).", word):
+                    code.append(word)
+                elif re.search(r"\.(?:py|sh|pl|rb|js|php|R|lua|jl)$", word) or word == "-m":
+                    break  # What follows a script's name are that script's own options.
+    if not code and program in _CODE_FIRST and "-f" not in words:
+        return _first_operand(words)
+    return code
+
+
+def _calls(words: Sequence[str]) -> Iterator[tuple[int, str, Sequence[str]]]:
+    """Each program's place, name and arguments."""
+    for index in _programs(words) if words else ():
+        yield index, os.path.basename(words[index]), words[index + 1 :]
+
+
+def line_as_code(program: str) -> Refused:
+    return Refused(
+        f"{{}} is inside code for {printable(program)}, where a line could run as a command. Pass it as an "
+        """argument, like sh -c 'gzip "$1"' sh {}, or write shell code as --shell 'gzip {}'. """
+        "Use --literal if the braces are part of the code."
+    )
+
+
+def refuse_line_as_code(words: Sequence[str]) -> None:
+    for _, program, arguments in _calls(words):
+        if any(LINE in word for word in arguments) and LINE in "".join(_code_among(program, arguments)):
+            raise line_as_code(program)
+
+
+def reader_of_code(words: Sequence[str]) -> str | None:
+    """The program that would run its stdin as code, if there is one."""
+    for _, program, arguments in _calls(words):
+        if program == "ssh":
+            remote = " ".join(arguments[_ssh_host(arguments) + 1 :]).split()
+            if not remote or reader_of_code(remote):
+                return program
+        elif program in _DATABASES or re.fullmatch(_CODE_ON_STDIN, program):
+            script = _first_operand(arguments)
+            names_stdin = script in ([], ["/dev/stdin"]) or {"-", "-s"} & {*arguments[:2]}
+            if (names_stdin or program in _DATABASES) and not _code_among(program, arguments):
+                return program
+    return None
+
+
+def hosts_from_line(words: Sequence[str]) -> list[int]:
+    """The places of hosts for ssh that start with the line. Each of their values must pass `check_host`."""
+    places = [index + 1 + _ssh_host(rest) for index, program, rest in _calls(words) if program == "ssh"]
+    return [place for place in places if place < len(words) and words[place].startswith(LINE)]
+
+
+def check_host(value: bytes) -> None:
+    if value.startswith(b"-"):
+        raise BadLine("it starts with -, so ssh would take it for an option, and some of those run commands")

@@ -1,0 +1,114 @@
+"""Finding the placeholders in a command, and refusing those that would mislead."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from teaqueue.core.columns import Layout
+from teaqueue.core.text import printable
+from teaqueue.core.values import plural
+from teaqueue.errors import Refused
+
+SLOT = "%"
+_SUFFIXES = ("", "//", "/.", "/", ".")
+_BRACES = r"\{([^{}]*)\}"
+_NAME = r"(?!.*\.\.)\w(?:[\w .-]*\w)?"
+_PERL = r"(?s)(?<!\$)\{-?\d*=.*=\}"
+_IN_BASH = "Use --shell, and let bash do it: 'f={}; echo \"${f%%.*}\"'"
+# What GNU parallel has between braces and we do not, with what to do instead.
+_FOREIGN = {
+    r"\d*##?": "A job's number would not survive a resume. Use {%} for the slot, or number the lines: "
+    "nl -ba -w1, with --colsep '\\t'",
+    r"\d+%": "Use {%} for the slot",
+    r"\d*(?:/?\.{2,3}|\+/|\+\.{1,3}|:-\S*|:\d+(?::\d+)?|[#%]\S+|/[/#%]?[^\s/,]+/[^\s,]*|\^\^?\w*|,,\w*)": _IN_BASH,
+}
+
+
+class Placeholder(NamedTuple):
+    field: int | str | None  # A column from 0 (or back from -1), a JSON key, or None for the whole line.
+    suffix: str  # Which part of it. SLOT stands for no part of the line at all.
+
+
+class Found(NamedTuple):
+    start: int
+    end: int
+    placeholder: Placeholder
+
+
+def has_line(found: Sequence[Sequence[Found]]) -> bool:
+    return any(each.placeholder.suffix != SLOT for word in found for each in word)
+
+
+def appended_columns(layout: Layout | None) -> list[Placeholder]:
+    """One for each `:::`."""
+    return [Placeholder(index, "") for index in range(layout.width or 1)] if layout and layout.appends else []
+
+
+def spread(placeholder: Placeholder, layout: Layout | None) -> list[Placeholder]:
+    """What a word that is only this stands for. After several `:::`, {} is an argument for each."""
+    if placeholder.field is None and placeholder.suffix != SLOT and (columns := appended_columns(layout)):
+        return [column._replace(suffix=placeholder.suffix) for column in columns]
+    return [placeholder]
+
+
+def find_placeholders(words: Sequence[str], layout: Layout | None, as_json: bool) -> list[list[Found]]:
+    """Those of each word. While the layout is not known, only those that need none."""
+    if perl := re.search(_PERL, " ".join(words)):
+        raise _foreign(perl[0], f"It would run Perl. {_IN_BASH}")
+    found: list[list[Found]] = [[] for _ in words]
+    numbers = []
+    for word, own in zip(words, found, strict=True):
+        for match in re.finditer(_BRACES, word):
+            if match[1] and word[: match.start()].endswith("$"):
+                continue  # A shell's own, as in ${1}.
+            if placeholder := _read(match[1], layout, as_json):
+                own.append(Found(*match.span(), placeholder))
+            elif layout and re.fullmatch(r"-?[0-9]+(?://|/\.|/|\.)?", match[1]):
+                numbers.append(match[0])
+    for number in numbers:
+        if not (number[-2].isdigit() and has_line(found)):  # Beside {}, it is text, as in grep -E 'a{2}' {}.
+            raise Refused(
+                f"{number} is a column, and this queue has none. Use {{}} for the whole line, --colsep or --header "
+                "to split it, or --literal if the braces are text."
+            )
+    return found
+
+
+def _foreign(form: str, advice: str) -> Refused:
+    return Refused(
+        f"{printable(form, 60)} is a form of GNU parallel's that teaqueue does not have. {advice}. "
+        "If the braces are text, use --literal."
+    )
+
+
+def _read(inside: str, layout: Layout | None, as_json: bool) -> Placeholder | None:
+    if inside in _SUFFIXES or inside == SLOT:
+        return Placeholder(None, inside)
+    readings = [(inside.removesuffix(suffix), suffix) for suffix in _SUFFIXES if inside.endswith(suffix)]
+    for name, suffix in readings if layout and not as_json else ():
+        if layout and (index := layout.index_of(name)) is not None:
+            return Placeholder(index, suffix)
+    for form, advice in _FOREIGN.items():
+        if re.fullmatch(form, inside):
+            raise _foreign(f"{{{inside}}}", advice)
+    for name, suffix in readings:
+        is_name = re.fullmatch(_NAME, name)
+        if as_json and is_name:
+            return Placeholder(name, suffix)
+        if layout and layout.has_columns and re.fullmatch(r"-?[0-9]{1,9}", name):
+            return Placeholder(_column(int(name), layout), suffix)
+        if layout and layout.names and is_name:
+            names = printable(", ".join(filter(None, layout.names)), 300)
+            raise Refused(
+                f"the header has no column {printable(name)}. It has: {names}. "
+                f"If the braces are text, put a space inside them: {{ {printable(inside)} }}."
+            )
+    return None
+
+
+def _column(number: int, layout: Layout) -> int:
+    if number == 0:
+        raise Refused("{0} is no column. They count from {1}.")
+    if layout.width is not None and abs(number) > layout.width:
+        raise Refused(f"{{{number}}} is no column: each line has {plural(layout.width, 'column')}.")
+    return number - 1 if number > 0 else number

@@ -1,0 +1,30 @@
+"""What every way of passing lines to a program has in common."""
+
+import shlex
+from collections.abc import Sequence
+
+from teaqueue.core.text import decode, encode
+
+Invocation = tuple[str, list[bytes]]  # The program's path, and its arguments from the zeroth on.
+
+
+class BadLine(Exception):
+    """This line cannot be run. Others may be."""
+
+
+class Recipe:
+    """A command that knows its queue's columns."""
+
+    uses_stdin = False
+    has_own_program = True  # False when each line names its own.
+
+    def for_lines(self, lines: Sequence[bytes], slot: int) -> Invocation:
+        """Raises BadLine."""
+        raise NotImplementedError
+
+    def as_shell(self, lines: Sequence[bytes]) -> bytes:
+        """What would run, in a form that a shell would run the same way."""
+        words = shlex.join(map(decode, self.for_lines(lines, 0)[1]))
+        if self.uses_stdin:
+            words = f"printf '%s\\n' {shlex.join(map(decode, lines))} | {words}"
+        return encode(words)

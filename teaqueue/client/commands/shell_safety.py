@@ -1,0 +1,166 @@
+"""The places where bash evaluates the value of a variable, so that quoting alone does not keep a line text.
+
+Where it would always be code, the command is refused. In arithmetic, it must be a whole number. Where it may
+reach arithmetic or a variable's name by some other way, it must have nothing that bash could expand: the
+value a[$(cmd)] runs cmd there.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from teaqueue.client.commands import code_check
+from teaqueue.client.commands.code_check import LINE
+from teaqueue.client.commands.placeholders import Placeholder
+from teaqueue.client.commands.recipe import BadLine
+from teaqueue.client.commands.shell_syntax import OTHER_VALUE, VARIABLE, Script, SimpleCommand, Word
+from teaqueue.client.commands.values import Columns
+from teaqueue.errors import Refused
+
+_ASSIGNMENT = re.compile(r"(?s)(\w*)(\[.*\])?\+?=(.*)")
+_DECLARERS = ("declare", "typeset", "local", "readonly", "export")
+# Built-ins that take code, or the names of variables.
+_EVALUATORS = "trap alias unset read mapfile readarray getopts wait jobs compgen complete bind enable hash fc"
+_VARIABLES_OF_CODE = ("PS4", "BASH_ENV", "ENV", "PROMPT_COMMAND", "BASH_ALIASES", "BASH_CMDS")
+_VARIABLES_OF_NUMBERS = ("RANDOM", "SRANDOM", "SECONDS", "OPTIND", "HISTCMD", "BASHPID")
+_COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
+_EXPANDABLE = re.compile(rb"`|[<>]\(")
+
+
+def arguments_of(command: SimpleCommand) -> list[Word]:
+    """Its words from the program on."""
+    words = command.words
+    while words and (
+        _ASSIGNMENT.fullmatch(words[0].text) or words[0].text in ("command", "builtin", "-p", "--")
+    ):
+        words = words[1:]
+    return words
+
+
+def assignments_of(command: SimpleCommand) -> list[Word]:
+    arguments = arguments_of(command)
+    declares = arguments and arguments[0].text in _DECLARERS
+    candidates = command.words if declares else command.words[: len(command.words) - len(arguments)]
+    return [word for word in candidates if _ASSIGNMENT.fullmatch(word.text)]
+
+
+class Safety:
+    """Making one raises Refused if the code cannot be made safe."""
+
+    def __init__(self, script: Script) -> None:
+        self._numbers: set[Placeholder] = set()
+        self._hosts: set[Placeholder] = set()
+        self._evaluates = False
+        self._carriers = {"@", "*", "_", "BASH_REMATCH", *map(str, range(1, 10))}  # They may hold the line.
+        while fresh := set(self._assigned_the_line(script)) - self._carriers:
+            self._carriers |= fresh
+        for word in script.numbers:
+            self._note_number(word)
+        subscripts = [word for word in script.list_items if word.text.startswith("[")]
+        self._evaluates |= any(
+            not re.fullmatch(r"[0-9@*-]*", word.text) for word in script.names + subscripts
+        )
+        if any(LINE in self._text(word) for word in script.prompts):
+            raise code_check.line_as_code("${...@P}")
+        for command in script.commands:
+            self._judge_assignments(command)
+            if arguments := arguments_of(command):
+                self._judge_program(arguments, command)
+                self._judge_built_in(arguments)
+
+    def check(self, columns: Columns) -> None:
+        """Raises BadLine."""
+        for placeholder in self._numbers:
+            if not all(re.fullmatch(rb"-?[0-9]+", value) for value in columns[placeholder]):
+                raise BadLine("the code uses it as a number, and bash could run anything else as a command")
+        for placeholder in self._hosts:
+            for value in columns[placeholder]:
+                code_check.check_host(value)
+        for values in zip(*columns.values(), strict=True) if self._evaluates else ():
+            # The code may put them together in any order.
+            text = b"".join(values)
+            if _EXPANDABLE.search(text) or (b"$" in text and re.search(rb"[({\[]", text)):
+                raise BadLine(
+                    "it looks like a command substitution, which bash could run where the code has arithmetic "
+                    "or a subscript. Move that part into a script"
+                )
+
+    def _text(self, word: Word) -> str:
+        return re.sub(
+            VARIABLE % "(.*?)", lambda name: LINE if name[1] in self._carriers else OTHER_VALUE, word.text
+        )
+
+    def _has_line(self, words: Sequence[Word]) -> bool:
+        return any(LINE in self._text(word) for word in words)
+
+    def _is_fed_the_line(self, command: SimpleCommand) -> bool:
+        if self._has_line(command.inputs):
+            return True
+        if (source := command.piped_from) is None:
+            return False
+        prints = source.starts_with("echo", "printf", "basename", "dirname", "yes")
+        return (prints and self._has_line(source.words)) or self._is_fed_the_line(source)
+
+    def _assigned_the_line(self, script: Script) -> Iterator[str]:
+        yield from (name for name, word in script.defaults if self._has_line([word]))
+        for command in script.commands:
+            for word in assignments_of(command):
+                if self._has_line([word]):
+                    yield re.split(r"\W", word.text)[0]
+            texts = [word.text for word in arguments_of(command)] or [""]
+            if texts[0] in ("for", "select") and self._has_line(command.words):
+                yield from texts[1:2]
+            elif texts[:2] == ["printf", "-v"] and self._has_line(command.words):
+                yield from texts[2:3]
+            elif texts[0] in ("read", "mapfile", "readarray") and self._is_fed_the_line(command):
+                yield from [*texts[1:], "REPLY", "MAPFILE"]
+
+    def _note_number(self, word: Word) -> None:
+        self._numbers.update(hole.placeholder for hole in word.holes if hole.placeholder)
+        self._evaluates |= bool(re.search(r"[A-Za-z_$\x01]", word.text))
+
+    def _judge_assignments(self, command: SimpleCommand) -> None:
+        for word in assignments_of(command):
+            name, subscript, value = re.findall(_ASSIGNMENT, self._text(word))[0]
+            if name in _VARIABLES_OF_CODE and LINE in value:
+                raise code_check.line_as_code(name)
+            self._evaluates |= name in _VARIABLES_OF_NUMBERS or not re.fullmatch(r"[][0-9]*", subscript)
+
+    def _judge_program(self, arguments: list[Word], command: SimpleCommand) -> None:
+        texts = list(map(self._text, arguments))
+        if LINE in texts[0] and ("/" not in texts[0] or arguments[0].is_split):
+            raise Refused(
+                "a placeholder stands where bash expects a command. To run each line as code, use --shell with "
+                "no worker. To run the program that it names, write ./{} or env {}."
+            )
+        code_check.refuse_line_as_code(texts)
+        if self._is_fed_the_line(command) and (reader := code_check.reader_of_code(texts)):
+            raise code_check.line_as_code(reader)
+        for place in code_check.hosts_from_line(texts):
+            self._hosts.update(hole.placeholder for hole in arguments[place].holes[:1] if hole.placeholder)
+
+    def _judge_built_in(self, arguments: list[Word]) -> None:
+        program, *texts = map(self._text, arguments)
+        words = arguments[1:]
+        if program in _EVALUATORS.split() and self._has_line(words):
+            raise code_check.line_as_code(program)
+        if program in _DECLARERS:
+            if any(LINE in text.partition("=")[0] for text in texts):
+                raise code_check.line_as_code(program)
+            # A value in brackets can become an array's items, and after -i or -n any later one is evaluated.
+            has_options = any(text.startswith("-") for text in texts)
+            self._evaluates |= has_options or (program != "export" and self._has_line(words))
+        elif program == "let":
+            for word in words:
+                self._note_number(word)
+        elif program == "printf":  # The line could be the option -v, with a name.
+            self._evaluates |= (
+                self._has_line(words[: 2 if texts[:1] == ["-v"] else 1]) and texts[0][0] in f"-{LINE}"
+            )
+        elif program in ("[[", "[", "test"):
+            for before, word, after in zip(["", *texts], words, [*texts[1:], ""], strict=False):
+                if program == "[[" and (before in _COMPARISONS or after in _COMPARISONS):
+                    self._note_number(word)
+                elif self._has_line([word]):
+                    self._evaluates |= before == "-v" or (
+                        program != "[[" and (LINE in before or word.is_split)
+                    )

@@ -1,0 +1,55 @@
+"""Lines that are commands themselves, or the end of one: --split, and --shell with no worker."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+
+from teaqueue.client.commands.placeholders import Placeholder
+from teaqueue.client.commands.recipe import BadLine, Invocation, Recipe
+from teaqueue.client.commands.values import Values
+from teaqueue.client.processes.lookup import find_program
+from teaqueue.core.columns import Layout
+from teaqueue.core.text import decode, encode
+from teaqueue.errors import Refused
+
+# Without --norc, a bash that sshd has started reads ~/.bashrc.
+BASH = [b"bash", b"--norc", b"-e", b"-o", b"pipefail", b"-c", b"--"]
+
+_WHOLE = Placeholder(None, "")
+_QUOTED = r"""(?s)'[^']*'|"(?:[^"\\]|\\.)*"|\\."""
+_OPERATOR = r"&&|[|<>]|(?:;|(?<!\S)&)(?!\S)"
+
+
+class _WholeLines(Recipe):
+    def __init__(self, program: str, words: Sequence[str], layout: Layout) -> None:
+        self.has_own_program = bool(program)
+        self._program = program
+        self._words = [os.fsencode(word) for word in words]
+        self._values = Values([_WHOLE], layout, as_json=False)
+
+    def _text(self, lines: Sequence[bytes]) -> bytes:
+        (text,) = self._values.of(lines, 0)[_WHOLE]
+        return text
+
+
+class SplitLines(_WholeLines):
+    def for_lines(self, lines: Sequence[bytes], slot: int) -> Invocation:
+        text = decode(self._text(lines))
+        if operator := re.search(_OPERATOR, re.sub(_QUOTED, "_", text)):
+            raise BadLine(f"it has an unquoted {operator[0]}, and --split uses no shell. Use --shell instead")
+        try:
+            arguments = self._words + [encode(word) for word in shlex.split(text)]
+            return self._program or find_program(os.fsdecode(arguments[0]) if arguments else ""), arguments
+        except ValueError:
+            raise BadLine("a quote is not closed") from None
+        except Refused as error:
+            raise BadLine(str(error).removeprefix("worker ")) from None
+
+
+class ShellLines(_WholeLines):
+    def for_lines(self, lines: Sequence[bytes], slot: int) -> Invocation:
+        code = self._text(lines)
+        if (len(code) - len(code.rstrip(b"\\"))) % 2 and not code.lstrip().startswith(b"#"):
+            raise BadLine("it ends in a backslash, but each line runs alone. Put the command on one line")
+        return self._program, [*BASH, code]

@@ -1,0 +1,218 @@
+"""--shell, with the real bash: a line stays text wherever its placeholder stands."""
+
+import os
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from teaqueue.client.commands.placeholders import Placeholder
+from teaqueue.client.commands.recipe import BadLine
+from teaqueue.client.commands.shell_code import ShellCode
+from teaqueue.client.commands.values import Values
+from teaqueue.client.processes.command import Command, Style
+from teaqueue.core.columns import PLAIN, Layout
+from teaqueue.errors import Refused
+from tests.support.folder import LONG
+
+# Each prints <, the value of @ and >.
+QUOTINGS = [
+    "printf %s \\<@\\>",
+    'printf %s "<@>"',
+    "printf %s '<@>'",
+    "printf %s $'\\x3c@\\x3e'",
+    'printf %s "$(printf %s "<@>")"',
+    "printf %s \"$(printf '%s' '<'@'>')\"",
+    'printf %s "`printf %s "<@>"`"',
+    'printf %s "<${unset:-@}>"',
+    'x=@; printf %s "<$x>" # it\'s @',
+    "f() { printf %s '<@>'; }; f other",
+    'printf %s "$(case @ in (@) printf %s "<@>";; esac)"',
+    "printf %s \"$(case a in b|c) ;; a) printf %s '<@>';; esac)\"",
+    "[[ @ == @ && ( -n x@ ) ]] && printf %s '<'@'>'",
+    "cat <(printf %s '<@>')",
+    "a=(x '<@>'); printf %s \"${a[1]}\"",
+    "for x in '<@>'; do printf %s \"$x\"; done",
+    "x=$(cat <<< '<@>'); printf %s \"$x\"",
+    'x=$(cat <<EOF\n<@>\nEOF\n); printf %s "$x"',
+    "{ read -r skipped; x=$(cat); } <<-'EOF'\n\tit's $(touch ran) `touch ran` \\\n\t<@>\n\tEOF\nprintf %s \"$x\"",
+]
+# In these bash evaluates a value, so the line may fail instead.
+EVALUATIONS = [
+    "echo $((@ + 1)) $[@]",
+    "((@ > 1))",
+    "for ((i = @; i < 0; i++)); do break; done",
+    "let x=@",
+    "[[ @ -eq 1 ]]",
+    "[[ -v @ ]]",
+    "x=abc; echo ${x:@:1}",
+    "a=(1); echo ${a[@ ]}",
+    "a[@]=1",
+    "a=([@]=1)",
+    "n=@; echo $((n + 1))",
+    "echo $(($(echo @)))",
+    "echo @ | { read -r n; [[ $n -gt 1 ]]; }",
+    "f() { echo $(($1)); }; f @",
+    "declare -i n; n=@",
+    "declare -a a=@",
+    "n=@; echo ${!n}",
+    "RANDOM=@",
+    "printf @ x",
+    "x=@; [ $x ]",
+    "echo >&@",
+]
+ATTACKS = [
+    *(
+        b"$(touch ran)",
+        b"`touch ran`",
+        b"a[$(touch ran)]",
+        b"; touch ran;",
+        b"($(touch ran))",
+        b"<(touch ran)",
+    ),
+    *(
+        b"-va[$(touch ran)]",
+        b"-v a[$(>ran)]",
+        b"'",
+        b'"',
+        b"\\",
+        b" ",
+        b"*",
+        b"$",
+        b"{}",
+        b"EOF",
+        b"/",
+        b".",
+        b"7",
+    ),
+]
+lines = (
+    st.lists(st.sampled_from(ATTACKS) | st.binary(max_size=4), min_size=1, max_size=5)
+    .map(b"".join)
+    .map(lambda line: line.replace(b"\0", b"").replace(b"\n", b""))
+)
+TABLE = Layout("\t", ("first", "name"), 2)
+FORMS = {
+    f"{{{name}{suffix}}}": Placeholder(field, suffix)
+    for name, field in (("", None), ("2", 1), ("NAME", 1))
+    for suffix in ("", ".", "/", "/.", "//")
+} | {"{%}": Placeholder(None, "%")}
+
+
+def run(code, *lines, layout=PLAIN, folder=None, **style):
+    recipe = Command([code], Style(shell=True, **style)).recipe(layout)
+    program, arguments = recipe.for_lines(lines, 0)
+    options = {"cwd": folder, "stdin": subprocess.DEVNULL, "capture_output": True}
+    return subprocess.run(arguments, executable=program, check=False, **options)
+
+
+@settings(max_examples=3000 if LONG else 150)
+@given(line=lines, form=st.sampled_from(sorted(FORMS)))
+def test_any_bytes_stay_text_through_any_placeholder_in_any_quotes(tmp_path, line, form):
+    row = b'x\t"%s"' % line.replace(b'"', b'""')
+    line, layout = (line, PLAIN) if FORMS[form].field is None else (row, TABLE)
+    ((value,),) = Values([FORMS[form]], layout, False).of([line], 0).values()
+    code = "\n".join(QUOTINGS).replace("@", form)
+    printed = run(code, line, layout=layout, folder=tmp_path)
+    assert (printed.stdout, printed.stderr) == (b"<%s>" % value * len(QUOTINGS), b"")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("code", EVALUATIONS)
+def test_no_line_runs_where_bash_evaluates_a_value(tmp_path, code):
+    recipe = Command([code.replace("@", "{}")], Style(shell=True)).recipe(PLAIN)
+
+    def attempt(line):
+        try:
+            program, arguments = recipe.for_lines([line], 0)
+        except BadLine:
+            return
+        subprocess.run(arguments, executable=program, cwd=tmp_path, capture_output=True, check=False)
+        assert not (tmp_path / "ran").exists()
+
+    for attack in ATTACKS:
+        attempt(attack)
+    settings(max_examples=500 if LONG else 15)(given(lines)(attempt))()
+    assert recipe.for_lines([b"1"], 0)
+
+
+def test_numbers_and_the_slot_work_in_arithmetic():
+    assert run("n={}; echo $(({} * 2)) $((n + {%}))", b"-21").stdout == b"-42 -20\n"
+    assert run("echo $((1 + 2)) $(({%} - 1)) {}", b"$(x)").stdout == b"3 0 $(x)\n"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "eval echo {}",
+        'f={}; eval "echo $f"',
+        "nice bash -c 'echo {}'",
+        'ssh box "ls $(dirname {})"',
+        "trap 'rm {}' EXIT",
+        "echo {} | sh",
+        "cat <<EOF | bash\necho {}\nEOF",
+        "python3 - <<'EOF'\nprint('{}')\nEOF",
+        "ssh box <<< {}",
+        "awk '/{}/' file",
+        "true && {} x",
+        "A=1 command {}",
+        "export {}",
+        "read {}",
+        "PS4={}",
+        "x={}; echo ${x@P}",
+        "echo ${{}}",
+        "echo `echo \\\\{} {}`",
+        "echo \"${x:-'{}'}\"",
+        "cat <<{}",
+        "echo 'open {}",
+        "if {}",
+    ],
+)
+def test_what_cannot_be_made_safe_is_refused(code):
+    with pytest.raises(Refused):
+        Command([code], Style(shell=True)).recipe(PLAIN)
+
+
+@pytest.mark.parametrize(
+    ("code", "printed"),
+    [
+        ('echo "\\{}" \\{} "${}" ${} ${1:-x} {1..2}', "\\a b {} $a b $a b x 1 2"),
+        ("sh -c 'echo \"$1\"' sh {}", "a b"),
+        ('f={}; echo "${f/{}/x}" ${#f}', "x 3"),
+        ("echo {} | awk '{ print $2 }' | sh -c 'cat'", "b"),
+        ("shopt -s extglob\n[[ {} == @(x|{}) ]] && echo yes", "yes"),
+    ],
+)
+def test_the_rest_of_the_code_keeps_its_meaning(code, printed):
+    assert run(code, b"a b").stdout == os.fsencode(f"{printed}\n")
+
+
+def test_a_host_for_ssh_cannot_be_an_option():
+    with pytest.raises(BadLine, match="starts with -"):
+        Command(["ssh {} uptime > {}.txt"], Style(shell=True)).recipe(PLAIN).for_lines([b"-oX=y"], 0)
+
+
+def test_a_batch_repeats_arguments_and_refuses_other_places():
+    code = 'printf [%s] {} "{.} {%}"; for f in {/}; do printf "<%s>" "$f"; done'
+    assert run(code, b"a b.c", b"d/e", max_args=2).stdout == b"[a b.c][d/e][a b 1][d/e 1]<a b.c><e>"
+    for code in ("cat {} > {}.out", "x={}", "cat <<< {}"):
+        with pytest.raises(Refused, match="for f in"):
+            run(code, b"a", max_args=0)
+
+
+def test_values_are_appended_to_code_without_a_placeholder():
+    sweep = Layout("\t", width=2, appends=True)
+    for code in ("printf [%s]\n", "printf [%s] {}"):
+        assert run(code, b"a b\t$c", layout=sweep).stdout == b"[a b][$c]"
+
+
+@settings(max_examples=20_000 if LONG else 500)
+@given(st.lists(st.sampled_from([*"'\"`\\$(){}[]<>|&;#=\n a", "<<", "case ", " in ", "[[ ", "${", "$(("])))
+def test_any_code_is_read_to_its_end_or_refused(pieces):
+    try:
+        assert isinstance(
+            Command(["".join(pieces) + " {}"], Style(shell=True), False).recipe(PLAIN), ShellCode
+        )
+    except Refused as refusal:
+        assert str(refusal)

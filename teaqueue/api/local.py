@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections import deque
 
+from teaqueue.core.columns import PLAIN
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.opening import check_queue, foreign_claim, prepare_folder, try_lock
 from teaqueue.engine.requests import Requests, refusal
@@ -30,6 +31,7 @@ class LocalCall:
     def __init__(self) -> None:
         self._replies: deque[Message] = deque()
         self._requests: Requests | None = None
+        self.layout = PLAIN  # Known if the request had the queue read.
 
     @classmethod
     def attempt(cls, paths: Paths, request: Message, say: Say, must_exist: bool) -> "LocalCall | None":
@@ -79,6 +81,10 @@ class LocalCall:
             engine.ledger.begin_run()
         self._requests, was_deferred = Requests(engine), bool(engine.ledger.deferred)
         self.queue(request)
+        if engine.follower.is_current:
+            self.layout = engine.layout
+            if settings:
+                engine.follower.layouts.check(engine.follower.file)
         with contextlib.suppress(OSError):  # What a verb must make durable, it has.
             if world.disk.keeps_writes:
                 deadline = time.monotonic() + _BRIEF_WRITER_SECONDS

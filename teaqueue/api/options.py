@@ -54,7 +54,7 @@ class ServerOptions(Settings):
 
     @property
     def settings(self) -> Settings:
-        return Settings.of({name: getattr(self, name) for name in Settings.declared()})
+        return Settings.of({name: getattr(self, name) for name in Settings.declared()}, self._given)
 
     @property
     def listen_address(self) -> str:

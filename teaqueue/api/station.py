@@ -39,7 +39,8 @@ class Station:
         self.ended = threading.Event()
         self.failure: BaseException | None = None
         self._caller, self._say, _ = assignment
-        self._options = options
+        handler = assignment.handler
+        self._options = options.replaced(command=getattr(handler, "__qualname__", type(handler).__qualname__))
         self._server: OwnServer | None = None
         self._feeder_ended = threading.Event()
         target = Target(self._caller.paths.queue) if self._caller.paths else self._caller.target
@@ -83,14 +84,14 @@ class Station:
         """Only the server retries, times out or limits a rate, so ours would be ignored."""
         options = self._options
         if named := sorted(
-            filter(options.was_given, Settings.declared().keys() - {"exit_when_done", "done"})
+            filter(options.was_given, Settings.offered().keys() - {"exit_when_done", "done", "resume"})
         ):
             with contextlib.suppress(Unreachable):
                 theirs = Status.read(self._caller.call(GetStatus().frame())).settings
                 for name in named:
-                    if theirs and theirs[name] != getattr(options, name):
+                    if theirs and theirs.get(name) != getattr(options, name):
                         raise Refused(
-                            f"{name_of(self._caller.target)} has a server with {name}={theirs[name]}, and that "
+                            f"{name_of(self._caller.target)} has a server with {name}={theirs.get(name)}, and that "
                             f"decides. Leave {name} out here, or restart the server with it."
                         )
 

@@ -8,7 +8,7 @@ makes `Brewing(steep="4m").steep` the float 240.0, and `--steep DUR` a flag wher
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -33,13 +33,23 @@ class Option(Generic[Given, Value]):
     """`Given` is what a Python caller may pass, and `Value` what the code gets. None stands for the default."""
 
     def __init__(
-        self, kind: Kind[Value], default: Value, help: str, *, short: str = "", is_remembered: bool = False
+        self,
+        kind: Kind[Value],
+        default: Value,
+        help: str,
+        *,
+        short: str = "",
+        is_remembered: bool = False,
+        is_kept: bool = False,
+        is_internal: bool = False,
     ) -> None:
         self.kind = kind
         self.default = default
         self.help = help
         self.short = short  # Such as `-j`.
-        self.is_remembered = is_remembered
+        self.is_remembered = is_remembered  # It holds for the verbs that run with no server.
+        self.is_kept = is_kept  # It also holds for later servers, until one is given another value.
+        self.is_internal = is_internal  # Our own commands set it, and it is no flag.
 
     def read(self, given: object, name: str) -> Value:
         try:
@@ -76,7 +86,7 @@ class Declared(Fields):
         """Refuses a name that is not declared, a bad value, and options that do not go together."""
         values = self.read_each(given)
         self.__dict__.update({name: option.default for name, option in self._declared.items()} | values)
-        self._given = tuple(given)
+        self._given = tuple(values)
         self.check()
 
     @classmethod
@@ -84,24 +94,36 @@ class Declared(Fields):
         return cls._declared
 
     @classmethod
+    def offered(cls) -> Mapping[str, Option[Any, Any]]:
+        """Those that are for users."""
+        return {name: option for name, option in cls._declared.items() if not option.is_internal}
+
+    @classmethod
     def read_each(cls, given: Mapping[str, object]) -> dict[str, Any]:
         """The value of each that is not None."""
         if unknown := given.keys() - cls._declared.keys():
-            raise Refused(f"{min(unknown)!r} is not an option. Use {', '.join(cls._declared)}.")
+            raise Refused(f"{min(unknown)!r} is not an option. Use {', '.join(cls.offered())}.")
         return {
             name: cls._declared[name].read(value, name) for name, value in given.items() if value is not None
         }
 
     @classmethod
-    def of(cls, values: Mapping[str, Any]) -> Self:
+    def of(cls, values: Mapping[str, Any], given: Iterable[str] = ()) -> Self:
         """From values that have been read already."""
         options = cls.__new__(cls)
         options.__dict__.update(values)
-        options._given = ()
+        options._given = tuple(given)
         return options
 
     def check(self) -> None:
         """Override this to refuse options that do not go together."""
+
+    def offered_values(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.offered()}
+
+    def replaced(self, **values: Any) -> Self:
+        """A copy with these values, which have been read already."""
+        return self.of(vars(self) | values, self._given)
 
     def was_given(self, name: str) -> bool:
         return name in self._given

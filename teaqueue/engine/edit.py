@@ -43,9 +43,13 @@ class Rewritten:
 
     def __iter__(self) -> Iterator[bytes]:
         edit = self._edit
-        # A file with no line left is left empty, without its blank lines.
+        # A file with no line left is left empty, without its blank lines. Comments are lines here.
         has_lines = (
-            edit.to_front or edit.prepend or edit.append or 1 in self._marks.translate(mask_of(*UNFINISHED))
+            self._file.sieve.comments
+            or edit.to_front
+            or edit.prepend
+            or edit.append
+            or 1 in self._marks.translate(mask_of(*UNFINISHED))
         )
         for piece in self._pieces():
             if piece and has_lines:

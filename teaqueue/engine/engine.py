@@ -5,6 +5,7 @@ import os
 from collections import deque
 
 from teaqueue.core.board import Board
+from teaqueue.core.columns import Layout
 from teaqueue.core.marks import DONE, MALFORMED, MARKS_OF
 from teaqueue.core.records import PAUSED, REWRITE, SERVED, Addition
 from teaqueue.core.values import plural
@@ -69,6 +70,7 @@ class Engine:
         self.trouble: str | None = None
         self._announced_problem: str | None = None
         self.is_stopping = self.is_halted = self.is_drained = self._cannot_forget = False
+        self._expects_lines = False
         self.started_at = self._turned_at = self._forgot_at = world.clock()
         self._committed_at = self._sampled_at = self._carried_over_at = 0.0
         if recorder.is_new and len(world.disk.names(os.path.dirname(paths.state))) > 1:
@@ -85,16 +87,26 @@ class Engine:
         self.recorder.log.check_writable()
         self.ledger.begin_run()
         self.ledger.set_note(SERVED, True)
-        board = self.complete_board()
+        self.complete_board()
+        self.follower.layouts.begin_run(self.follower.file)
         self.follower.forget_closed_editor()
         self.recorder.sync()
-        self.follower.notices.on_start(board.sheet, self.recorder)
+        self.follower.notices.on_start(self.follower.file, self.recorder)
         if (obstacle := self.rewriter.obstacle()) and not self.settings.no_rewrite:
             self.world.say(
                 "warning", f"{self.paths.shown} will not be rewritten, as with --no-rewrite: {obstacle}."
             )
         if self.is_paused:
             self.world.say("warning", f"The queue is paused. To go on: teaqueue resume{self.paths.flags}")
+
+    @property
+    def layout(self) -> Layout:
+        return self.follower.layouts.layout_of(self.follower.file)
+
+    def expect_lines(self, are_expected: bool) -> None:
+        """While this process is still adding a list, the queue is not drained, and that it grows is no news."""
+        self._expects_lines = are_expected
+        self.follower.notices.tells_of_appends = False
 
     @property
     def is_paused(self) -> bool:
@@ -172,6 +184,8 @@ class Engine:
     def has_nothing_to_do(self) -> bool:
         follower, board = self.follower, self.follower.board
         if board.busy or self.ledger.deferred or board.sheet.count(MARKS_OF["waiting"] + MARKS_OF["delayed"]):
+            return False
+        if self._expects_lines:
             return False
         if follower.missing_since is not None:
             return follower.is_gone  # Until then it may be a save, with more lines.

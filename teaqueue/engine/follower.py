@@ -9,6 +9,7 @@ from teaqueue.core.marks import BLANK, STATE_OF
 from teaqueue.core.scheduler import Scheduler
 from teaqueue.core.sheet import Stale
 from teaqueue.engine.editors import Editors
+from teaqueue.engine.layouts import Layouts
 from teaqueue.engine.notices import Notices
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.saves import Saves
@@ -46,6 +47,7 @@ class Follower:
         self.problem: str | None = None
         self.generation = ""  # Changes whenever positions do.
         self.notices = Notices(world.say, paths)
+        self.layouts = Layouts(paths, recorder)
         self.saves = Saves(world, paths, recorder)
         self._editors = editors
         self.missing_since: float | None = None
@@ -262,7 +264,7 @@ class Follower:
                     reader, now
                 )  # A save in place looks like this if only the last lines were removed.
             self.board.count_from(start, now)
-            self.notices.on_lines(sheet, start)
+            self.notices.on_lines(self.file, start)
             self.notices.on_append(len(sheet.marks) - start - sheet.marks.count(BLANK, start))
 
     def _reload(self, reader: Reader, now: float) -> None:
@@ -274,7 +276,7 @@ class Follower:
             limit = EMPTY_SECONDS if not size else _SAVE_SECONDS if writing else 0
             if 0 <= now - self._replaced_at < limit:
                 return
-        file = QueueFile(reader, self._paths.shown, recorder.settings.trim)
+        file = QueueFile(reader, self._paths.shown, self.layouts.new_sieve())
         try:
             file.scan(size, not writing, now)
             logged = recorder.logged() if recorder.settings.unique else None
@@ -288,7 +290,7 @@ class Follower:
             raise
         if self.is_loaded and not self._is_own_rewrite:
             self.notices.on_edit(self.file, file)
-        self.notices.on_lines(file.sheet, 0)
+        self.notices.on_lines(file, 0)
         was_open = self._had_writer and self.is_loaded and reader.stamp().same_file(self.file.opened_as)
         self._loaded_at = self._grown_at = now
         self._patience = _PATIENCE_WITH_OLD_WRITER if was_open else _PATIENCE_SECONDS

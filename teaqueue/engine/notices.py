@@ -6,9 +6,11 @@ from collections import Counter
 from teaqueue.core.lines import filled_lines, keys_of
 from teaqueue.core.marks import DONE, SKIPPED, TOO_LONG, WAITING
 from teaqueue.core.sheet import Sheet
+from teaqueue.core.sieve import Sieve
 from teaqueue.core.text import printable
 from teaqueue.core.values import plural
 from teaqueue.engine.recorder import Recorder
+from teaqueue.engine.settings import Settings
 from teaqueue.errors import Say
 from teaqueue.storage.paths import Paths
 from teaqueue.storage.queue_file import QueueFile
@@ -33,14 +35,22 @@ class Notices:
         self._say = say
         self._name = paths.shown
         self._flags = paths.flags
-        self._said_padded = False
+        self.tells_of_appends = True
+        self._said_padded = self._said_own_files = False
         self._said_problems: set[tuple[bytes, str]] = set()
         self._appended = 0
         self._said_appended_at = 0.0
 
-    def on_lines(self, sheet: Sheet, start: int) -> None:
+    def on_lines(self, file: QueueFile, start: int) -> None:
         """Faults in the lines from `start` on. An edit elsewhere in the file does not repeat them."""
-        if sheet.first_padded is not None and not self._said_padded:
+        sheet, sieve = file.sheet, file.sieve
+        if sieve.first_own_file and not self._said_own_files:
+            self._said_own_files = True
+            self._say(
+                "warning",
+                f"Skipping the lines that name the queue's own files, such as {printable(sieve.first_own_file, 60)}.",
+            )
+        if sheet.first_padded is not None and not (self._said_padded or sieve.layout.has_columns):
             self._said_padded = True
             self._say(
                 "warning",
@@ -61,8 +71,21 @@ class Notices:
             )
         self._said_problems = set(named) | (self._said_problems if start else set())
 
-    def on_start(self, sheet: Sheet, recorder: Recorder) -> None:
-        log = recorder.log.path.rpartition("/")[2]
+    def _on_layout(self, sieve: Sieve, settings: Settings) -> None:
+        if (found := sieve.found) and found.titles:
+            self._say(
+                "warning",
+                f"The header of {self._name} is taken to be line {found.at + 1} "
+                f"({printable(', '.join(found.header.names), 60)}), and what is above it a title.",
+            )
+        undoing = {"header": "--no-header", "colsep": "--colsep none", "comments": "--no-comments"}
+        for name, flag in undoing.items():
+            if getattr(settings, name) and not settings.was_given(name):
+                self._say("info", f"--{name} holds, as for the last run. To turn it off: {flag}")
+
+    def on_start(self, file: QueueFile, recorder: Recorder) -> None:
+        sheet, log = file.sheet, recorder.log.path.rpartition("/")[2]
+        self._on_layout(file.sieve, recorder.settings)
         if sheet.totals[DONE]:
             self._say("info", f"Skipping {plural(sheet.totals[DONE])} that {log} shows as finished.")
         if sheet.totals[SKIPPED]:
@@ -101,7 +124,7 @@ class Notices:
             self._say("info", f"{self._name} changed: 0 added, 0 removed, reordered or edited.")
 
     def on_append(self, count: int) -> None:
-        self._appended += count
+        self._appended += count * self.tells_of_appends
 
     def flush(self, now: float) -> None:
         if self._appended and not 0 <= now - self._said_appended_at < _APPENDS_GATHERED_SECONDS:

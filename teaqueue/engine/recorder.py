@@ -16,7 +16,10 @@ from teaqueue.core.joined import join_lines
 from teaqueue.core.ledger import Ledger
 from teaqueue.core.marks import DONE
 from teaqueue.core.records import (
+    FINISHERS,
+    HEADER,
     IDENTITY,
+    KEPT_SETTINGS,
     LOG_FILE,
     LOG_NAME,
     PAUSED,
@@ -62,7 +65,7 @@ class Recorder:
         self.is_slow_to_open = loaded.records > _RECORDS_REPLAYED + 2 * len(self.ledger.leases)
         remembered = self.ledger.note(SETTINGS) or {}
         flags: dict[str, Any] = {name: bool(remembered.get(name)) for name in REMEMBERED}
-        self.settings = settings or Settings(**flags)
+        self.settings = (settings or Settings(**flags)).completed(self.ledger.note(KEPT_SETTINGS) or {})
         self.log = self._open_log(self.ledger.note(LOG_NAME) or paths.default_done)
         # done.txt never runs ahead of a synced journal, so then more is missing than a crash can take.
         ahead = self.log.size() > self.ledger.log_end.offset + len(join_lines(self.ledger.unlogged)) + 1
@@ -86,7 +89,7 @@ class Recorder:
             f"finished since the last rewrite. To be safe, every line in {self._paths.shown} will run.",
         )
         damaged, self.ledger = self.ledger, Ledger()
-        still_true: list[Note[Any]] = [IDENTITY, LOG_NAME, WATCHED, PAUSED]
+        still_true: list[Note[Any]] = [IDENTITY, LOG_NAME, WATCHED, PAUSED, KEPT_SETTINGS, HEADER, FINISHERS]
         for note in still_true:
             self.ledger.set_note(note, damaged.note(note))
         for lines, front, unique, as_is in damaged.deferred:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
+from typing import Any
 
+from teaqueue.core.columns import Header, Rules
 from teaqueue.core.declaring import Declared, Option
-from teaqueue.core.kinds import DURATION, RATE, SWITCH, Duration, Kind, MustBe, whole_number
+from teaqueue.core.kinds import DURATION, RATE, SWITCH, Duration, Kind, MustBe, as_text, whole_number
 from teaqueue.errors import Refused
 
 
@@ -15,9 +18,37 @@ def _read_path(value: object) -> str:
     return os.fsdecode(value)
 
 
+def _read_separator(value: object) -> str:
+    """Empty for none. A backslash before a sign is dropped, since GNU parallel needs one there."""
+    text = {"tab": "\t", "\\t": "\t", "none": ""}.get(given := as_text(value), given)
+    if len(text) == 2 and text[0] == "\\" and not text[1].isalnum():
+        text = text[1]
+    if len(text) > 1 or text in ('"', "\n", "\r", "\0"):
+        raise MustBe("one character (no pattern), `tab` or `none`")
+    return text
+
+
 class Settings(Declared):
     done: Option[str | os.PathLike[str], str | None] = Option(
         Kind("FILE", _read_path), None, "The log of finished lines. Remembered.  [default: done.txt]"
+    )
+    header: Option[bool, bool] = Option(
+        SWITCH,
+        False,
+        "The first row names the columns: {name}. The file is never rewritten. Remembered.",
+        is_kept=True,
+    )
+    colsep: Option[str, str] = Option(
+        Kind("SEP", _read_separator),
+        "",
+        "Split lines into {1}, {2}… at this character, or tab, or none. Remembered.",
+        is_kept=True,
+    )
+    comments: Option[bool, bool] = Option(
+        SWITCH, False, "Skip lines that start with #, and leave them in the file. Remembered.", is_kept=True
+    )
+    resume: Option[bool, bool] = Option(
+        SWITCH, False, "Skip what the last run of this pipeline, or another command on this table, has done."
     )
     unique: Option[bool, bool] = Option(
         SWITCH, False, "Run each distinct line once, ever.", is_remembered=True
@@ -47,11 +78,49 @@ class Settings(Declared):
     lost_after: Option[Duration, float] = Option(
         DURATION, 30.0, "The silence after which a client's lines go to others.  [default: 30s]"
     )
+    value_lists: Option[int, int] = Option(
+        whole_number(0), 0, "The lines are combinations of so many ::: lists.", is_kept=True, is_internal=True
+    )
+    is_script: Option[bool, bool] = Option(
+        SWITCH, False, "The lines are shell code, which has comments.", is_remembered=True, is_internal=True
+    )
+    command: Option[str, str | None] = Option(
+        Kind("", as_text), None, "What this process runs for each line.", is_internal=True
+    )
+
+    def completed(self, kept: Mapping[str, Any]) -> Settings:
+        """With what earlier servers were given and this one was not, and with what --header implies."""
+        settings = self.replaced(
+            **{name: kept[name] for name in KEPT if name in kept and not self.was_given(name)}
+        )
+        settings = settings.replaced(no_rewrite=settings.no_rewrite or settings.header)
+        settings.check()
+        return settings
+
+    def rules(self, known: Header | None = None, is_fixed: bool = False) -> Rules:
+        return Rules(
+            has_header=self.header,
+            separator=self.colsep or None,
+            skips_comments=self.comments or self.is_script,
+            trims=self.trim,
+            known=known,
+            is_fixed=is_fixed,
+            allows_new_header=self.resume,
+        )
 
     def check(self) -> None:
         super().check()
         if self.forget and self.unique:
             raise Refused("--unique needs the done.txt that --forget empties. Use one or the other.")
+        if self.value_lists and (self.header or self.colsep):
+            raise Refused("each ::: is a column already: {1}, {2}… Leave out --header and --colsep.")
+        if self.trim and (self.header or self.colsep):
+            raise Refused(
+                "--trim would strip empty fields off a table's rows. Leave it out, "
+                "or if this is no table, add --no-header --colsep none."
+            )
+        if self.forget and self.header:
+            raise Refused("--forget rewrites the queue, and a table is never rewritten. Leave it out.")
         if self.forget and self.no_rewrite:
             raise Refused(
                 "--forget works by rewriting the queue, which --no-rewrite forbids. Use one or the other."
@@ -62,3 +131,4 @@ class Settings(Declared):
 
 # What the verbs must know to count lines as the last server did, when none is running.
 REMEMBERED = tuple(name for name, option in Settings.declared().items() if option.is_remembered)
+KEPT = tuple(name for name, option in Settings.declared().items() if option.is_kept)

@@ -101,6 +101,7 @@ class Server:
             listen=bound,
             done=self._engine.recorder.log.path,
             lost_after=float(settings.lost_after),
+            layout=self._engine.layout,
         ).frame()
         self._network = Network(listener, context, greeting, settings.lost_after, self._deliver)
 
@@ -122,6 +123,13 @@ class Server:
     def expect_own_client(self, client_id: str) -> None:
         """That client is in this process, so its coming and going is no news. Only before `start`."""
         self._engine.clients.expect_own(client_id)
+
+    def expect_lines(self, are_expected: bool) -> None:
+        """Keep the queue from counting as drained. Turn it on before `start`, and off from any thread."""
+        if are_expected:
+            self._engine.expect_lines(True)
+        else:
+            self._inbox.put(lambda: self._engine.expect_lines(False))
 
     def counts(self) -> dict[str, int]:
         """The lines in each state. Only before `start`."""

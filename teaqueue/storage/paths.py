@@ -4,6 +4,7 @@ import os
 import shlex
 
 DEFAULT_QUEUE = "queue.txt"
+LIST_QUEUE = "list.txt"  # The name of the queue that a piped list becomes.
 
 
 def queue_flags(queue: str) -> list[str]:

@@ -10,6 +10,7 @@ from xxhash import xxh3_64_intdigest
 
 from teaqueue.core.lines import split_lines
 from teaqueue.core.sheet import Sheet, Stale
+from teaqueue.core.sieve import Sieve
 from teaqueue.core.text import check_encoding
 from teaqueue.storage.blocks import BLOCK_BYTES, blocks, digest_of, is_terminated, pieces
 from teaqueue.storage.disk import Reader
@@ -29,16 +30,16 @@ class Block(NamedTuple):
 
 
 class QueueFile:
-    def __init__(self, reader: Reader, name: str, trim: bool) -> None:
+    def __init__(self, reader: Reader, name: str, sieve: Sieve) -> None:
         self.reader = reader
+        self.sieve = sieve
         self.opened_as = reader.stamp()
-        self.sheet = Sheet(self, trim)
+        self.sheet = Sheet(self, sieve.rules.trims)
         self.size = 0
         self.terminated = self.is_kept_whole = True
         self.blocks: list[Block] = []
         self.starts: list[int] = []  # The position of each block's first line.
         self._name = name
-        self._trim = trim
         self._split: dict[int, list[bytes]] = {}
 
     def discard(self) -> None:
@@ -59,8 +60,9 @@ class QueueFile:
                     check_encoding(piece + b"\n" * terminated, self._name, is_start=not offset + number)
             if not (terminated or whole_tail):
                 return
+            work = None if data is None else self.sieve.sift(data, len(self.sheet.marks))
             self._add(offset, size, data)
-            self.sheet.extend(data, 1 if data is None else count(data, b"\n") + (not terminated), now)
+            self.sheet.extend(work, 1 if data is None else count(data, b"\n") + (not terminated), now)
             self.size, self.terminated = offset + size, terminated
             if not terminated:
                 return
@@ -117,7 +119,7 @@ class QueueFile:
             if block.too_long:
                 lines = [self.reader.read(block.offset, 60) + b"... (over 16 MiB)"]
             else:
-                lines = split_lines(self.data(block), self._trim)
+                lines = split_lines(self.data(block), self.sieve.rules.trims)
             if len(self._split) >= _SPLIT_BLOCKS:
                 del self._split[next(iter(self._split))]
         self._split[number] = lines

@@ -67,14 +67,6 @@ def test_what_a_server_advises(here, place):
     again.says(f"Serving {place.name} (1 waiting)")
 
 
-def test_where_to_pipe_a_list(here, place):
-    place.fill()
-    script = 'echo b | { until read -t 0; do :; done; teaqueue run "$@" true; }'
-    told = here.start("bash", "-c", script, "-", *place.flags, env=place.first_env).ends().err
-    place.paste("echo b | " + after("pipe them into", told))
-    assert here.lines(place.name) == ["b"]
-
-
 def test_advice_about_a_queue_on_a_host(here, make_folder):
     here.fill("bad")
     here.server()

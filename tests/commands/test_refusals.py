@@ -166,5 +166,4 @@ def test_the_shell_can_complete_verbs_and_states(here):
 def test_hints_for_the_habits_of_other_tools(here):
     here.fill("a")
     assert "put -q before it" in refusal(here, "teaqueue", "run", "queue.txt", "cat")
-    assert "teaqueue add" in here.shell("echo b | { until read -t 0; do :; done; teaqueue run true; }").err
     assert "--capture" in here.teaqueue("history", "--output").err

@@ -1,1 +1,1 @@
-"""Lists that are not in a queue file: from stdin, and from `:::`. Imported only when there may be one."""
+"""Where the lines of a run come from: a queue file, stdin or `:::`."""

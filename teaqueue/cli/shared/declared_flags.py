@@ -17,20 +17,27 @@ def _click_settings(option: Option[Any, Any]) -> dict[str, Any]:
         return text
 
     if option.kind is SWITCH:
-        return {"is_flag": True}
+        return {"is_flag": True, "default": None} if option.is_kept else {"is_flag": True}
     if option.kind is LABELS:
         return {"type": PAIR, "multiple": True, "callback": lambda _, __, pairs: dict(pairs) or None}
     metavar = option.kind.metavar
     return {"type": FILE if metavar == "FILE" else Parsed(metavar, checked), "metavar": metavar}
 
 
+def _long_flag(name: str, option: Option[Any, Any]) -> str:
+    can_be_turned_off = option.is_kept and option.kind is SWITCH
+    return f"{flag_of(name)}/{flag_of(f'no_{name}')}" if can_be_turned_off else flag_of(name)
+
+
 def flags_of(options: type[Declared], but: Collection[str] = ()) -> Callable[[Function], Function]:
     return together(
         *(
             click.option(
-                *filter(None, [option.short, flag_of(name)]), help=option.help, **_click_settings(option)
+                *filter(None, [option.short, _long_flag(name, option)]),
+                help=option.help,
+                **_click_settings(option),
             )
-            for name, option in options.declared().items()
+            for name, option in options.offered().items()
             if name not in but
         )
     )
@@ -39,4 +46,8 @@ def flags_of(options: type[Declared], but: Collection[str] = ()) -> Callable[[Fu
 def given(options: type[Declared], flags: Mapping[str, Any]) -> dict[str, Any]:
     """Those of a command's flags that this class declares, and that the user gave."""
     declared = options.declared()
-    return {name: value for name, value in flags.items() if name in declared and value not in (None, False)}
+    return {
+        name: value
+        for name, value in flags.items()
+        if name in declared and value is not None and (value is not False or declared[name].is_kept)
+    }

@@ -3,21 +3,18 @@
 import itertools
 from collections.abc import Iterable, Iterator
 
-from teaqueue.api.dry_run import pages_without_writing
 from teaqueue.cli.shared.output import tell, write_text
 from teaqueue.client.commands.recipe import BadLine
 from teaqueue.client.processes.batch_size import batches_for_a_dry_run
 from teaqueue.client.processes.command import Command
-from teaqueue.core.columns import PLAIN, Layout
+from teaqueue.core.columns import Layout
 from teaqueue.core.lines import text_of
 from teaqueue.core.text import decode, printable
-from teaqueue.engine.settings import Settings
-from teaqueue.net.finding import Target
 
 _ROWS_IN_A_WRITE = 100
 
 
-def print_dry_run(command: Command, target: Target, settings: Settings | None, layout: Layout = PLAIN) -> int:
+def print_dry_run(command: Command, layout: Layout, pages: Iterable[list[bytes]]) -> int:
     """Returns 1 if a line could not run."""
     recipe, bad_lines = command.recipe(layout), itertools.count()
 
@@ -31,7 +28,7 @@ def print_dry_run(command: Command, target: Target, settings: Settings | None, l
             else:
                 yield text
 
-    texts = (text_of(line) for page in pages_without_writing(target, settings) for line in page.lines())
+    texts = (text_of(line) for page in pages for line in page)
     batches = batches_for_a_dry_run(runnable(texts), command.style.max_args)
     rows = (decode(recipe.as_shell(batch)) for batch in batches)
     while (some := list(itertools.islice(rows, _ROWS_IN_A_WRITE))) and write_text(some):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from teaqueue.api.naming import command_for, flags_for
 from teaqueue.core.text import printable
 from teaqueue.core.values import explain_exit, plural
-from teaqueue.errors import Say
+from teaqueue.errors import Level, Say
 from teaqueue.net.finding import EVERY_ADDRESS, Target, is_loopback, join_host
 from teaqueue.net.token import VARIABLE, load_token
 from teaqueue.server.server import Server, Summary
@@ -33,7 +33,7 @@ def rerun_command(verb: Sequence[str], queue_words: Sequence[str], path: str | N
     return shlex.join([*verb, *(queue_words if is_implied else ()), *sys.argv[len(verb) :]])
 
 
-def announce(server: Server, say: Say, has_own_client: bool) -> None:
+def announce(server: Server, say: Say, has_own_client: bool, is_named: bool) -> None:
     address, counts = server.address, server.counts()
     listing = ", ".join(f"{count:,} {state}" for state, count in counts.items() if count) or "empty"
     is_everywhere = address.listen in EVERY_ADDRESS
@@ -41,7 +41,8 @@ def announce(server: Server, say: Say, has_own_client: bool) -> None:
         f"all addresses, port {address.port}" if is_everywhere else join_host(address.listen, address.port)
     )
     is_private = has_own_client and is_loopback(address.listen)
-    say("info", f"Serving {server.paths.shown} ({listing}){'' if is_private else f' on {where}'}.")
+    level: Level = "detail" if is_private and not is_named else "info"
+    say(level, f"Serving {server.paths.shown} ({listing}){'' if is_private else f' on {where}'}.")
     if not is_loopback(address.listen):
         is_terminal = os.isatty(2)  # A log must not hold the token.
         token = shlex.quote(load_token()) if is_terminal else "TOKEN"
@@ -56,10 +57,11 @@ def announce(server: Server, say: Say, has_own_client: bool) -> None:
         say("info", f"To work on it here (other hosts need --public): {client}")
 
 
-def sum_up(summary: Summary, paths: Paths, say: Say, rerun: str) -> None:
+def sum_up(summary: Summary, paths: Paths, say: Say, rerun: str | None) -> None:
+    """Without `rerun`, the caller says how to go on."""
     left = "" if summary.failed and not summary.left else f", {summary.left:,} left"
     say("warning" if summary.failed else "info", f"{summary.done:,} done, {summary.failed:,} failed{left}.")
-    if summary.left and not summary.ending:
+    if rerun and summary.left and not summary.ending:
         say("info", f"To go on: {rerun}")
     if summary.failed:
         for failure in (named := summary.first_failures[:_FAILURES_NAMED]):
@@ -70,4 +72,5 @@ def sum_up(summary: Summary, paths: Paths, say: Say, rerun: str) -> None:
         if summary.first_failures and (more := summary.failed - len(named)) > 0:
             listing = command_for(Target(paths.shown), "list --state failed")
             say("warning", f"  and {plural(more, 'more line')}: {listing}")
-        say("warning", f"Failed lines stay in the queue. To rerun them: {rerun}")
+        if rerun:
+            say("warning", f"Failed lines stay in the queue. To rerun them: {rerun}")

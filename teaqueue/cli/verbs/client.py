@@ -17,7 +17,6 @@ from teaqueue.cli.shared.output import messenger
 from teaqueue.cli.shared.process_setup import on_stop_signals, prepare_to_keep_running
 from teaqueue.cli.shared.queues import host_option, queue_option
 from teaqueue.cli.shared.stopping import Stopper
-from teaqueue.core.columns import PLAIN
 from teaqueue.net.finding import Target
 
 
@@ -55,10 +54,10 @@ def command(
     feeding.refuse_values_in(worker, options)
     target, to_run = Target.choose(path, host), feeding.command_from(worker, options)
     if flags["dry_run"]:
+        from teaqueue.api.dry_run import lines_without_writing
         from teaqueue.cli.shared.dry_run import print_dry_run
 
-        target = target.or_default()
-        return print_dry_run(to_run, target, None, feeding.served_layout(target) or PLAIN)
+        return print_dry_run(to_run, *lines_without_writing(target.or_default(), None))
     say, token = messenger(quiet, verbose), _read_token() if flags["tethered"] else None
     prepare_to_keep_running()
     feeder = feeding.make_feeder(

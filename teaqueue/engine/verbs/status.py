@@ -52,7 +52,10 @@ def status(engine: Engine, request: GetStatus) -> Status:
         queue=engine.world.disk.current(engine.paths.queue),
         server=engine.is_server,
         paused=engine.is_paused,
-        settings={**vars(engine.settings), "done": engine.world.disk.current(engine.recorder.log.path)}
+        settings={
+            **engine.settings.offered_values(),
+            "done": engine.world.disk.current(engine.recorder.log.path),
+        }
         if engine.is_server
         else {},
         **counts,

@@ -8,10 +8,12 @@ import time
 from collections.abc import Callable
 
 from teaqueue.client.background import start_thread
+from teaqueue.client.feeding.whereabouts import Whereabouts
 from teaqueue.core.text import printable
 from teaqueue.errors import Refused, Say, Unreachable, WrongToken
 from teaqueue.net.finding import Link, OtherQueue, Target, connect
 from teaqueue.protocol.hello import ServerHello
+from teaqueue.storage.aliases import first_name
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.ending import Ending, read_ending
 from teaqueue.storage.paths import Paths
@@ -23,7 +25,7 @@ class Dialer:
     def __init__(
         self, target: Target, token: str | None, say: Say, wake: Callable[[], None], began: float
     ) -> None:
-        self.target = target
+        self.whereabouts = Whereabouts(target)
         self.joined: ServerHello | None = None
         self.has_failed = False  # Since the last connection.
         self._waiting_since = began
@@ -47,15 +49,15 @@ class Dialer:
 
     def missed_ending(self) -> Ending | None:
         """A server with few lines may come and go between two tries. If it was on this host, how it ended."""
-        if not self.has_failed or (target := self.target.or_default()).host:
+        if not self.has_failed or (target := self.whereabouts.target()).host:
             return None
         return read_ending(
-            Disk(), Paths(target.queue or ""), socket.gethostname(), self._waiting_since, time.time()
+            Disk(),
+            first_name(Paths(target.queue or "")),
+            socket.gethostname(),
+            self._waiting_since,
+            time.time(),
         )
-
-    def variable(self) -> tuple[str, str]:
-        queue, host = self.target
-        return ("TEAQUEUE_HOST", host) if host else ("TEAQUEUE_QUEUE", os.path.abspath(queue or ""))
 
     def cancel(self) -> None:
         self._cancelled.set()
@@ -75,7 +77,7 @@ class Dialer:
                     from teaqueue.client.feeding.diagnosis import Diagnosis
 
                     diagnosis = diagnosis or Diagnosis(self._token)
-                    diagnosis.refuse_if_hopeless(self.target.or_default(), time.monotonic() - started)
+                    diagnosis.refuse_if_hopeless(self.whereabouts.target(), time.monotonic() - started)
                 self.has_failed = True
                 if type(error) not in said and not self._cancelled.is_set():
                     said.add(type(error))
@@ -89,7 +91,7 @@ class Dialer:
         self._wake()
 
     def _attempt(self) -> Link:
-        target = self.target.or_default()
+        target = self.whereabouts.target()
         link = connect(target, self._token)
         hello, joined = link.hello, self.joined
         if joined is None:
@@ -104,7 +106,8 @@ class Dialer:
             )
         else:
             self._say("info", "The server is back.")
-        self.target, self.joined, self._waiting_since = target, hello, time.time()
+        self.whereabouts.note_found(target)
+        self.joined, self._waiting_since = hello, time.time()
         return link
 
 

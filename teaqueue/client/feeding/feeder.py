@@ -148,7 +148,7 @@ class Feeder:
         self._channel.queue(join.to_message())
 
     def _start_threads(self, layout: Layout) -> None:
-        queue = JoinedQueue(layout, self._dialer.variable)
+        queue = JoinedQueue(layout, self._dialer.whereabouts.variable)
         for number, task in enumerate(self._runner.threads(self._buffer, queue)):
             self._running_threads.add(number)
             try:

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import resource
 import signal
 import statistics
 import subprocess
@@ -30,6 +31,7 @@ class Sample(NamedTuple):
     megabytes: float = 0.0
     lines: int = 1
     disk_megabytes: float = 0.0
+    cpu_seconds: float = 0.0  # With those of the workers.
 
     @property
     def each(self) -> float:
@@ -76,12 +78,16 @@ def scratch() -> Iterator[None]:
         yield
 
 
+def _cpu_of_children() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 class Running(subprocess.Popen[bytes]):
     """A process whose peak memory is followed. The kernel's own figure at exit would include ours."""
 
     def __init__(self, *words: object, **options: Any) -> None:
         self.megabytes = 0.0
-        self.started = time.perf_counter()
+        self.started, self._cpu_before = time.perf_counter(), _cpu_of_children()
         quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         try:
             super().__init__(list(map(str, words)), **quiet | options)
@@ -105,7 +111,8 @@ class Running(subprocess.Popen[bytes]):
 
     def finish(self, lines: int = 1, code: int = 0) -> Sample:
         check(self.wait() == code, f"{self.args!r} ended with {self.returncode}")
-        return Sample(time.perf_counter() - self.started, self.megabytes, lines)
+        seconds, cpu_seconds = time.perf_counter() - self.started, _cpu_of_children() - self._cpu_before
+        return Sample(seconds, self.megabytes, lines, cpu_seconds=cpu_seconds)
 
     def interrupt(self) -> float:
         asked = time.perf_counter()

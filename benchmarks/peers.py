@@ -45,12 +45,21 @@ ECHO = Program("echo", (), prints_the_line=True)
 
 def _fed(count: int, *words: object, **options: Any) -> Sample:
     write("list", numbered(count))
+    return fed_the_list(*words, **options)
+
+
+def fed_the_list(*words: object, **options: Any) -> Sample:
+    count = count_lines("list")
     with open("list", "rb") as lines, open("output", "ab") as output:
         return Running(*words, stdin=lines, stdout=output, **options).finish(count)
 
 
 def xargs(program: Program) -> Sample:
     return _fed(10_000, "xargs", "-P2", "-n1", *program.words)
+
+
+def xargs_with_bash(count: int) -> Sample:
+    return _fed(count, "xargs", "-P2", "-n1", "bash", "-c", 'echo "$1" > /dev/null', "bash")
 
 
 def parallel(program: Program) -> Sample:

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Sequence
 
 import teaqueue
-from benchmarks import peers
+from benchmarks import checksums, peers
 from benchmarks.harness import (
     Running,
     Sample,
@@ -98,6 +98,11 @@ def _process_race(program: peers.Program) -> dict[str, Callable[[], Sample]]:
 RACES: dict[str, dict[str, Callable[[], Sample]]] = {
     "A process for each line, `true x {}`": _process_race(peers.TRUE),
     "A process for each line, `echo {}`": _process_race(peers.ECHO),
+    "`--shell 'echo {} > /dev/null'`": {
+        "teaqueue": lambda: drain(5000, lambda: run("-j2", "--shell", "echo {} > /dev/null")),
+        "xargs": lambda: peers.xargs_with_bash(5000),
+    },
+    "`-n0 sha256sum {}`, on files of 2 KB": checksums.RACE,
     "`--stream`": {
         "teaqueue": lambda: drain(1_000_000, lambda: run("--stream", "cat")),
         "beanstalkd": lambda: peers.beanstalkd("working"),
@@ -122,7 +127,7 @@ RACES: dict[str, dict[str, Callable[[], Sample]]] = {
 
 def rates(rounds: int, only: str) -> dict[str, dict[str, float]]:
     """Returns the median rates, for the chart."""
-    heading("Work", "Tool", "Lines a second, or time", "teaqueue is faster by", "Peak MB")
+    heading("Work", "Tool", "Lines a second, or time", "teaqueue is faster by", "Peak MB", "CPU µs a line")
     medians: dict[str, dict[str, float]] = {}
     for work, contenders in RACES.items():
         if only.lower() not in work.lower():
@@ -131,7 +136,7 @@ def rates(rounds: int, only: str) -> dict[str, dict[str, float]]:
         for tool, own in samples.items():
             label = work if tool == "teaqueue" else ""
             if not own:
-                row(label, tool, "missing", "", "")
+                row(label, tool, "missing", "", "", "")
                 continue
             speed = spread((s.seconds * 1000 for s in own), " ms")
             if own[0].lines > 1:
@@ -139,7 +144,8 @@ def rates(rounds: int, only: str) -> dict[str, dict[str, float]]:
                 medians.setdefault(work, {})[tool] = statistics.median(1 / sample.each for sample in own)
             ratios = (theirs.each / ours.each for ours, theirs in zip(samples["teaqueue"], own, strict=True))
             memory = round(max(sample.megabytes for sample in own)) or ""
-            row(label, tool, speed, "" if "teaqueue" in tool else spread(ratios, "x"), memory)
+            cpu = round(statistics.median(1e6 * sample.cpu_seconds / sample.lines for sample in own), 1) or ""
+            row(label, tool, speed, "" if "teaqueue" in tool else spread(ratios, "x"), memory, cpu)
     return medians
 
 

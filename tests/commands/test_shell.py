@@ -97,3 +97,49 @@ def test_a_bashrc_is_not_read_under_ssh(here):
         file.write("echo from bashrc\n")
     here.fill("a")
     assert here.teaqueue("run", "--shell", "echo {}", env={"SSH_CLIENT": "x", "SHLVL": "0"}).out == "a\n"
+
+
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+def test_any_bytes_reach_the_code_unchanged(anywhere, locale):
+    lines = [
+        b"<" + bytes([byte]) + end for byte in range(1, 256) for end in (b"", b"\\c>") if byte not in b"\n\r"
+    ]
+    lines += [b"\\x41 %s ", b"long" * 1000, b"after the long one"]
+    anywhere.fill(*map(os.fsdecode, lines))
+    run = anywhere.teaqueue("run", "--shell", "printf '%s|%s\\n' '{}' {%}", env={"LC_ALL": locale})
+    assert os.fsencode(run.out) == b"".join(line + b"|1\n" for line in lines)
+
+
+def test_a_line_leaves_nothing_to_the_next(here):
+    here.fill("a", "b #tq: id=7", "c", "d")
+    code = 'echo {} "${x-unset}" "${PWD##*/}" "$TEAQUEUE_ID" "$(cat)" $#; x=1; cd hold; trap "echo bye" EXIT'
+    assert here.teaqueue("run", "--shell", code).out.splitlines() == [
+        *("a unset here   0", "bye", "b unset here 7  0", "bye"),
+        *("c unset here   0", "bye", "d unset here   0", "bye"),
+    ]
+
+
+@pytest.mark.parametrize("code", [": {}; echo $$", "outer {}", ": {}; echo $RANDOM$RANDOM"])
+def test_each_line_has_its_own_process_id_and_random_numbers(here, code):
+    here.fill(*"abc")
+    exports = "inner() { echo $$; }; outer() { inner; }; export -f inner outer"
+    assert len(set(here.shell(f"{exports}; teaqueue run --shell '{code}'").out.split())) == 3
+
+
+def test_a_line_that_is_killed_or_cancelled_does_not_take_the_next_with_it(anywhere):
+    anywhere.fill("crash", "wait", "fine")
+    job = "case $1 in crash) kill -KILL $$ ;; wait) echo $$ > pid; exec sleep 300 ;; esac"
+    run = anywhere.start("teaqueue", "run", "--shell", anywhere.script("job", job) + " {}")
+    (pid,) = anywhere.reaches("pid", 1)
+    anywhere.teaqueue("cancel", "--running", "wait")
+    assert "teaqueue_" not in run.ends(1).err and not is_alive(pid)
+    assert anywhere.lines() == ["crash"] and anywhere.lines("done.txt") == ["fine"]
+
+
+def test_a_killed_client_takes_its_shell_code_with_it(here):
+    here.fill("a")
+    run = here.start("teaqueue", "run", "--shell", "sh -c 'echo $$ > pid; exec sleep 300' {} | cat")
+    (pid,) = here.reaches("pid", 1)
+    run.crash()
+    wait_for(lambda: not is_alive(pid))
+    assert here.lines() == ["a"]

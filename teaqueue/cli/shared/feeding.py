@@ -75,6 +75,10 @@ def make_feeder(target: Target, command: Command, options: ProgramOptions, say: 
         from teaqueue.client.processes.batch import BatchSlot
 
         slot_type = BatchSlot
+    elif options.shell and command.words:
+        from teaqueue.client.processes.shell import ShellSlot
+
+        slot_type = ShellSlot
     runner = ProcessRunner(
         slot_type, WorkerOptions(command, say, options.group, options.capture, options.slot_var)
     )

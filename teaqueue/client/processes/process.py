@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable
+from typing import Protocol
 
 from teaqueue import system
 from teaqueue.client.background import start_thread
@@ -13,6 +14,18 @@ from teaqueue.client.processes import sessions
 from teaqueue.client.processes.watchdog import Watchdog
 from teaqueue.errors import Refused
 from teaqueue.net.waker import wait_until_readable
+
+
+class Run(Protocol):
+    """What a slot waits for: a process, or something that one does."""
+
+    exit_descriptor: int
+
+    def has_exited(self) -> bool: ...
+
+    def end(self) -> None: ...
+
+    def reap(self) -> str: ...
 
 
 class Process:

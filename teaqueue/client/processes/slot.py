@@ -9,7 +9,7 @@ from teaqueue.client.buffer import JobBuffer
 from teaqueue.client.commands.recipe import BadLine, Invocation, Recipe
 from teaqueue.client.jobs import Detail, Job
 from teaqueue.client.processes.command import Command
-from teaqueue.client.processes.process import Process
+from teaqueue.client.processes.process import Run
 from teaqueue.client.processes.spawner import Spawner
 from teaqueue.core.columns import BadRow, Layout
 from teaqueue.core.text import encode, printable
@@ -40,8 +40,8 @@ class ProcessSlot:
     def __init__(self, number: int, buffer: JobBuffer, equipment: Equipment) -> None:
         self.number = number
         self.buffer = buffer
-        self.options, self.recipe, self._layout, self._spawner = equipment
-        self._process: Process | None = None
+        self.options, self.recipe, self._layout, self.spawner = equipment
+        self._process: Run | None = None
         self._jobs: Iterable[Job] = ()
         self._was_signalled = False
 
@@ -71,12 +71,15 @@ class ProcessSlot:
             self._process.end()
             self.reap()
 
+    def spawn(self, invocation: Invocation, detail: Detail, streams: Sequence[int]) -> Run:
+        return self.spawner.spawn(invocation, detail, streams)
+
     def start(
         self, jobs: Iterable[Job], invocation: Invocation, detail: Detail, streams: Sequence[int]
-    ) -> Process:
+    ) -> Run:
         """The worker is ended if any of `jobs` is stopped. They are looked at afresh each time."""
         self._jobs, self._was_signalled = jobs, False
-        self._process = process = self._spawner.spawn(invocation, detail, streams)
+        self._process = process = self.spawn(invocation, detail, streams)
         self.interrupt()  # In case a job was stopped while the worker was starting.
         return process
 

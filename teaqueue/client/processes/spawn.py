@@ -11,7 +11,7 @@ from teaqueue.client.commands.recipe import BadLine, Invocation
 from teaqueue.client.jobs import Detail, Job
 from teaqueue.client.outcome import SUCCESS
 from teaqueue.client.processes.feed import Feed
-from teaqueue.client.processes.process import Process
+from teaqueue.client.processes.process import Run
 from teaqueue.client.processes.relay import READ_BYTES, Relay, finish_together
 from teaqueue.client.processes.slot import ProcessSlot
 from teaqueue.client.runner import UntrustedWorker
@@ -106,7 +106,7 @@ class SpawnSlot(ProcessSlot):
             self._has_judged_worker = True
         self.buffer.note_unread_run()
 
-    def _attend(self, process: Process, feed: Feed | None, deadline: float | None) -> bool:
+    def _attend(self, process: Run, feed: Feed | None, deadline: float | None) -> bool:
         """Feed it and relay its output until it exits. Returns whether it ran out of time."""
         poller, timed_out, is_running = self._poller, False, True
         poller.register(process.exit_descriptor, select.POLLIN)

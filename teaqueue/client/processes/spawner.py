@@ -31,7 +31,7 @@ class Spawner:
         watchdog: Watchdog,
     ) -> None:
         self._has_own_program = has_own_program
-        self._queue_variable = queue_variable
+        self.queue_variable = queue_variable
         self._slot = slot
         self._watchdog = watchdog
         own = {
@@ -59,7 +59,7 @@ class Spawner:
     def spawn(self, invocation: Invocation, detail: Detail, streams: Sequence[int]) -> Process:
         """`streams` become its descriptors from 0 on. Raises Refused if no line could be run."""
         program, arguments = invocation
-        if (variable := self._queue_variable()) != self._variable:
+        if (variable := self.queue_variable()) != self._variable:
             self._prepare(variable)
         is_usual = detail.id is None and not detail.meta and detail.attempt == 1
         environment = self._prepared if is_usual else prepare_environment(self._environment | _about(detail))

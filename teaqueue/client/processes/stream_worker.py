@@ -17,7 +17,7 @@ from teaqueue.client.jobs import Detail, Job
 from teaqueue.client.outcome import SUCCESS, outcome_of
 from teaqueue.client.processes.answers import Unanswered
 from teaqueue.client.processes.inlet import Inlet
-from teaqueue.client.processes.process import Process
+from teaqueue.client.processes.process import Run
 from teaqueue.client.processes.relay import READ_BYTES, Relay
 from teaqueue.client.processes.slot import ProcessSlot
 from teaqueue.client.processes.suspects import Suspects
@@ -280,7 +280,7 @@ class StreamWorker:
         self._sent_at = now
         self._want(0)
 
-    def _check_deadline(self, process: Process, now: float) -> None:
+    def _check_deadline(self, process: Run, now: float) -> None:
         if self._unanswered:
             if (timeout := self._unanswered.oldest().detail.timeout) and now - self._progress_at > timeout:
                 self._timed_out = True

@@ -40,6 +40,7 @@ class Layout(Fields):
     width: int | None = None  # The fields of every row, where a header or `:::` has settled that.
     comments: bool = False  # The server skips lines that start with `#`.
     appends: bool = False  # From `:::`: a command with no placeholder gets the fields as further arguments.
+    spaced: bool = False  # Spaces after a separator belong to it, as in `a, b`.
 
     @property
     def has_columns(self) -> bool:
@@ -55,7 +56,7 @@ class Layout(Fields):
 
     def split(self, text: bytes) -> list[bytes]:
         """The fields of a line's text, which has no options. Raises BadRow."""
-        fields = [text] if self.separator is None else split_row(text, self.separator)
+        fields = [text] if self.separator is None else split_row(text, self.separator, self.spaced)
         if self.width is not None and len(fields) != self.width:
             raise BadRow(f"it has {plural(len(fields), 'field')}, and the table has {self.width}")
         return fields
@@ -79,34 +80,35 @@ def join_values(values: Sequence[bytes]) -> bytes:
     )
 
 
-def _reader(rows: list[str], separator: str, strict: bool) -> Any:
+def _reader(rows: list[str], separator: str, spaced: bool, strict: bool) -> Any:
     import csv
 
     if (size := sum(map(len, rows))) > csv.field_size_limit():
         csv.field_size_limit(size)
-    return csv.reader(rows, delimiter=separator, strict=strict)
+    return csv.reader(rows, delimiter=separator, skipinitialspace=spaced, strict=strict)
 
 
-def split_row(text: bytes, separator: str) -> list[bytes]:
+def split_row(text: bytes, separator: str, spaced: bool) -> list[bytes]:
     """Quoting is CSV's. Raises BadRow."""
     if _QUOTE not in text:
-        return text.split(encode(separator))
+        fields = text.split(encode(separator))
+        return [field.lstrip(b" ") for field in fields] if spaced else fields
     import csv
 
     try:
-        return list(map(encode, next(_reader([decode(text)], separator, strict=True))))
+        return list(map(encode, next(_reader([decode(text)], separator, spaced, strict=True))))
     except csv.Error:
         raise BadRow(
             'it has a quoted field that does not end at its quote. Write a " inside one as ""'
         ) from None
 
 
-def first_open_row(texts: Sequence[bytes], separator: str) -> int | None:
+def first_open_row(texts: Sequence[bytes], separator: str, spaced: bool) -> int | None:
     """The index of the first row that ends inside a quoted field, and so would take in the next line."""
     quoted = [index for index, text in enumerate(texts) if _QUOTE in text]
     if quoted:
         rows = [decode(texts[index]).replace("\r", " ") for index in quoted]
-        reader = _reader([*rows, ""], separator, strict=False)
+        reader = _reader([*rows, ""], separator, spaced, strict=False)
         for number, (index, _) in enumerate(zip(quoted, reader, strict=False), 1):
             if reader.line_num > number:
                 return index

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from teaqueue.core.columns import BadRow, Header, split_row
-from teaqueue.core.text import decode
+from teaqueue.core.text import decode, encode
 
 _SEPARATORS = ("\t", ",", ";")
 _DECLARATION = re.compile(rb'"?sep=(.)"?[\t,;]*', re.IGNORECASE)  # Excel's way to name the separator.
@@ -20,11 +20,12 @@ class Found(NamedTuple):
     titles: int  # Rows above it that say something.
     fitting: int  # Of the rows compared below it, those with as many fields,
     misfits: int  # and the others.
+    is_spaced: bool  # It has a space after each separator, as people type it.
 
 
 def cells_of(line: bytes, separator: str) -> tuple[str, ...]:
     try:
-        return tuple(decode(field).strip() for field in split_row(line, separator))
+        return tuple(decode(field).strip() for field in split_row(line, separator, separator != " "))
     except BadRow:
         return (decode(line),)
 
@@ -54,7 +55,8 @@ def _candidates(lines: Sequence[bytes], separator: str) -> Iterator[Found]:
     rows = list(itertools.islice(((at, cells) for at, cells in every if any(cells)), _ROWS_COMPARED))
     for titles, (at, cells) in enumerate(rows[: _MOST_TITLES + 1]):
         fits = [len(below) == len(cells) for _, below in rows[titles + 1 :]]
-        yield Found(Header(separator, cells), at, titles, fits.count(True), fits.count(False))
+        is_spaced = separator != " " and 0 < len(cells) - 1 <= lines[at].count(encode(f"{separator} "))
+        yield Found(Header(separator, cells), at, titles, fits.count(True), fits.count(False), is_spaced)
         if not _may_be_title(cells):
             return
 

@@ -40,7 +40,8 @@ class Sieve:
     def layout(self) -> Layout:
         names = self.found.header.names if self.found else ()
         separator = self._table.separator if self._table else None
-        return Layout(separator, names, len(names) or None, self.rules.skips_comments)
+        is_spaced = bool(self.found and self.found.is_spaced)
+        return Layout(separator, names, len(names) or None, self.rules.skips_comments, spaced=is_spaced)
 
     def sift(self, data: bytes, start: int) -> bytes:
         """These lines, of which the first is at position `start`, with those that are no work made blank."""

@@ -64,7 +64,7 @@ class Table:
                     )
 
     def _refuse_open_quote(self, texts: list[bytes], separator: str, start: int) -> None:
-        if (index := first_open_row(texts, separator)) is not None:
+        if (index := first_open_row(texts, separator, bool(self.found and self.found.is_spaced))) is not None:
             raise Refused(
                 f"{self._name} line {start + index + 1} has a newline inside a field, or a quote that is not "
                 "closed. A row must be one line: remove the newline, or close the quote."

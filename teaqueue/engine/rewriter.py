@@ -61,7 +61,7 @@ class Rewriter:
     def obstacle(self) -> str | None:
         """Why the file may not be replaced, if that is known without trying."""
         if self._recorder.settings.no_rewrite:
-            return "it is served with --no-rewrite"
+            return "it is a table" if self._recorder.settings.header else "it is served with --no-rewrite"
         if self._disk.stamp(self._paths.queue) and not self._disk.is_writable(self._paths.queue):
             return "it is read-only"
         return None

@@ -4,7 +4,7 @@ import os
 import shlex
 
 DEFAULT_QUEUE = "queue.txt"
-LIST_QUEUE = "list.txt"  # The name of the queue that a piped list becomes.
+LISTS_FOLDER = "teaqueue/lists"  # In the user's state folder. It has a folder for each piped list.
 
 
 def queue_flags(queue: str) -> list[str]:

@@ -121,6 +121,20 @@ def test_ctrl_c_in_a_terminal_ends_an_endless_pipe(here):
         screen.close()
 
 
+@needs("tmux", "zsh")
+@pytest.mark.parametrize("shell", ["bash --norc", "zsh -f"])
+def test_in_an_interactive_shell_a_pipe_into_a_function_is_a_list(here, shell):
+    here.fill("old")
+    screen = Terminal(here.path, columns=200)
+    try:
+        screen.type(f"exec {shell}")
+        screen.type("go() { teaqueue run ./worker; echo code $?; }; true | go; go")
+        screen.shows("a list is piped in", "code 2", "code 0")
+    finally:
+        screen.close()
+    assert here.lines("finished") == ["old"]
+
+
 def test_work_starts_with_the_first_line_and_waits_for_the_last(anywhere):
     run = fed(anywhere, "./worker")
     run.stdin.write(b"first\nsec")
@@ -217,6 +231,15 @@ def test_bad_input_that_comes_late_ends_the_run_with_exit_2(here):
     here.reaches("finished", 1)
     run.stdin.write(b"b\nc\0")
     assert "has a newline" in run.ends(2).err and "--resume" in run.err
+
+
+def test_a_list_that_nobody_has_touched_for_a_month_is_deleted(here):
+    for word in ("old", "recent"):
+        here.teaqueue("run", "false", word, ":::", word, code=1)
+    (old,) = [folder for folder in kept_lists() if here.lines(folder / "list.txt") == ["old"]]
+    os.utime(old / ".teaqueue/list.txt/journal", (0, 0))
+    here.teaqueue("run", "true", ":::", "a")
+    assert [here.lines(folder / "list.txt") for folder in kept_lists()] == [["recent"]]
 
 
 def test_a_dry_run_of_a_pipe_keeps_nothing(here):

@@ -84,6 +84,16 @@ def test_a_table_may_be_sorted_and_edited_but_its_header_stays_on_top(here):
     assert here.lines("finished") == ["z,1", "a,2", "m,3"]
 
 
+def test_verbs_do_not_change_a_tables_rows(here):
+    here.fill(*(rows := ["name,n", "a,1", "bad,2"]))
+    here.teaqueue("run", "--header", "./worker", code=1)
+    for words in (["redo", "--all"], ["cancel", "--all"], ["tidy"]):
+        assert "is a table" in here.teaqueue(*words, code=2).err
+    here.fill(name="done.txt")
+    here.teaqueue("run", "./worker", code=1)
+    assert here.lines() == rows and here.lines("finished") == ["a,1", "a,1"]
+
+
 def test_while_a_table_is_served_rows_may_change_and_columns_may_not(here):
     here.fill("name,n", "a,1")
     run = here.start("teaqueue", "run", "--wait", "--header", "./worker")

@@ -79,6 +79,15 @@ def test_recipes(here, recipe):
     assert any(path.stat().st_size for path in [*here.path.glob("*done.txt"), *here.path.glob("backups/*")])
 
 
+@needs("gzip")
+def test_the_ways_to_give_a_list(here):
+    here.fill("import sys; print(*sys.argv[1:])", name="train.py")
+    here.fill("text", name="a.log")
+    here.fill("sample,reads", "s1,worker", name="samples.csv")
+    out = here.shell("".join(blocks("docs/input.md", "sh"))).out
+    assert (here / "a.log.gz").exists() and (here / "s1.fq").exists() and "--rate 0.01 --seed 3\n" in out
+
+
 @needs("systemd-analyze")
 def test_the_systemd_units(here):
     units = [

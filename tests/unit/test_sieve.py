@@ -31,6 +31,7 @@ def read(text, **rules):
         "Sizes, in March\nid;size\na;1\nb;2\n",
         "Sizes;\nby Ada;\nin March;\n;\nid;size\na;1\nb;2\n",
         " id , size \na,1\n , \nb,2\n",
+        'id, "size"\na, 1\nb,  "2"\n',
         "id,size\na,1\nid,size\nb,2\n",
     ],
 )
@@ -43,6 +44,7 @@ def test_these_are_all_one_table(text):
     [
         ("id;size\na;1,5\nb;2,5\n", [["id", "size"], ["a", "1,5"], ["b", "2,5"]]),
         ("id,tags\n1,a;b;c\n", [["id", "tags"], ["1", "a;b;c"]]),
+        ("a,b\n1, 2\n", [["a", "b"], ["1", " 2"]]),
         (",name\n0,a\n", [["", "name"], ["0", "a"]]),
         (
             'name\nname\nAda\nHopper, Grace\n"Wu, C"\n',

@@ -9,7 +9,7 @@ from teaqueue.cli.lists.origin import Origin
 from teaqueue.cli.shared import serving
 from teaqueue.cli.shared.queues import STDIN
 from teaqueue.errors import Refused
-from teaqueue.storage.paths import LIST_QUEUE, Paths
+from teaqueue.storage.paths import LISTS_FOLDER, Paths
 
 _VALUES = ":::"
 _OTHER_FORMS = {
@@ -63,7 +63,8 @@ def origin_of(
         from teaqueue.cli.lists.temporary import ArrivingList
 
         return ArrivingList(Combinations(lists) if lists else Stdin(null), worker)
-    if (paths := serving.paths_from(path)).name == LIST_QUEUE:
+    paths = serving.paths_from(path)
+    if os.path.dirname(paths.folder).endswith(LISTS_FOLDER):
         from teaqueue.cli.lists.shelf import ListFolder
         from teaqueue.cli.lists.temporary import KeptList
 

@@ -21,15 +21,16 @@ from teaqueue.errors import Refused, explain
 from teaqueue.net.finding import running_address
 from teaqueue.storage.blocks import key_batches
 from teaqueue.storage.disk import Disk
-from teaqueue.storage.paths import LIST_QUEUE, Paths
+from teaqueue.storage.paths import LISTS_FOLDER, Paths
 
+_QUEUE = "list.txt"
 _PARTIAL = "partial"  # This file is there for as long as the queue has not had the whole list.
 _EARLIER = "earlier.txt"  # What the runs that this one resumed had done.
 _KEPT_SECONDS = 30 * 86400
 
 
 def _shelf() -> str:
-    return os.path.realpath(os.path.join(platformdirs.user_state_dir("teaqueue"), "lists"))
+    return os.path.realpath(os.path.join(platformdirs.user_state_dir(), LISTS_FOLDER))
 
 
 def name_for(command: Sequence[str]) -> str:
@@ -48,17 +49,18 @@ def entries_in(log: str) -> Counter[bytes]:
 
 class ListFolder:
     def __init__(self, path: str) -> None:
-        self.paths = Paths(os.path.join(path, LIST_QUEUE))
+        self.paths = Paths(os.path.join(path, _QUEUE))
         self._link = self.paths.folder.rpartition("-")[0]
 
     @classmethod
     def of(cls, paths: Paths) -> Self | None:
-        return cls(paths.folder) if os.path.dirname(paths.folder) == _shelf() else None
+        is_ours = paths.name == _QUEUE and os.path.dirname(paths.folder) == _shelf()
+        return cls(paths.folder) if is_ours else None
 
     @classmethod
     def latest(cls, name: str) -> Self | None:
         link = os.path.join(_shelf(), name)
-        return cls(os.path.realpath(link)) if os.path.exists(os.path.join(link, LIST_QUEUE)) else None
+        return cls(os.path.realpath(link)) if os.path.exists(os.path.join(link, _QUEUE)) else None
 
     @classmethod
     def create(cls, name: str, earlier: Counter[bytes]) -> Self:

@@ -19,6 +19,8 @@ def carries_a_list() -> bool:
         return _has_input() or _is_in_a_job_with_others()
     process = os.getppid()
     while _has_open(process, 0, ours):  # We have it from this ancestor.
+        if _is_shell(process) and _controls_jobs(process):  # zsh runs `LIST | function` in itself.
+            return True
         if _is_shell(process) and _reads_it_itself(process):
             return False
         process = _parent_of(process)
@@ -52,9 +54,13 @@ def _has_open(process: int | str, descriptor: int, pipe: os.stat_result) -> bool
     return False
 
 
+def _state_of(process: int) -> list[str]:
+    """The fields that follow its name."""
+    return _about(process, "stat").rpartition(")")[2].split()
+
+
 def _parent_of(process: int) -> int:
-    after_name = _about(process, "stat").rpartition(")")[2].split()
-    return int(after_name[1]) if after_name else 0
+    return int(state[1]) if (state := _state_of(process)) else 0
 
 
 def _words_of(process: int) -> list[str]:
@@ -63,6 +69,12 @@ def _words_of(process: int) -> list[str]:
 
 def _is_shell(process: int) -> bool:
     return any(os.path.basename(word).lstrip("-") in _SHELLS for word in _words_of(process)[:1])
+
+
+def _controls_jobs(shell: int) -> bool:
+    """As an interactive one does, which then reads its commands from the terminal."""
+    _, _, group, _, terminal, foreground = _state_of(shell)[:6] or [""] * 6
+    return terminal != "0" and group != foreground == str(os.getpgrp())
 
 
 def _reads_it_itself(shell: int) -> bool:

@@ -97,6 +97,11 @@ def _hint(engine: Engine, key: bytes, followed_by: int) -> list[str | int] | Non
 
 def redo(engine: Engine, request: Redo) -> Count:
     selection = Selection(request.choice).require()
+    if engine.settings.header:
+        raise Refused(
+            f"redo would add second copies of rows to {engine.paths.shown}, which is a table. With no server "
+            f"running, delete them from {engine.recorder.log.path}. Or run with another --done."
+        )
     engine.recorder.check_log(engine.follower.board_if_any)
     chosen = (split_options(key) for batch in engine.recorder.whole_log() for key in selection.filter(batch))
     keys = dict.fromkeys(make_key(text, given_id(line_id)) for text, line_id, _ in chosen)

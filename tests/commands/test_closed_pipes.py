@@ -69,8 +69,8 @@ def test_events_end_when_their_reader_has(here, closed_pipe):
 
 def test_a_restore_of_several_queues_is_not_cut_short(here, closed_pipe):
     for name in ("a.txt", "b.txt"):
-        here.fill(name, name=name)
+        here.fill(f"in {name}", name=name)
     here.teaqueue("backup", "create", "saved.jsonl", "-q", "a.txt", "-q", "b.txt")
     here.shell("rm a.txt b.txt")
     here.teaqueue("backup", "restore", "--json", "saved.jsonl", stdout=closed_pipe)
-    assert here.lines("b.txt") == ["b.txt"]
+    assert here.lines("b.txt") == ["in b.txt"]

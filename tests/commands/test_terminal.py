@@ -72,7 +72,7 @@ def test_off_a_terminal_messages_have_times_and_quiet_and_verbose_choose_which(h
     logs = {}
     for flag in ("--quiet", "--trim", "--verbose"):
         here.fill(ODD)
-        logs[flag] = here.teaqueue("run", flag, "sleep", "0.3").err
+        logs[flag] = here.teaqueue("run", flag, "sh", "-c", "read line; sleep 0.3").err
         (here / "done.txt").unlink()
     assert logs["--quiet"] == "" and "日本語" not in logs["--trim"] and logs["--verbose"].count("日本語") == 2
     for row in logs["--verbose"].splitlines():

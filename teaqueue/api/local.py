@@ -22,7 +22,8 @@ from teaqueue.storage.paths import Paths
 _LOOKING_VERBS = ("status", "state", "list", "history", "wait", "stop")
 _CREATING_VERBS = ("add", "restore")
 _PAUSING_VERBS = ("pause", "resume")
-_BRIEF_WRITER_SECONDS = 0.6  # An add waits so long for a writer, before it leaves its lines in the journal.
+_BRIEF_WRITER_SECONDS = 0.7  # After this, an add leaves its lines in the journal.
+_PAUSE_SECONDS = 0.02
 
 
 class LocalCall:
@@ -81,16 +82,21 @@ class LocalCall:
             engine.ledger.begin_run()
         self._requests, was_deferred = Requests(engine), bool(engine.ledger.deferred)
         self.queue(request)
+        deadline = time.monotonic() + _BRIEF_WRITER_SECONDS * world.disk.keeps_writes
+        # This engine has watched the file, so it can tell sooner than a new one that a writer has ended.
+        while self._replies[0].fields.get("busy") and time.monotonic() < deadline:
+            time.sleep(_PAUSE_SECONDS)
+            self._replies.clear()
+            self.queue(request)
         if engine.follower.is_current:
             self.layout = engine.layout
             if settings:
                 engine.follower.layouts.check(engine.follower.file)
         with contextlib.suppress(OSError):  # What a verb must make durable, it has.
+            while engine.ledger.deferred and not was_deferred and time.monotonic() < deadline:
+                time.sleep(_PAUSE_SECONDS)
+                engine.adder.catch_up()
             if world.disk.keeps_writes:
-                deadline = time.monotonic() + _BRIEF_WRITER_SECONDS
-                while engine.ledger.deferred and not was_deferred and time.monotonic() < deadline:
-                    time.sleep(0.02)
-                    engine.adder.catch_up()
                 engine.close()
         return self
 

@@ -91,9 +91,9 @@ class Adder:
         ledger, lines = self._ledger, addition.lines
         if addition.front:
             self._rewriter.refuse_if_impossible()
-        if (
-            self._follower.is_loaded and not addition.as_is
-        ):  # As far as can be told now. It is done again later.
+        if addition.unique or self._recorder.settings.unique:
+            self._follower.follow()
+        if self._follower.is_loaded and not addition.as_is:  # As far as can be told now.
             lines = self._only_new(lines) if addition.unique else self._unskippable(lines)
         if lines:
             with ledger.together():

@@ -59,6 +59,7 @@ class Follower:
         self._seen: Stamp | None = None
         self._reader: Reader | None = None
         self._is_own_rewrite = False
+        self._own_version: tuple[int, ...] = ()  # The size and time of the file as we wrote it.
         self._had_writer = False
         self._replaced_at: float | None = None
         self._loaded_at = self._grown_at = self._patience = 0.0
@@ -142,7 +143,7 @@ class Follower:
 
     def rewritten(self, reader: Reader) -> int:
         """The file is now this one, without the finished lines. Returns how many there were."""
-        self._reader, self._is_own_rewrite = reader, True
+        self._reader, self._is_own_rewrite, self._own_version = reader, True, reader.stamp()[2:4]
         self.is_current = False
         return self.board.sheet.drop_finished()  # The old sheet serves results until the reload.
 
@@ -183,6 +184,7 @@ class Follower:
     def _try_to_look(self) -> None:
         try:
             self._look()
+            self._disregard_touch()
         except Stale:
             self.is_current = False
         except (Refused, OSError) as error:
@@ -193,6 +195,14 @@ class Follower:
                 self._world.say("warning", f"{problem} (Nothing is handed out until then.)")
             self.problem, self.is_current = problem, False
             self.outdate()
+
+    def _disregard_touch(self) -> None:
+        """Reading may have changed the file's time. If an edit did, the audit that is due will find it."""
+        seen = self._seen
+        if seen and self._suspect_at is not None:
+            stamp = self._world.disk.stamp(self._paths.queue)
+            if stamp and stamp.same_file(seen) and stamp.size == seen.size:
+                self._seen = stamp
 
     def _look(self) -> None:
         disk, now = self._world.disk, self._world.clock()
@@ -272,7 +282,7 @@ class Follower:
         size, writing = self._probe(reader)
         if self._replaced_at is None:
             self._replaced_at = now
-        if self.is_loaded and self.file.size and not self._is_own_rewrite:
+        if self.is_loaded and self.file.size and not (self._is_own_rewrite or self.problem):
             limit = EMPTY_SECONDS if not size else _SAVE_SECONDS if writing else 0
             if 0 <= now - self._replaced_at < limit:
                 return
@@ -310,8 +320,7 @@ class Follower:
 
     def _settle(self) -> None:
         reader = self.file.reader
-        if self.saves.must_be_whole(self.board):
-            stamp = reader.stamp()
+        if self.saves.must_be_whole(self.board) and (stamp := reader.stamp())[2:4] != self._own_version:
             if not stamp.size and self._writers.quiet_for(stamp) < EMPTY_SECONDS:
                 return
             is_whole = not self._writers.is_writing(reader) and reader.stamp().size == self.file.size

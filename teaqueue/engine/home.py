@@ -13,16 +13,8 @@ from teaqueue.storage.disk import Reader, Stamp
 from teaqueue.storage.paths import Paths
 
 _INSPECT_SECONDS = 1.0  # A folder's time does not show every change.
-_MADE_AFRESH = (
-    "journal",
-    "address",
-    "lock",
-    "server.lock",
-    "format",
-    ".",
-    PREFIX,
-    last_seen.PREFIX,
-)  # The starts of their names.
+# How the names start of the files that are made afresh, or are of no use as copies.
+_MADE_AFRESH = ("journal", "address", "lock", "server.lock", "format", ".", PREFIX, last_seen.PREFIX)
 
 
 class Tenant(Protocol):

@@ -214,7 +214,7 @@ class Recorder:
     def _is_users_own_list(self) -> bool:
         """Until the first run, done.txt is only what the user has listed as not to run."""
         ledger = self.ledger
-        return not (ledger.note(SERVED) or ledger.checkpoint.offset or ledger.spent or ledger.unlogged)
+        return not (ledger.note(SERVED) or ledger.checkpoint.offset or ledger.unlogged)
 
     def _take_growth(self, stamp: Stamp | None, board: Board | None) -> None:
         # With no board, a commit may have been cut off, and what it wrote must not count twice.

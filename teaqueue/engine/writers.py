@@ -66,7 +66,9 @@ class Writers:
     def quiet_for(self, stamp: Stamp) -> float:
         now = self._world.clock()
         known, since = self._changes.get(stamp[:2], (None, now))
-        if known is None or known[2:4] != stamp[2:4]:
+        # Elsewhere a new time alone may mean nothing: rclone gives one to each new reader of a cached file.
+        is_touched = known and known.modified_ns != stamp.modified_ns and self.is_local(stamp)
+        if known is None or known.size != stamp.size or is_touched:
             # A change that we saw happen needs no trust in another host's clock.
             since = now if known else stamp.modified_ns / 1e9
         self._remember(stamp, min(since, now))

@@ -73,6 +73,10 @@ class OverlayDisk(Disk):
             return file.stamp() if (file := self._files[resolved]) else None
         return self._real.stamp(path) or (Stamp(0, 0, 0, 0, 0) if path in self._folders else None)
 
+    def descriptor(self, path: str, flags: int) -> int:
+        assert flags == os.O_RDONLY
+        return self._real.descriptor(path, flags)
+
     def trust(self, path: str) -> Trust:
         return self._real.trust(path)
 

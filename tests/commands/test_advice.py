@@ -74,3 +74,19 @@ def test_advice_about_a_queue_on_a_host(here, make_folder):
     (elsewhere := make_folder("elsewhere")).fill("decoy")
     told = elsewhere.teaqueue("wait", "--host", (host := f"localhost:{here.port()}"), code=1).err
     assert host in elsewhere.shell(after("See", told)).out
+
+
+@pytest.mark.parametrize("choice", ["-q 'my videos.txt'", "-q ../here/'my videos.txt'", "--host localhost"])
+def test_the_advice_of_status_reaches_the_queue_that_was_asked_about(here, choice):
+    here.fill("wrong queue")
+    here.fill("bad", "held #tq: oops", name="my videos.txt")
+    here.server("my videos.txt")
+
+    def follow(verb, rest=""):
+        advice = here.shell(f"teaqueue status {choice}").out
+        command = next(row[row.index(verb) :] for row in advice.splitlines() if verb in row)
+        return here.start("bash", "-c", command.replace("WORKER", rest))
+
+    follow("teaqueue-client", "--exit-when-done ./worker").ends(1)
+    assert here.lines("started") == ["bad"]
+    assert "bad" in follow("teaqueue history").ends().out and "oops" in follow("teaqueue list").ends().out

@@ -1,114 +1,20 @@
 """Real processes under random signals, appends and saves, checked against a ledger that the workers keep."""
 
-import itertools
-import random
+import shutil
 import signal
 import subprocess
-import sys
 import threading
 import time
 from collections import Counter
-from pathlib import Path
 
 import psutil
 import pytest
 
 from teaqueue import Busy, Queue
-from tests.support.folder import LONG, wait_for
+from tests.faults.chaos import RUNNERS, Chaos
+from tests.support.folder import LONG, needs, wait_for
 
 pytestmark = pytest.mark.timeout(3600 if LONG else None)
-
-NOTE = 'echo "$WHO $line" >> ledger'
-RUNNERS = [
-    ["teaqueue-client", "--host", "localhost", "-j2", "sh", "-c", f"read -r line; sleep 0.005; {NOTE}"],
-    [
-        "teaqueue-client",
-        "--host",
-        "localhost",
-        "--stream",
-        "sh",
-        "-c",
-        f'while read -r line; do sleep 0.002; {NOTE}; echo "$line"; done',
-    ],
-    [sys.executable, Path(__file__).with_name("ledger_worker.py"), "localhost"],
-]
-
-
-class Chaos:
-    def __init__(self, here, *flags):
-        self.here, self.flags, self.chance = here, flags, random.Random(1)
-        self.added = []
-        self._names = itertools.count()
-        self._is_over = threading.Event()
-        self._turn = threading.Lock()  # An editor's save loses a concurrent append with no help from us.
-        here.fill()
-        self.server = here.server(*flags)
-        self.clients = [self.client(number) for number in range(len(RUNNERS))]
-        self._users = [threading.Thread(target=user) for user in (self._append, self._edit)]
-        for user in self._users:
-            user.start()
-
-    def client(self, runner):
-        client = self.here.start(*RUNNERS[runner], env={"WHO": (name := f"client{next(self._names)}")})
-        client.name = name
-        return client
-
-    def _append(self):
-        while not self._is_over.wait(0.02):
-            done = self.here / "done.txt"
-            if len(self.added) < 300 + (done.read_bytes().count(b"\n") if done.exists() else 0):
-                lines = [f"line{len(self.added) + number}" for number in range(8)]
-                with self._turn:
-                    self.here.append(*lines)
-                self.added += lines
-
-    def _edit(self):
-        while not self._is_over.wait(0.15):
-            with self._turn:
-                self.edit()
-
-    def edit(self):
-        raise NotImplementedError
-
-    def pause(self, most):
-        time.sleep(self.chance.uniform(0, most))  # To land the next blow at a random point.
-
-    def restart_server(self, number):
-        self.server.send_signal(number)
-        self.server.wait()
-        assert "Traceback" not in self.server.err
-        self.server = self.here.server(*self.flags)
-
-    def freeze(self, process):
-        process.freeze()
-        self.pause(0.3)
-        process.thaw()
-
-    def stop_users(self):
-        self._is_over.set()
-        for user in self._users:
-            user.join()
-
-    def finish(self):
-        """Returns who ran each line."""
-        self.stop_users()
-        queue = Queue(self.here / "queue.txt")  # A line can lose its fifth client at any time yet.
-        wait_for(
-            lambda: not queue.retry(all=True) and set(self.added) <= set(self.here.lines("done.txt")), 90
-        )
-        self.here.teaqueue("wait")
-        self.server.interrupt()
-        assert self.here.lines() == []
-        runs = {}
-        for row in self.here.lines("ledger"):
-            client, line = row.split()
-            runs.setdefault(line, []).append(client)
-        assert runs.keys() == set(self.added)
-        return runs
-
-    def progress(self):
-        size = (self.here / "ledger").stat().st_size if (self.here / "ledger").exists() else 0
-        wait_for(lambda: (self.here / "ledger").exists() and (self.here / "ledger").stat().st_size > size)
 
 
 @pytest.fixture
@@ -231,3 +137,99 @@ def test_rewrites_under_appends_saves_and_kills_lose_no_line(anywhere, chaos):
                 continue
     runs = world.finish()
     print(f"{rewrites} rewrites, {kills} kills, {len(runs):,} lines")
+
+
+class Habits(Chaos):
+    """Each habit is a method. The appender waits for those that would race it."""
+
+    def __init__(self, here):
+        super().__init__(here)
+        here.teaqueue("add", "--at", "2999-01-01", "never")  # So that no stop finds the queue drained.
+
+    def edit(self):
+        pass
+
+    def maybe_kill(self):
+        if self.chance.random() < 0.5:
+            self.restart_server(signal.SIGKILL)
+
+    def look(self):
+        with self._turn:
+            self.server.crash()
+            before = {path: path.read_bytes() for path in self.here.path.glob(".teaqueue/*/*")}
+            (self.here / "done.txt").rename(self.here / "away")
+            self.here.teaqueue(self.chance.choice(["status", "list", "history"]))
+            (self.here / "away").rename(self.here / "done.txt")
+            assert before == {path: path.read_bytes() for path in self.here.path.glob(".teaqueue/*/*")}
+        self.server = self.here.server()
+
+    def refill_beside_an_add(self):
+        with self._turn:
+            content = (self.here / "queue.txt").read_bytes()
+            with open(self.here / "queue.txt", "wb", buffering=0) as file:
+                file.write(content[: (cut := self.chance.randrange(len(content)))])
+                self.added.append(line := f"beside{len(self.added)}")
+                self.here.teaqueue("add", line)
+                self.maybe_kill()
+                file.write(content[cut:])
+            wait_for(lambda: line in self.here.lines())
+
+    def take_the_log_away_and_back(self):
+        with self._turn:
+            (self.here / "done.txt").rename(self.here / "away")
+            self.here.append(line := f"meanwhile{len(self.added)}")
+            self.added.append(line)
+            self.here.teaqueue("pause")
+            self.here.counts(running=0)
+            wait_for(lambda: self.here.status()["done"] == len(self.here.lines("done.txt")))
+            self.rotated += self.here.lines("done.txt")
+            (self.here / "away").replace(self.here / "done.txt")
+            self.here.shell("teaqueue status; teaqueue resume")
+
+    def rename_the_folder(self):
+        with self._turn:
+            self.here.path = self.here.path.rename(self.here.path.with_name(f"renamed{len(self.added)}"))
+
+    def delete_the_state(self):
+        restored = self.server.err.count("has been put back")
+        self.server.freeze()
+        shutil.rmtree(self.here / ".teaqueue")
+        self.server.thaw().says("has been put back", restored + 1)
+
+    def save_from_an_old_buffer(self):
+        with self._turn:
+            vim = self.here.start("vim", "-u", "NONE", "-es", "queue.txt", stdin=subprocess.PIPE, bufsize=0)
+            vim.stdin.write(b"g/^/m0\nw! loaded\n")
+            wait_for((self.here / "loaded").exists)
+            self.here.teaqueue("tidy") if self.chance.random() < 0.5 else self.restart_server(signal.SIGINT)
+            self.maybe_kill()
+            vim.stdin.write(b"call delete('loaded')\ncall writefile(getline(1, '$'), 'queue.txt')\nq!\n")
+            vim.ends()
+            self.here.teaqueue("tidy")
+
+
+@needs("vim")
+def test_peoples_habits_between_kills_lose_no_line_and_repeat_none(here, chaos):
+    world, kills = chaos(Habits, here), 0
+    habits = [
+        world.look,
+        world.refill_beside_an_add,
+        world.take_the_log_away_and_back,
+        world.rename_the_folder,
+        world.delete_the_state,
+        world.save_from_an_old_buffer,
+    ] * (40 if LONG else 2)
+    here.reaches("done.txt", 1)
+    for habit in world.chance.sample(habits, len(habits)):
+        world.progress()
+        world.pause(0.1)
+        habit()
+        if world.chance.random() < 0.5:
+            world.restart_server(signal.SIGKILL)
+            kills += 1
+    world.stop_users()
+    here.teaqueue("cancel", "never")
+    runs = world.finish()
+    assert Counter(world.logged()) == Counter(world.added)
+    assert {line: clients for line, clients in runs.items() if len(clients) > 1} == {}
+    print(f"{len(habits)} habits, {kills} kills between them, {len(runs):,} lines")

@@ -10,7 +10,7 @@ from teaqueue.engine.engine import Engine
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.rewriter import Rewriter
 from tests.simulation.disk import FakeDisk
-from tests.simulation.test_every_write import live_a_day, new_story, writes_in_a_day
+from tests.simulation.test_every_write import live_a_day, live_an_evening, new_story, writes_in_a_day
 
 # What is not synced, and the functions that are running when it should be.
 FSYNCS = {
@@ -35,13 +35,13 @@ def running_functions():
     return names
 
 
-def is_noticed(writes):
+def is_noticed(writes, live=live_a_day):
     for seed in range(20):
         for write in range(writes):
             story = new_story(seed, is_linux=True)
             story.disk.fuse, story.cuts_power = write, bool(seed)
             try:
-                live_a_day(story)
+                live(story)
                 story.conclude()
             except AssertionError:
                 return True
@@ -56,6 +56,14 @@ def test_without_an_fsync(name, monkeypatch):
         FakeDisk, method, lambda *given: running_functions().issuperset(callers) or real(*given)
     )
     assert is_noticed(writes)
+
+
+def test_without_the_fsync_of_a_deferred_add(monkeypatch):
+    real = FakeDisk._sync
+    monkeypatch.setattr(
+        FakeDisk, "_sync", lambda *given: "Adder._defer" in running_functions() or real(*given)
+    )
+    assert is_noticed(writes_in_a_day(is_linux=True), live_an_evening)
 
 
 def log_before_the_journal(monkeypatch):

@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+EIGHT = [str(number) for number in range(1, 9)]
 ROOT = Path(__file__).parents[2]
 LONG = os.environ.get("TEAQUEUE_LONG") == "1"
 PATIENCE = 40
@@ -180,6 +181,23 @@ class Folder:
 
     def status(self, *words):
         return self.objects("status", *words)[0]
+
+    def counts(self, *words, **expected):
+        """Wait until `status` has these."""
+        wait_for(lambda: expected.items() <= self.status(*words).items())
+
+    def finish_after_ctrl_c(self, run, *held):
+        run.send_signal(signal.SIGINT)
+        run.says("Letting")
+        self.release(*held)
+        return run.ends(130)
+
+    def contents(self):
+        """Of every file and folder, with its time."""
+        return {
+            path: (path.is_file() and path.read_bytes(), path.lstat().st_mtime_ns)
+            for path in [self.path, *self.path.rglob("*")]
+        }
 
     def listed(self, *words):
         return self.teaqueue("list", *words).out.split("\n")[:-1]

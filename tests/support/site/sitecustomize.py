@@ -19,7 +19,7 @@ def _move_default_port(port):
 
 
 def _failing(code):
-    def fail(*_):
+    def fail(*_, **__):
         raise OSError(code, os.strerror(code))
 
     return fail
@@ -40,6 +40,20 @@ if "locks" in WITHOUT:
 
     fcntl.flock = _failing(errno.ENOLCK)
 if "links" in WITHOUT:
-    from teaqueue.storage.disk import Disk
+    os.link = _failing(errno.EPERM)
+if "true exchange" in WITHOUT:
+    from teaqueue import system
 
-    Disk.link = _failing(errno.EPERM)
+    system.exchange = lambda a, b: not os.replace(a[1], b[1], src_dir_fd=a[0], dst_dir_fd=b[0])
+if folder_error := os.environ.get("TEST_FOLDER_SYNC"):
+    import stat
+
+    def _fsync(descriptor, real=os.fsync):
+        is_folder = stat.S_ISDIR(os.fstat(descriptor).st_mode)
+        (_failing(getattr(errno, folder_error)) if is_folder else real)(descriptor)
+
+    os.fsync = _fsync
+if clock_file := os.environ.get("TEST_CLOCK_IS_AHEAD_WHILE"):
+    import time
+
+    time.time = lambda real=time.time: real() + 365 * 86400 * os.path.exists(clock_file)

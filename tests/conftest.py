@@ -26,6 +26,29 @@ for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
 
 
+# The quick tier: all the logic, and a few files that drive the real commands.
+QUICK = (
+    "tests/unit/",
+    "tests/simulation/test_adding.py",
+    "tests/simulation/test_any_order.py",
+    "tests/simulation/test_lost_clients.py",
+    "tests/simulation/test_rewriting.py",
+    "tests/simulation/test_time.py",
+    "tests/simulation/test_verbs.py",
+    "tests/commands/test_lists.py",
+    "tests/commands/test_verbs.py",
+    "tests/api/test_queue.py",
+    "tests/faults/test_formats.py",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.startswith(QUICK):
+            item.add_marker("quick")
+
+
 @pytest.fixture(scope="session")
 def shared_cache(tmp_path_factory):
     return tmp_path_factory.mktemp("cache")

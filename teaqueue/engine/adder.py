@@ -189,7 +189,7 @@ class Adder:
 
     def _board(self, is_needed: bool) -> Board | None:
         ledger, follower = self._ledger, self._follower
-        has_past = self._recorder.has_entries() or ledger.leases or ledger.overtaken or ledger.dropped
+        has_past = self._recorder.entries.are_any() or ledger.leases or ledger.overtaken or ledger.dropped
         if not (is_needed or follower.is_loaded or has_past or self._editors.has_one_open()):
             reader = self._world.disk.open(
                 self._paths.queue
@@ -210,7 +210,7 @@ class Adder:
     def _are_new(self, lines: Sequence[bytes], count_deferred: bool) -> list[bool]:
         """For each line, whether it is in neither file nor earlier in this list."""
         fresh = list(dict.fromkeys(keys := self._keys_as_served(lines)))
-        for known in (self._recorder.logged(), self._follower.board.keys.current()):
+        for known in (self._recorder.entries.logged(), self._follower.board.keys.current()):
             fresh = list(compress(fresh, known.lacks(fresh)))
         unclaimed = dict.fromkeys(fresh, True)
         for addition in self._ledger.deferred if count_deferred else ():
@@ -229,7 +229,7 @@ class Adder:
 
     def _make_replacements_unskippable(self, edit: Edit) -> None:
         for position, line in edit.replace.items() if self._recorder.settings.unique else ():
-            if not all(self._recorder.logged().lacks([key_of(line)])):
+            if not all(self._recorder.entries.logged().lacks([key_of(line)])):
                 edit.replace[position] = self._with_fresh_id(line)
 
     def _with_fresh_id(self, line: bytes) -> bytes:

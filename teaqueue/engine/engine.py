@@ -6,7 +6,7 @@ from collections import deque
 
 from teaqueue.core.board import Board
 from teaqueue.core.columns import Layout
-from teaqueue.core.marks import DONE, MALFORMED, MARKS_OF
+from teaqueue.core.marks import MALFORMED, MARKS_OF
 from teaqueue.core.records import PAUSED, REWRITE, SERVED, Addition
 from teaqueue.core.values import plural
 from teaqueue.engine.adder import Added, Adder
@@ -16,6 +16,7 @@ from teaqueue.engine.dispatcher import Dispatcher
 from teaqueue.engine.edit import Edit
 from teaqueue.engine.editors import Editors
 from teaqueue.engine.follower import Follower
+from teaqueue.engine.forgetting import Forgetting
 from teaqueue.engine.home import Home, Tenant
 from teaqueue.engine.outcomes import Outcomes
 from teaqueue.engine.peers import Parting, Peer
@@ -37,8 +38,6 @@ _IDLE_SECONDS = 0.25  # Events miss some changes, such as those made from anothe
 _RESTLESS_SECONDS = 0.01
 _STALL_SECONDS = 1.0
 _COPIED_EACH_TURN = 4 * 1024 * 1024  # Bytes of the queue file, so that a large one delays no client.
-_FORGET_LINES = 10_000
-_FORGET_SECONDS = 60.0
 _FORGET_HISTORY_BYTES = 16 * 1024 * 1024
 
 
@@ -69,9 +68,10 @@ class Engine:
         self.backlog: deque[int] = deque(maxlen=7)  # The waiting lines, every ten seconds.
         self.trouble: str | None = None
         self._announced_problem: str | None = None
-        self.is_stopping = self.is_halted = self.is_drained = self._cannot_forget = False
+        self.is_stopping = self.is_halted = self.is_drained = False
+        self._forgetting = Forgetting(world)
         self._expects_lines = False
-        self.started_at = self._turned_at = self._forgot_at = world.clock()
+        self.started_at = self._turned_at = world.clock()
         self._committed_at = self._sampled_at = self._carried_over_at = 0.0
         if recorder.is_new and len(world.disk.names(os.path.dirname(paths.state))) > 1:
             from teaqueue.engine.renamed import take_over_counts
@@ -84,7 +84,7 @@ class Engine:
 
     def start_run(self) -> None:
         """Raises Busy while the file cannot be read whole."""
-        self.recorder.log.check_writable()
+        self.recorder.entries.log.check_writable()
         self.ledger.begin_run()
         self.ledger.set_note(SERVED, True)
         self.complete_board()
@@ -263,7 +263,7 @@ class Engine:
             now,
         )
         if self.settings.forget:
-            self._forget(now)
+            self._forgetting.tidy_if_due(self.follower.board.sheet, self.recorder.entries.log, self.tidy)
         return max(0.0, min(wakes) - self.world.clock())
 
     def _follow(self, now: float) -> None:
@@ -307,22 +307,6 @@ class Engine:
                 self._waiters.pop().send(WaitReply(drained=True, failed=failed).frame())
         self.is_drained = is_drained
 
-    def _forget(self, now: float) -> None:
-        sheet = self.follower.board.sheet
-        # A rewrite costs as much as the file is long, so that many lines must have finished to pay for it.
-        is_worth_it = sheet.totals[DONE] >= max(_FORGET_LINES, len(sheet.marks) // 2)
-        is_time = not 0 <= now - self._forgot_at < _FORGET_SECONDS
-        if (is_worth_it and not self._cannot_forget) or (is_time and self.recorder.log.size()):
-            try:
-                self.tidy()
-                self._cannot_forget = False
-            except Busy:
-                pass
-            except (Refused, OSError) as error:
-                if not self._cannot_forget:
-                    self.world.say("warning", f"--forget will try again each minute: {explain(error)}")
-                self._cannot_forget, self._forgot_at = True, now
-
     def flush(self) -> None:
         self.recorder.flush()
         self.history.flush()
@@ -340,7 +324,7 @@ class Engine:
         self.complete_board()
         removed = self.rewriter.rewrite(Edit())
         if self.settings.forget and (removed or self.follower.is_settled):
-            self._forgot_at = self.world.clock()
+            self._forgetting.note_done()
             self.recorder.commit(self.follower.board_if_any)
             self.recorder.empty_log()
             for log in (self.history.log, self.cancelled):

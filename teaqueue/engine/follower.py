@@ -8,6 +8,7 @@ from teaqueue.core.lines import keys_of
 from teaqueue.core.marks import BLANK, STATE_OF
 from teaqueue.core.scheduler import Scheduler
 from teaqueue.core.sheet import Stale
+from teaqueue.engine.audit import Audit
 from teaqueue.engine.editors import Editors
 from teaqueue.engine.layouts import Layouts
 from teaqueue.engine.notices import Notices
@@ -29,8 +30,6 @@ _OLD_BUFFER_SECONDS = (
     2.0  # How long nothing is handed out while a save that may be from an old buffer is written.
 )
 _COARSE_TIME_SECONDS = 2.1  # Some file systems keep times only to 2 s, so a second change may not show.
-_AUDIT_BLOCKS = 64
-_AUDIT_SECONDS = 0.009  # The least time from one part of an audit to the next, however busy the server is.
 
 
 class Follower:
@@ -38,6 +37,7 @@ class Follower:
     file: QueueFile
     board: Board
     scheduler: Scheduler
+    _audit: Audit
 
     def __init__(
         self, world: World, paths: Paths, recorder: Recorder, writers: Writers, editors: Editors
@@ -64,8 +64,6 @@ class Follower:
         self._replaced_at: float | None = None
         self._loaded_at = self._grown_at = self._patience = 0.0
         self._suspect_at: float | None = None
-        self._unaudited = self._audit_at = 0
-        self._audited_at = 0.0
 
     @property
     def is_settled(self) -> bool:
@@ -89,7 +87,7 @@ class Follower:
     @property
     def is_stale(self) -> bool:
         """Whether the board must be made afresh, whatever the file's size and times say."""
-        return self.board.is_outdated or self._counted_revision != self._recorder.revision
+        return self.board.is_outdated or self._counted_revision != self._recorder.entries.revision
 
     def outdate(self) -> None:
         if self.is_loaded:
@@ -109,7 +107,8 @@ class Follower:
             is_settling
             or not self.is_current
             or self.board.is_outdated
-            or bool(self._unaudited or self.has_tail())
+            or self._audit.is_due
+            or self.has_tail()
         )
 
     def has_tail(self) -> bool:
@@ -139,7 +138,7 @@ class Follower:
     def suspect(self) -> None:
         """Something may have changed that the file's size and times do not show."""
         if self.is_loaded:
-            self._unaudited = len(self.file.blocks)
+            self._audit.begin()
 
     def rewritten(self, reader: Reader) -> int:
         """The file is now this one, without the finished lines. Returns how many there were."""
@@ -148,7 +147,7 @@ class Follower:
         return self.board.sheet.drop_finished()  # The old sheet serves results until the reload.
 
     def follow(self) -> None:
-        self._recorder.check_log(self.board_if_any)
+        self._recorder.entries.check_log(self.board_if_any)
         if follow_clock(self._recorder.ledger, self._world.clock()):
             self.outdate()
         for _ in range(2):  # Settling can call for a new board.
@@ -228,7 +227,7 @@ class Follower:
         reader = self._reader
         if self.is_current and not self.is_stale:
             if not (changed or self.has_tail()):
-                return self._audit(now)
+                return self._reload(self.file.reader, now) if self._audit.finds_an_edit(now) else None
             if self._is_append(reader):
                 return self._extend(reader, now)
         self._reload(reader, now)
@@ -241,19 +240,7 @@ class Follower:
             return False
         if not self._writers.is_local(stamp):  # Another file can have the same inode number there.
             file.reader = reader
-        # Reading all of a large file would delay each append, so its middle is audited afterwards.
-        is_small = len(file.blocks) <= _AUDIT_BLOCKS // 4
-        self._unaudited = 0 if is_small else len(file.blocks)
-        return file.is_intact(file.blocks if is_small else [file.blocks[0], *file.blocks[-2:]])
-
-    def _audit(self, now: float) -> None:
-        if self._unaudited and not 0 <= now - self._audited_at < _AUDIT_SECONDS:
-            self._audited_at = now
-            start = self._audit_at if self._audit_at < len(self.file.blocks) else 0
-            blocks = self.file.blocks[start : start + _AUDIT_BLOCKS]
-            self._audit_at, self._unaudited = start + len(blocks), max(0, self._unaudited - len(blocks))
-            if not self.file.is_intact(blocks):
-                self._reload(self.file.reader, now)
+        return self._audit.has_only_grown()
 
     def _probe(self, reader: Reader) -> tuple[int, bool]:
         """The size, and whether it may be in the middle of a write."""
@@ -289,11 +276,11 @@ class Follower:
         file = QueueFile(reader, self._paths.shown, self.layouts.new_sieve())
         try:
             file.scan(size, not writing, now)
-            logged = recorder.logged() if recorder.settings.unique else None
-            board = Board(file.sheet, recorder.ledger, recorder.entries(), logged)
+            logged = recorder.entries.logged() if recorder.settings.unique else None
+            board = Board(file.sheet, recorder.ledger, recorder.entries.counting(), logged)
             board.count_from(0, now)
             self.saves.last_seen.compare(file)
-            if recorder.log_has_moved():
+            if recorder.entries.log_has_moved():
                 raise Stale
         except BaseException:
             file.discard()
@@ -306,14 +293,14 @@ class Follower:
         self._patience = _PATIENCE_WITH_OLD_WRITER if was_open else _PATIENCE_SECONDS
         if self.is_loaded:
             self.file.discard()
-        self.file, self.board, self._counted_revision = file, board, recorder.revision
+        self.file, self.board, self._counted_revision = file, board, recorder.entries.revision
         self.scheduler = Scheduler(
             board, recorder.settings.retries, recorder.settings.backoff, self._world.chance
         )
         self.generation = self._world.token()
         self.is_loaded = self.is_current = True
         self._is_own_rewrite = False
-        self._had_writer, self._replaced_at, self._unaudited = writing, None, 0
+        self._had_writer, self._replaced_at, self._audit = writing, None, Audit(file)
         if self.problem:
             self._world.say("info", f"{self._paths.shown} can be served again.")
             self.problem = None

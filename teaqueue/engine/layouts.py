@@ -32,9 +32,9 @@ class Layouts:
 
     def new_sieve(self) -> Sieve:
         # Until a row is done, nothing depends on what was taken for the header.
-        known = self._remembered_header() if self._is_fixed or self._recorder.has_entries() else None
+        known = self._remembered_header() if self._is_fixed or self._recorder.entries.are_any() else None
         rules = self._settings.rules(known, self._is_fixed)
-        return Sieve(self._paths.shown, rules, QueuesFiles(self._paths, self._recorder.log.path))
+        return Sieve(self._paths.shown, rules, QueuesFiles(self._paths, self._recorder.entries.log.path))
 
     def layout_of(self, file: QueueFile) -> Layout:
         lists = self._settings.value_lists
@@ -79,7 +79,7 @@ class Layouts:
 
     @property
     def _log_name(self) -> str:
-        return os.path.relpath(self._recorder.log.path, self._paths.folder)
+        return os.path.relpath(self._recorder.entries.log.path, self._paths.folder)
 
     def _finishers(self) -> dict[str, str]:
         return self._ledger.note(FINISHERS) or {}

@@ -84,7 +84,7 @@ class Notices:
                 self._say("info", f"--{name} holds, as for the last run. To turn it off: {flag}")
 
     def on_start(self, file: QueueFile, recorder: Recorder) -> None:
-        sheet, log = file.sheet, recorder.log.path.rpartition("/")[2]
+        sheet, log = file.sheet, recorder.entries.log.path.rpartition("/")[2]
         self._on_layout(file.sieve, recorder.settings)
         if sheet.totals[DONE]:
             self._say("info", f"Skipping {plural(sheet.totals[DONE])} that {log} shows as finished.")
@@ -93,7 +93,7 @@ class Notices:
                 "seen before, as --unique asks" if recorder.settings.unique else "that an editor brought back"
             )
             self._say("info", f"Skipping {plural(sheet.totals[SKIPPED])} {why}.")
-        if not (_line_count(sheet) or recorder.ledger.deferred) and recorder.log.size():
+        if not (_line_count(sheet) or recorder.ledger.deferred) and recorder.entries.log.size():
             self._say(
                 "info",
                 f"{self._name} is empty. To run what {log} has once more: teaqueue redo{self._flags} --all",
@@ -103,7 +103,7 @@ class Notices:
             waiting = (key for _, lines in sheet.chunks(WAITING) for key in keys_of(lines))
             sample = dict.fromkeys(itertools.islice(waiting, _SAMPLE_LINES))
             ends = ((0, min(stop, _SAMPLE_BYTES)), (max(_SAMPLE_BYTES, stop - _SAMPLE_BYTES), stop))
-            logged = {key for span in ends for batch in recorder.log.entries(*span) for key in batch}
+            logged = {key for span in ends for batch in recorder.entries.log.entries(*span) for key in batch}
             if again := next((key for key in sample if key in logged), None):
                 self._say(
                     "warning",

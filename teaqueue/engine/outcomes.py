@@ -106,7 +106,7 @@ class Outcomes:
     def _done(self, scheduler: Scheduler, lease: Lease, run: list[Result], now: float) -> None:
         keys = lease.keys[run[0].start : run[-1].stop]
         scheduler.succeed(lease, run[0].start, run[-1].stop, now)
-        self._recorder.note_done(keys)
+        self._recorder.entries.note_done(keys)
         self.done += len(keys)
         self.throughput.add(len(keys), now)
         self._clients.succeeded(lease.client, keys)

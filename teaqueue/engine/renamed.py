@@ -16,7 +16,7 @@ from teaqueue.storage.paths import Paths
 def take_over_counts(world: World, paths: Paths, recorder: Recorder) -> None:
     """For a queue that has no state yet. If it is a neighbour's missing file, that one's entries count here."""
     disk, stamp = world.disk, world.disk.stamp(paths.queue)
-    if stamp is None or recorder.log.size():
+    if stamp is None or recorder.entries.log.size():
         return
     for name in disk.names(os.path.dirname(paths.state)):
         former = Paths(os.path.join(os.path.dirname(paths.shown), name))
@@ -25,7 +25,7 @@ def take_over_counts(world: World, paths: Paths, recorder: Recorder) -> None:
         old = None
         with contextlib.suppress(OSError, Refused):
             old = Recorder(dataclasses.replace(world, say=say_nothing, disk=OverlayDisk(disk)), former, None)
-            old.check_log(None)
+            old.entries.check_log(None)
         if old and old.ledger.note(SIZE_AND_TIME) == [stamp.size, stamp.modified_ns]:
             lock = Lock(disk, former.in_state("lock"))
             is_free = lock.share()
@@ -35,6 +35,6 @@ def take_over_counts(world: World, paths: Paths, recorder: Recorder) -> None:
                     f"{paths.shown} was {former.shown}, whose server is still running. "
                     f"Move the file back, or end that server first: teaqueue stop{former.flags}"
                 )
-            counted = [key for batch in old.entries() for key in batch]
+            counted = [key for batch in old.entries.counting() for key in batch]
             recorder.ledger.set_checkpoint(counted, mark=recorder.ledger.log_end)
             return

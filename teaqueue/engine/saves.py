@@ -37,7 +37,7 @@ class Saves:
         with ledger.together():
             if undone:
                 deleted -= self._mend(board, undone, was_saved or self._has_lost_our_rewrite(file))
-            self._recorder.spend(board.settle(deleted), board)
+            self._recorder.entries.spend(board.settle(deleted), board)
             if was_saved:
                 self.last_seen.forget()
             if ledger.note(HAS_FIRST) and not board.sheet.count(STATE_OF):

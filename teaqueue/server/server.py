@@ -99,7 +99,7 @@ class Server:
             path=self.paths.queue,
             host=self.address.host,
             listen=bound,
-            done=self._engine.recorder.log.path,
+            done=self._engine.recorder.entries.log.path,
             lost_after=float(settings.lost_after),
             layout=self._engine.layout,
         ).frame()

@@ -74,3 +74,9 @@ def test_a_restore_of_several_queues_is_not_cut_short(here, closed_pipe):
     here.shell("rm a.txt b.txt")
     here.teaqueue("backup", "restore", "--json", "saved.jsonl", stdout=closed_pipe)
     assert here.lines("b.txt") == ["in b.txt"]
+
+
+def test_list_into_head_ends_quietly(here):
+    here.fill(*range(300_000))
+    listing = here.shell("teaqueue list | head -1; teaqueue list --json | head -1")
+    assert listing.out.startswith("0\n{") and listing.err == ""

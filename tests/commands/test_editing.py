@@ -48,36 +48,6 @@ def test_an_edit_while_stopped_takes_effect_and_the_client_carries_on(here, edit
     assert "".join(here.lines("started")) == "".join(here.lines("done.txt")) == "0a" + order
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_stop_leaves_what_is_left_and_the_same_clients_resume(anywhere, stop):
-    lines = [f"line {number}" for number in range(30)]
-    anywhere.fill(*lines)
-    anywhere.hold(*lines[10:])
-    server, clients = (
-        anywhere.server(),
-        [anywhere.client("-j2", "--exit-when-done", "./worker") for _ in range(2)],
-    )
-    anywhere.reaches("started", 14)
-    anywhere.reaches("done.txt", 10)
-    server.send_signal(stop)
-    assert "10 done, 0 failed, 20 left" in server.ends().err
-    assert anywhere.lines() == lines[10:]
-    anywhere.release(*lines[10:])
-    anywhere.server("--exit-when-done").ends()
-    for client in clients:
-        client.ends()
-    assert sorted(anywhere.lines("started")) == sorted(anywhere.lines("done.txt")) == sorted(lines)
-
-
-def test_under_nohup_a_hangup_is_ignored(here):
-    here.fill()
-    server = here.start("nohup", "teaqueue-server").says("Serving")
-    server.send_signal(signal.SIGHUP)
-    here.append("a")
-    here.client()
-    assert here.reaches("done.txt", 1) == ["a"] and server.poll() is None
-
-
 def slow_writer(here, redirect):
     return here.start("sh", "-c", f"exec cat {redirect} queue.txt", stdin=subprocess.PIPE, bufsize=0)
 
@@ -151,17 +121,6 @@ def test_refilling_the_file_slowly_does_not_repeat_finished_lines(here):
     here.reaches("done.txt", 4)
     run.interrupt()
     assert here.lines("started") == ["a", "b", "new", "last"]
-
-
-def test_copies_each_run_but_never_at_once(here):
-    here.fill("a", "a", "b", "a")
-    here.hold("a")
-    run = here.start("teaqueue", "run", "-j4", "./worker")
-    here.reaches("done.txt", 1)
-    assert sorted(here.reaches("started", 2)) == ["a", "b"]
-    here.release("a")
-    run.ends()
-    assert here.lines("done.txt") == ["b", "a", "a", "a"]
 
 
 def test_a_deleted_running_line_finishes_and_cancels_no_later_copy(here):

@@ -144,3 +144,14 @@ def test_one_queue_can_feed_on_the_log_of_another(here):
     here.teaqueue("run", "true")
     assert here.reaches("done.done.txt", 2) == ["a", "b"]
     second.interrupt()
+
+
+def test_copies_each_run_but_never_at_once(here):
+    here.fill("a", "a", "b", "a")
+    here.hold("a")
+    run = here.start("teaqueue", "run", "-j4", "./worker")
+    here.reaches("done.txt", 1)
+    assert sorted(here.reaches("started", 2)) == ["a", "b"]
+    here.release("a")
+    run.ends()
+    assert here.lines("done.txt") == ["b", "a", "a", "a"]

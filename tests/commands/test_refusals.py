@@ -5,8 +5,6 @@ import socket
 
 import pytest
 
-from teaqueue import __version__
-from teaqueue.cli.main import VERBS
 from tests.support.folder import needs
 
 
@@ -140,27 +138,6 @@ def test_an_unreadable_queue_and_an_unwritable_folder(here):
     here.path.chmod(0o755)
     (here / "queue.txt").chmod(0)
     assert "Permission denied" in refusal(here, *AS_A_USER, "teaqueue-server")
-
-
-@pytest.mark.parametrize(
-    "words", ["teaqueue", "teaqueue-server", "teaqueue-client", "teaqueue run", "teaqueue token"]
-)
-def test_help_and_version(here, words):
-    assert f"Usage: {words}" in here.start(*words.split(), "--help").ends().out
-    assert here.start(*words.split(), "--version").ends().out == f"teaqueue {__version__}\n"
-
-
-def test_the_shell_can_complete_verbs_and_states(here):
-    def complete(typed):
-        env = {
-            "_TEAQUEUE_COMPLETE": "bash_complete",
-            "COMP_WORDS": typed,
-            "COMP_CWORD": str(typed.count(" ")),
-        }
-        return [row.partition(",")[2] for row in here.teaqueue(env=env).out.splitlines()]
-
-    assert complete("teaqueue ") == list(VERBS)
-    assert complete("teaqueue list --state d") == ["delayed", "done"]
 
 
 def test_hints_for_the_habits_of_other_tools(here):

@@ -1,10 +1,6 @@
 """Each verb through the real command: with no server, with one, and from another folder by --host."""
 
-import json
 import os
-import statistics
-import subprocess
-from datetime import datetime
 
 import pytest
 
@@ -151,38 +147,6 @@ def test_backup_delete_everything_restore(queue):
     queue.teaqueue("backup", "delete", "queue.txt", code=2)
 
 
-def test_restore_selects_by_queue_and_state_and_skips_what_has_run_since(here):
-    here.fill("a", "b #tq: hold", "c")
-    here.fill("x", name="other.txt")
-    here.teaqueue("backup", "create", "all.jsonl", "-q", "queue.txt", "-q", "other.txt")
-    here.fill("a")
-    here.fill(name="other.txt")
-    here.server()
-    here.client("--exit-when-done", "true").ends()
-    here.teaqueue("backup", "restore", "all.jsonl", "-q", "queue.txt", "--state", "waiting")
-    assert here.listed() == ["c"] and here.lines("other.txt") == []
-
-
-def test_a_backup_replaces_only_a_backup_or_an_empty_file(here):
-    here.fill("a #tq: hold")
-    here.fill('{"queue": "mail", "to": "ada"}', name="other.txt")
-    os.mkfifo(here / "pipe")
-    for name in ("other.txt", "pipe"):
-        assert "is not a backup" in here.teaqueue("backup", "create", name, code=2).err
-    assert here.lines("other.txt") == ['{"queue": "mail", "to": "ada"}']
-    here.fill(name="saved")
-    for lines in (["a #tq: hold"], ["a", "b"], ["a", "b", "c"]):
-        here.fill(*lines)
-        here.teaqueue("backup", "create", "saved")
-        assert len(here.lines("saved")) == len(lines)
-
-
-def test_a_backup_cannot_choose_a_file_elsewhere(here):
-    (here / "b.jsonl").write_text('{"queue": "../outside.txt", "state": "waiting", "line": "x"}\n')
-    assert "-q" in here.teaqueue("backup", "restore", "b.jsonl", code=2).err
-    assert not (here / "../outside.txt").exists()
-
-
 def test_status_of_several_queues_has_a_total(here):
     here.fill("a", "b")
     here.fill("c", name="other.txt")
@@ -190,68 +154,6 @@ def test_status_of_several_queues_has_a_total(here):
     assert here.teaqueue("status", "queue.txt", "other.txt").out.splitlines()[3].split()[:2] == ["total", "3"]
     here.teaqueue("run", "true")
     here.teaqueue("status", "--check")
-
-
-ITEMS = ["plain", {"line": "opts", "Priority": 9, "meta": {"n": 1, "unset": None}}, {"to": "é"}, 7]
-
-
-@pytest.mark.parametrize(
-    "saved",
-    [
-        json.dumps(ITEMS, indent=2).encode("utf-16"),
-        "\r\n\r\n".join(map(json.dumps, ITEMS)).encode("utf-8-sig"),
-    ],
-    ids=["array", "lines"],
-)
-def test_add_from_json(here, saved):
-    ascii_locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    here.teaqueue("add", "--from-json", "-", input=saved, env=ascii_locale)
-    assert here.objects("list", env=ascii_locale)[2]["line"] == '{"to": "é"}'
-    assert here.lines() == ["plain", "opts #tq: priority=9 meta.n=1", '{"to": "é"}', "7"]
-
-
-@pytest.mark.parametrize(
-    "bad",
-    [
-        '{"line": "b", "priority": 11}',
-        '{"line": "b", "priorty": 1}',
-        '"two\\nlines"',
-        '" "',
-        "null",
-        '{"line": "b", "at": "1/2/2027"}',
-    ],
-)
-def test_a_bad_item_is_named_by_position_and_nothing_is_added(here, bad):
-    here.fill()
-    assert "item 2" in here.teaqueue("add", "--from-json", "-", input=f'["a", {bad}]'.encode(), code=2).err
-    assert "item 2" in here.teaqueue("add", "a", " ", code=2).err
-    assert here.lines() == []
-
-
-def test_add_ends_a_last_line_that_has_no_newline(here):
-    (here / "queue.txt").write_text("a")
-    here.teaqueue("add", "b")
-    assert here.lines() == ["a", "b"]
-
-
-def test_add_and_redo_cause_one_more_run_even_under_unique(here):
-    here.fill("a")
-    here.teaqueue("run", "--unique", "true")
-    here.teaqueue("add", "a")
-    here.teaqueue("redo", "a")
-    assert here.teaqueue("run", "--unique", "cat").out == "a\na\n"
-
-
-def test_add_causes_a_run_of_its_own_while_a_deleted_copy_still_runs(here):
-    here.fill("a", "b #tq: hold")
-    here.hold("a")
-    server, _ = here.server(), here.client()
-    here.reaches("started", 1)
-    here.fill("b #tq: hold")
-    server.says("1 removed")
-    here.teaqueue("add", "a")
-    here.release("a")
-    assert here.reaches("done.txt", 2) == ["a", "a"]
 
 
 def test_a_running_line_is_cancelled_only_when_asked(here):
@@ -263,155 +165,6 @@ def test_a_running_line_is_cancelled_only_when_asked(here):
     here.teaqueue("cancel", "--running", "a")
     run.ends()
     assert here.lines("finished") == here.lines("done.txt") == ["b"] and here.lines() == []
-
-
-def test_stop_finishes_what_runs(here):
-    here.fill("a", "b")
-    here.hold("a")
-    server, _ = here.server(), here.client()
-    here.reaches("started", 1)
-    here.teaqueue("stop")
-    here.release("a")
-    server.ends()
-    assert here.lines() == ["b"]
-
-
-def test_events(here):
-    here.fill("a #tq: id=1", "bad #tq: retries=1")
-    server = here.server("--backoff", "0", "--exit-when-done")
-    events = here.start("teaqueue", "events").says("Listening")
-    here.client()
-    server.ends(1)
-    seen = [json.loads(row) for row in events.ends().out.splitlines()]
-    assert [
-        (event["event"], event.get("line"), event.get("will_retry"))
-        for event in seen
-        if event["event"] != "start"
-    ] == [
-        ("done", "a", None),
-        ("fail", "bad", True),
-        ("fail", "bad", False),
-        ("drained", None, None),
-    ]
-    assert (seen[0]["event"], seen[0]["id"]) == ("start", "1")
-    assert "no server" in here.teaqueue("events", code=2).err
-
-
-def test_a_reader_of_events_that_stalls_is_dropped_and_stalls_nothing(here):
-    here.fill(*(f"{number:01000}" for number in range(30_000)))
-    here.server()
-    events = here.start("teaqueue", "events", stdout=subprocess.PIPE).says("Listening")
-    here.client("--exit-when-done", "--stream", "cat").ends()
-    events.stdout.read()
-    assert "behind" in events.ends(2).err
-
-
-def test_events_that_the_server_could_not_wait_to_send_are_not_dropped_silently(here):
-    here.fill(*(f"{number:01000}" for number in range(7_500)))  # Twice this is just short of the limit.
-    server = here.server("--exit-when-done")
-    events = here.start("teaqueue", "events").says("Listening")
-    events.freeze()
-    here.client("--stream", "cat")
-    server.ends()
-    assert "may be missing" in events.thaw().ends(2).err
-
-
-def test_list_into_head_ends_quietly(here):
-    here.fill(*range(300_000))
-    listing = here.shell("teaqueue list | head -1; teaqueue list --json | head -1")
-    assert listing.out.startswith("0\n{") and listing.err == ""
-
-
-def test_halt_after(here):
-    here.fill("bad 1", "a", "bad 2", "b")
-    assert "Halting" in here.teaqueue("run", "--halt-after", "2", "--rate", "50/s", "./worker", code=1).err
-    assert here.lines() == ["bad 1", "bad 2", "b"]
-
-
-def test_no_line_that_was_fetched_ahead_starts_after_the_failure_that_halts(here):
-    here.fill(*range(100), "bad 1", *range(100, 200), "bad 2", *range(200, 300))
-    server = here.server("--halt-after", "2")
-    here.client("--exit-when-done", "./worker").ends(1)
-    server.ends(1)
-    assert here.lines("started")[-2:] == ["199", "bad 2"] and len(here.lines()) == 102
-
-
-def test_a_run_that_is_stopped_with_lines_left_does_not_exit_0(here):
-    here.fill("a", "b")
-    here.hold("a")
-    run = here.start("teaqueue", "run", "./worker")
-    here.reaches("started", 1)
-    here.teaqueue("stop")
-    here.release("a")
-    assert "To go on" in run.ends(143).err
-
-
-def test_a_halt_is_exit_1_also_when_a_cron_line_caused_it(here):
-    here.fill("tick #tq: cron='* * * * * *'")
-    assert "Halting" in here.teaqueue("run", "--halt-after", "1", "false", code=1).err
-
-
-def test_forget_keeps_both_files_short_and_no_history_keeps_none(here):
-    here.fill(*range(25_000))
-    run = here.start("teaqueue", "run", "--wait", "--forget", "--no-history", "--stream", "tee", "-a", "seen")
-    here.reaches("seen", 25_000)
-    wait_for(lambda: len(here.lines()) < 12_500 and len(here.lines("done.txt")) < 12_500)
-    run.interrupt()
-    assert len(here.lines("seen")) == 25_000 and here.lines() == here.lines("done.txt") == []
-    assert not (here / ".teaqueue/queue.txt/history.tsv").exists()
-
-
-def test_a_cron_line_fires_stays_and_keeps_run_open(here):
-    here.teaqueue("add", "--cron", "* * * * * *", "tick")
-    here.teaqueue("add", "--cron", "* * * * * *", "--priority", "7", "tick")
-    run = here.start("teaqueue", "run", "./worker")
-    first, second = here.reaches("done.txt", 2)[:2]
-    assert first.startswith("tick #tq: id=2") and first < second
-    run.interrupt(130)
-    assert here.lines() == ["tick #tq: cron='* * * * * *' priority=7"]
-
-
-def test_a_rate_holds_over_three_clients(here):
-    here.fill()
-    here.server("--rate", "20/s")
-    for _ in range(3):
-        here.client("true").says("Joined")
-    events = here.start("teaqueue", "events").says("Listening")
-    here.append(*range(101))
-    here.teaqueue("wait")
-    wait_for(lambda: events.out.count('"start"') == 101)
-
-    starts = [
-        datetime.fromisoformat(e["time"])
-        for e in map(json.loads, events.out.splitlines())
-        if e["event"] == "start"
-    ]
-    # A stall of the machine can only slow it, and spoils only the stretches that it falls in.
-    rates = [
-        10 / (later - earlier).total_seconds() for earlier, later in zip(starts, starts[10:], strict=False)
-    ]
-    assert 19 <= statistics.median(rates) <= 21 and 100 / (starts[-1] - starts[0]).total_seconds() <= 21
-    assert all(client["done"] for client in here.status()["clients"])
-
-
-def test_twenty_adders_beside_a_working_server_and_tidy_lose_and_splice_nothing(anywhere):
-    anywhere.fill()
-    run = anywhere.start("teaqueue", "run", "--wait", "--stream", "cat").says("Serving")
-    tidier = anywhere.start("sh", "-c", "until [ -e enough ]; do teaqueue tidy; done")
-    loop = 'for round in 1 2 3; do seq -f "$0 $round %g of a line that is not short" 200 | teaqueue add || exit; done'
-    for adder in [anywhere.start("sh", "-c", loop, number) for number in range(20)]:
-        adder.ends(seconds=120)
-    anywhere.teaqueue("wait")
-    (anywhere / "enough").touch()
-    assert "Removed" in tidier.ends().err
-    run.interrupt()
-    expected = [
-        f"{a} {r} {n} of a line that is not short"
-        for a in range(20)
-        for r in (1, 2, 3)
-        for n in range(1, 201)
-    ]
-    assert sorted(anywhere.lines("done.txt")) == sorted(expected)
 
 
 @pytest.mark.parametrize("without", ["", "locks"])

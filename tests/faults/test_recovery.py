@@ -1,12 +1,9 @@
 """Crashes, and what users do to the files around them."""
 
-import shutil
 import signal
-from pathlib import Path
 
 import pytest
 
-from teaqueue import Queue
 from teaqueue.storage.state_folder import FORMAT
 from tests.support.folder import wait_for
 
@@ -137,30 +134,6 @@ def test_a_torn_entry_never_counts_for_a_shorter_line(here):
     assert here.lines("done.txt") == ["file10", "file1"]
 
 
-def test_a_moved_folder_is_the_same_queue_and_a_copy_is_another(here, tmp_path):
-    here.fill("done", "a")
-    here.hold("a")
-    server, client = here.server("--done", "log.txt"), here.client("--host", "localhost", "./worker")
-    here.reaches("started", 2)
-    here.reaches("log.txt", 1)
-    server.crash()
-    shutil.copytree(here.path, tmp_path / "copy")
-    assert here.teaqueue("run", "--port", "0", "cat", cwd=tmp_path / "copy").out == "a\n"
-    here.path = here.path.rename(tmp_path / "moved")
-    here.server()
-    client.says("The server is back")
-    here.release("a")
-    assert here.reaches("log.txt", 2) == here.lines("started") == ["done", "a"]
-
-
-def test_a_copy_of_a_served_folder_does_not_reach_the_original(here, tmp_path):
-    here.fill("a")
-    here.server()
-    shutil.copytree(here.path, tmp_path / "copy")
-    here.teaqueue("cancel", "a", cwd=tmp_path / "copy")
-    assert here.lines() == ["a"]
-
-
 def test_a_damaged_journal_means_a_message_and_repeats_not_losses(here):
     crashed_after(here, "a").crash()
     for name in ("journal", "address", "history.tsv", "format"):
@@ -181,37 +154,3 @@ def test_a_newer_format_is_refused_untouched(here):
     for words in (["run", "cat"], ["status"], ["add", "b"]):
         assert "Upgrade teaqueue" in here.teaqueue(*words, code=2).err
     assert contents() == before
-
-
-def test_a_folder_of_format_1_opens_whole(here):
-    """The fixture was left by a killed server. Never regenerate it: later formats get fixtures of their own."""
-    fixture = Path(__file__).parent / "format_1"
-    shutil.copytree(fixture, here.path, dirs_exist_ok=True)
-    (here / ".teaqueue").mkdir()
-    (here / "state").rename(here / ".teaqueue/queue.txt")
-    Queue(here / "queue.txt").retry("bad with retries")  # In case its backoff has not passed yet.
-    states = {(row["line"], row["state"]) for row in here.objects("list") if not row.get("cron")}
-    assert states == {
-        ("was running", "waiting"),
-        ("old", "waiting"),
-        ("spent", "waiting"),
-        ("caf\udce9", "held"),
-        ("bad with retries", "waiting"),
-        ("bad", "failed"),
-    }
-    status = here.status()
-    assert (status["done"], status["cancelled"], status["paused"]) == (3, 1, True)
-    assert [row["stdout"] for row in here.objects("history", "--output", "finished")] == [
-        "output of finished\n"
-    ]
-    assert here.objects("backup", "restore", "backup.jsonl", "-q", "restored.txt")[0]["count"] == 11
-    here.teaqueue("cancel", "yearly")
-    here.teaqueue("resume")
-    run = here.teaqueue("run", "sh", "-c", 'echo "$(cat) $TEAQUEUE_ATTEMPT"')
-    assert sorted(run.out.splitlines()) == [
-        "bad 1",
-        "bad with retries 2",
-        "old 1",
-        "spent 1",
-        "was running 1",
-    ]

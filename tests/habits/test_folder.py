@@ -157,3 +157,27 @@ def test_another_mount_of_the_folder_meets_the_same_lock(here, mount, half_done,
     here.release("4")
     run.ends()
     assert here.lines("started") == [*EIGHT, "9"]
+
+
+def test_a_moved_folder_is_the_same_queue_and_a_copy_is_another(here, tmp_path):
+    here.fill("done", "a")
+    here.hold("a")
+    server, client = here.server("--done", "log.txt"), here.client("--host", "localhost", "./worker")
+    here.reaches("started", 2)
+    here.reaches("log.txt", 1)
+    server.crash()
+    shutil.copytree(here.path, tmp_path / "copy")
+    assert here.teaqueue("run", "--port", "0", "cat", cwd=tmp_path / "copy").out == "a\n"
+    here.path = here.path.rename(tmp_path / "moved")
+    here.server()
+    client.says("The server is back")
+    here.release("a")
+    assert here.reaches("log.txt", 2) == here.lines("started") == ["done", "a"]
+
+
+def test_a_copy_of_a_served_folder_does_not_reach_the_original(here, tmp_path):
+    here.fill("a")
+    here.server()
+    shutil.copytree(here.path, tmp_path / "copy")
+    here.teaqueue("cancel", "a", cwd=tmp_path / "copy")
+    assert here.lines() == ["a"]

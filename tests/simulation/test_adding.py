@@ -123,23 +123,3 @@ def test_zeros_in_place_of_the_newline_before_an_add_are_removed():
     rig.restart()
     together(rig, *requests)
     assert rig.disk.content(QUEUE) == b"first\nadded\n"
-
-
-def test_a_save_that_lands_in_the_replaced_file_is_carried_over_after_a_long_stop():
-    rig = Rig(b"a\nb\n").start()
-    rig.client().finish()
-    replaced = rig.disk.files[QUEUE]
-    rig.ask("tidy")
-    rig.disk.user_writes(replaced, b"new\nb\n")
-    rig.now += 60
-    rig.restart()
-    assert rig.lines(QUEUE) == [b"b", b"new"]
-
-
-def test_an_id_replaces_its_line_whether_it_is_searched_for_or_looked_up():
-    rig = Rig(b"12 #tq: id=1\nquoted #tq: id='2'\n").start()
-    for line_id, others in ((b"1", 0), (b"2", 50)):
-        for number in range(others):
-            assert rig.ask("add", b"x #tq: id=new%d" % number).fields["added"] == 1
-        assert rig.ask("add", b"y #tq: id=" + line_id).fields["replaced"] == 1
-    assert rig.lines(QUEUE)[:3] == [b"y #tq: id=1", b"y #tq: id=2", b"x #tq: id=new0"]

@@ -71,7 +71,9 @@ def log_before_the_journal(monkeypatch):
 
     def early(recorder):
         if data := join_lines(recorder.ledger.unlogged):
-            recorder.log.append(recorder.ledger.log_end, data, recorder._present(data) or 0, 0)
+            recorder.entries.log.append(
+                recorder.ledger.log_end, data, recorder.entries._present(data) or 0, 0
+            )
         flush(recorder)
 
     monkeypatch.setattr(Recorder, "flush", early)

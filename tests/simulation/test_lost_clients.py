@@ -125,3 +125,11 @@ def test_a_lone_client_is_never_benched():
     while client.running:
         client.finish("failed")
     assert len(rig.starts) == rig.engine.failure_count() == 30
+
+
+def test_retries_of_one_line_bench_nobody():
+    rig = Rig(b"slow\na\n", retries=20, backoff=0).start()
+    _, client = rig.client(), rig.client()
+    for _ in range(15):
+        client.finish("failed")
+    assert client.running

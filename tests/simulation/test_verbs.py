@@ -2,8 +2,6 @@
 
 import pytest
 
-from teaqueue.engine.engine import Engine
-from teaqueue.errors import Busy
 from tests.simulation.rig import DONE, QUEUE, Rig
 
 CRON = b"x #tq: cron='* * * * *' retries=3"
@@ -73,55 +71,11 @@ def test_holding_a_line_that_waits_to_retry_lets_the_queue_drain():
     assert rig.engine.is_drained
 
 
-def test_retries_of_one_line_bench_nobody():
-    rig = Rig(b"slow\na\n", retries=20, backoff=0).start()
-    _, client = rig.client(), rig.client()
-    for _ in range(15):
-        client.finish("failed")
-    assert client.running
-
-
 def test_verbs_without_a_server_keep_the_journal_short():
     rig = Rig()
     for number in range(300):
         rig.ask("add", b"%d" % number)
     assert len(rig.lines("/work/.teaqueue/queue.txt/journal")) < 120 and len(rig.lines(QUEUE)) == 300
-
-
-def test_forget_does_not_keep_trying_a_rewrite_that_cannot_work():
-    rig = Rig(b"".join(b"%d\n" % number for number in range(10_000)), forget=True).start()
-    tries = []
-
-    def refuse(*_):
-        tries.append(rig.now)
-        raise OSError(16, "Device or resource busy")
-
-    rig.disk.exchange = refuse
-    rig.drain(rig.client(10_000))
-    rig.wait(100)
-    assert len(tries) == 2 and sum("--forget" in message for message in rig.messages) == 1
-
-
-def test_a_start_while_an_editor_has_the_file_moved_away_is_worth_trying_again():
-    rig = Rig(b"a\n")
-    rig.disk.user_removes(QUEUE)
-    engine = Engine(rig.world, rig.paths, rig.settings)
-    with pytest.raises(Busy):
-        engine.start_run()
-    rig.save(b"a")
-    engine.start_run()
-    assert engine.counts()["waiting"] == 1
-
-
-def test_a_rewrite_that_gives_the_same_bytes_still_takes_effect():
-    rig = Rig(b"a\n").start()
-    assert rig.ask("front", b"a").fields == {"count": 1}
-    client = rig.client()
-    rig.drain(client)
-    assert rig.ask("add", b"a", front=True).kind == "ok"
-    rig.restart()
-    rig.drain(client)
-    assert rig.lines(DONE) == [b"a", b"a"]
 
 
 @pytest.mark.parametrize("ending", ["stop", "halt"])
@@ -133,3 +87,12 @@ def test_a_server_that_stops_on_the_last_result_knows_that_the_queue_is_drained(
     rig.engine.commit()  # So that the next one is not due yet.
     client.finish("done" if ending == "stop" else "failed")
     assert rig.engine.is_finished and rig.engine.is_drained
+
+
+def test_an_id_replaces_its_line_whether_it_is_searched_for_or_looked_up():
+    rig = Rig(b"12 #tq: id=1\nquoted #tq: id='2'\n").start()
+    for line_id, others in ((b"1", 0), (b"2", 50)):
+        for number in range(others):
+            assert rig.ask("add", b"x #tq: id=new%d" % number).fields["added"] == 1
+        assert rig.ask("add", b"y #tq: id=" + line_id).fields["replaced"] == 1
+    assert rig.lines(QUEUE)[:3] == [b"y #tq: id=1", b"y #tq: id=2", b"x #tq: id=new0"]

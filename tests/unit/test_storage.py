@@ -2,7 +2,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from teaqueue.protocol.frames import Decoder, Message, ProtocolError, encode_message
 from teaqueue.storage import blocks, outputs
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.paths import Paths
@@ -18,27 +17,6 @@ def test_blocks_cover_the_file_and_end_at_line_ends(data):
         assert b"".join(found) == data and all(piece.endswith(b"\n") for piece in found[:-1])
         backwards = list(blocks.blocks_backwards(reader))
         assert [line for run in backwards[::-1] for line in run.split(b"\n")[:-1]] == data.split(b"\n")[:-1]
-
-
-@given(
-    st.lists(st.builds(Message, st.text(), st.dictionaries(st.sampled_from("ab"), st.text()), st.binary())),
-    st.integers(1, 50),
-)
-def test_messages_survive_any_cutting_of_the_stream(messages, size):
-    data, decoder = b"".join(map(encode_message, messages)), Decoder()
-    assert [
-        found for start in range(0, len(data), size) for found in decoder.feed(data[start : start + size])
-    ] == messages
-
-
-@pytest.mark.parametrize(
-    "data",
-    [b"x" * (33 << 20), b'{"type":"add","size":9999999999}\n', b"[]\n", b"GET / HTTP/1.1\n"],
-    ids=range(4),
-)
-def test_a_message_past_a_limit_is_refused_before_it_is_read(data):
-    with pytest.raises(ProtocolError):
-        list(Decoder().feed(data))
 
 
 def test_captured_output_stays_under_its_limit_and_keeps_the_newest(tmp_path, monkeypatch):

@@ -100,10 +100,12 @@ def redo(engine: Engine, request: Redo) -> Count:
     if engine.settings.header:
         raise Refused(
             f"redo would add second copies of rows to {engine.paths.shown}, which is a table. With no server "
-            f"running, delete them from {engine.recorder.log.path}. Or run with another --done."
+            f"running, delete them from {engine.recorder.entries.log.path}. Or run with another --done."
         )
-    engine.recorder.check_log(engine.follower.board_if_any)
-    chosen = (split_options(key) for batch in engine.recorder.whole_log() for key in selection.filter(batch))
+    engine.recorder.entries.check_log(engine.follower.board_if_any)
+    chosen = (
+        split_options(key) for batch in engine.recorder.entries.whole_log() for key in selection.filter(batch)
+    )
     keys = dict.fromkeys(make_key(text, given_id(line_id)) for text, line_id, _ in chosen)
     if keys:
         lines = _as_first_listed(engine, keys) if request.choice.all else list(keys)
@@ -139,9 +141,9 @@ def restore(engine: Engine, request: Restore) -> Count:
     board = engine.settled_board()
     if state == "done":
         engine.ledger.archive(keys := keys_of(lines))
-        engine.recorder.note_done(keys)
+        engine.recorder.entries.note_done(keys)
         engine.recorder.commit(board)
-        engine.recorder.move_checkpoint(board)
+        engine.recorder.entries.move_checkpoint(board)
     elif state == "cancelled":
         engine.cancelled.append(join_lines(lines))
     elif lines:

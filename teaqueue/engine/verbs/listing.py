@@ -39,7 +39,7 @@ def list_lines(engine: Engine, request: ListLines) -> Iterator[ListPage]:
 
 def _runs(engine: Engine, board: Board, sheet: Sheet, state: str) -> Iterator[Run]:
     if state == "done":
-        return ((batch, None) for batch in engine.recorder.whole_log())
+        return ((batch, None) for batch in engine.recorder.entries.whole_log())
     if state == "cancelled":
         return ((unjoin_lines(run), None) for _, run in engine.cancelled.runs())
     if state == "delayed":

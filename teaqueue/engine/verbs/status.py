@@ -39,7 +39,7 @@ def _short(key: bytes) -> str:
 def status(engine: Engine, request: GetStatus) -> Status:
     board_to_report(engine)
     now, outcomes, counts = engine.world.clock(), engine.outcomes, engine.counts()
-    counts |= {"done": engine.recorder.done_count(), "cancelled": engine.cancelled.count()}
+    counts |= {"done": engine.recorder.entries.done_count(), "cancelled": engine.cancelled.count()}
     rate = outcomes.throughput.rate(now)
     left = counts["waiting"] + counts["running"]
     flags = (
@@ -54,7 +54,7 @@ def status(engine: Engine, request: GetStatus) -> Status:
         paused=engine.is_paused,
         settings={
             **engine.settings.offered_values(),
-            "done": engine.world.disk.current(engine.recorder.log.path),
+            "done": engine.world.disk.current(engine.recorder.entries.log.path),
         }
         if engine.is_server
         else {},
@@ -165,7 +165,7 @@ def state(engine: Engine, request: GetState) -> StateReply:
 
 def _is_logged(engine: Engine, key: bytes, log_offset: int) -> bool:
     ledger = engine.ledger
-    entries = engine.recorder.log.entries(
+    entries = engine.recorder.entries.log.entries(
         log_offset if 0 <= log_offset <= ledger.log_end.offset else 0, ledger.log_end.offset
     )
     return key in ledger.unlogged or key in ledger.carried or any(key in batch for batch in entries)

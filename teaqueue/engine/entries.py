@@ -1,0 +1,211 @@
+"""The owner of done.txt: which of its entries count, whatever the user does to the file."""
+
+import itertools
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from teaqueue.core.board import Board
+from teaqueue.core.counting import without
+from teaqueue.core.joined import join_lines
+from teaqueue.core.ledger import Ledger
+from teaqueue.core.marks import DONE
+from teaqueue.core.records import (
+    LOG_FILE,
+    LOG_NAME,
+    SERVED,
+    Place,
+)
+from teaqueue.core.sheet import Stale
+from teaqueue.core.unique import DigestSet
+from teaqueue.engine.log_watch import LogWatch
+from teaqueue.engine.world import World
+from teaqueue.errors import Refused
+from teaqueue.storage.disk import Stamp
+from teaqueue.storage.done_log import DoneLog
+from teaqueue.storage.history import latest_successes
+from teaqueue.storage.paths import Paths
+
+
+class Entries:
+    def __init__(self, world: World, paths: Paths, ledger: Ledger, trim: bool) -> None:
+        self._world = world
+        self._paths = paths
+        self._ledger = ledger
+        self._trim = trim
+        self.log = self._open_log(ledger.note(LOG_NAME) or paths.default_done)
+        self.revision = 0  # Rises with each change that outdates any board.
+        self._watch = LogWatch(world.disk, self.log, ledger)
+        self._log_stamp: Stamp | bool | None = False  # False until the next look.
+        self._logged: DigestSet | None = None
+
+    def _open_log(self, name: str) -> DoneLog:
+        disk, path = self._world.disk, os.path.normpath(os.path.join(self._paths.folder, name))
+        if disk.resolve(path) == disk.resolve(self._paths.queue):
+            raise Refused("--done names the queue itself. Name another file.")
+        return DoneLog(disk, path, self._trim)
+
+    def switch_to(self, path: str) -> None:
+        inside = path.startswith(self._paths.folder + os.sep)
+        name = os.path.relpath(path, self._paths.folder) if inside else path  # So that the folder can move.
+        log = self._open_log(name)
+        log.check_writable()
+        ledger = self._ledger
+        is_same_log = ledger.log_end.offset and log.has(ledger.log_end) and log.has(ledger.checkpoint)
+        with ledger.together():
+            if not (
+                is_same_log and not self.log.size()
+            ):  # Unless it was only renamed, all that it holds counts.
+                ledger.set_checkpoint(mark=Place())
+                ledger.set_log_end(mark=log.end())
+            ledger.set_note(LOG_FILE, None)
+            ledger.set_note(LOG_NAME, name)
+        self.log, self._log_stamp, self._watch = log, False, LogWatch(self._world.disk, log, ledger)
+
+    def _unlogged_bytes(self) -> bytes:
+        return self.log.separator(self._ledger.log_end) + join_lines(self._ledger.unlogged)
+
+    def _present(self, data: bytes) -> int | None:
+        """How much of `data` a commit that was cut off has written, or None if something else is there."""
+        found = self.log.read(self._ledger.log_end.offset, len(data)).rstrip(b"\0")
+        return len(found) if data.startswith(found) else None
+
+    def log_has_moved(self) -> bool:
+        return self._world.disk.stamp(self.log.path) != self._log_stamp
+
+    def check_log(self, board: Board | None) -> None:
+        """Notice what the user has done to done.txt. The board, once there is one, keeps the counts."""
+        ledger, stamp = self._ledger, self._world.disk.stamp(self.log.path)
+        if stamp == self._log_stamp:
+            return
+        self._log_stamp = stamp
+        is_intact = self.log.has(ledger.checkpoint) and self.log.has(ledger.log_end)
+        if is_intact and ledger.unlogged and self._is_cut_off_commit():
+            return
+        if not (is_intact and self.log.size() == ledger.log_end.offset):
+            self._logged = None
+            self.revision += 1
+            with ledger.together():
+                if is_intact:
+                    self._take_growth(stamp, board)
+                else:
+                    self._take_loss(board)
+        self._watch.note_present(stamp)
+
+    def _is_cut_off_commit(self) -> bool:
+        return (
+            self.log.size() > self._ledger.log_end.offset
+            and self._present(self._unlogged_bytes()) is not None
+        )
+
+    def _is_users_own_list(self) -> bool:
+        """Until the first run, done.txt is only what the user has listed as not to run."""
+        ledger = self._ledger
+        return not (ledger.note(SERVED) or ledger.checkpoint.offset or ledger.unlogged)
+
+    def _take_growth(self, stamp: Stamp | None, board: Board | None) -> None:
+        # With no board, a commit may have been cut off, and what it wrote must not count twice.
+        may_count = board is not None or not self._ledger.unlogged
+        if self._is_users_own_list() or (may_count and self._watch.was_appended_to(stamp)):
+            self._ledger.set_log_end(mark=self.log.end())
+        else:
+            counted = [key for batch in self.counting() for key in batch]
+            self._ledger.set_checkpoint(counted, mark=self.log.end(), covers_unlogged=True)
+            self._say_replaced("the entries that it has gained")
+
+    def _take_loss(self, board: Board | None) -> None:
+        ledger = self._ledger
+        if self._is_users_own_list():
+            return ledger.set_log_end(mark=self.log.end())
+        self._watch.note_loss()
+        if board is not None:
+            ledger.set_log_end(mark=self.log.end())
+            self.move_checkpoint(board)
+        elif self.log.has(ledger.checkpoint):
+            ledger.set_checkpoint(self._entries_that_survive(), mark=self.log.end())
+        else:
+            ledger.set_checkpoint(mark=self.log.end())
+
+    def _entries_that_survive(self) -> list[bytes]:
+        """The log was edited with no server there. Of its entries, those count that the history vouches for."""
+        ledger, start = self._ledger, self._ledger.checkpoint.offset
+        found = Counter(key for batch in self.log.entries(start, self.log.size()) for key in batch)
+        size = ledger.log_end.offset - start + len(join_lines(ledger.unlogged)) if found else 0
+        vouched = found & latest_successes(self._world.disk, self._paths, size)
+        if strange := found.total() - vouched.total():
+            self._say_replaced(f"{strange:,} of its entries")
+        return next(without([[*ledger.carried, *vouched.elements()]], ledger.spent))
+
+    def _say_replaced(self, what: str) -> None:
+        self._world.say(
+            "warning",
+            f"{os.path.basename(self.log.path)} was replaced, so no line is skipped for {what}. "
+            "To have a line skipped, append it with >>.",
+        )
+
+    def spend(self, keys: list[bytes], board: Board) -> None:
+        """The user has deleted the copies that these entries paid for."""
+        if len(keys) > 1000 + board.sheet.totals[DONE]:
+            self.move_checkpoint(board)  # That takes less room in the journal.
+        elif keys:
+            self._ledger.spend(keys)
+
+    def move_checkpoint(self, board: Board) -> None:
+        """Make all of done.txt a log, and carry the counts that still matter in the journal."""
+        try:
+            self._ledger.set_checkpoint(
+                board.finished_keys(), mark=self._ledger.log_end, covers_unlogged=True
+            )
+        except Stale:  # Both files changed at once. When in doubt, repeat.
+            self._ledger.set_checkpoint(mark=self._ledger.log_end)
+
+    def counting(self) -> Iterator[list[bytes]]:
+        """The entries that each cancel a copy."""
+        ledger = self._ledger
+        logged = self.log.entries(ledger.checkpoint.offset, ledger.log_end.offset)
+        return without(itertools.chain([list(ledger.carried)], logged, [list(ledger.unlogged)]), ledger.spent)
+
+    def are_any(self) -> bool:
+        ledger = self._ledger
+        return bool(ledger.carried or ledger.unlogged or ledger.log_end.offset > ledger.checkpoint.offset)
+
+    def whole_log(self) -> Iterator[list[bytes]]:
+        return itertools.chain(
+            self.log.entries(0, self._ledger.log_end.offset), [list(self._ledger.unlogged)]
+        )
+
+    def logged(self) -> DigestSet:
+        """Every key in done.txt. Read on first use, since only --unique needs it."""
+        self._logged = self._logged or DigestSet(itertools.chain(self.whole_log(), [self._ledger.carried]))
+        return self._logged
+
+    def note_done(self, keys: Sequence[bytes]) -> None:
+        if self._logged:
+            self._logged.update(keys)
+
+    def done_count(self) -> int:
+        end = self._ledger.log_end
+        if end.entries is None:
+            end = end._replace(entries=sum(map(len, self.log.entries(0, end.offset))))
+            self._ledger.set_log_end(mark=end)
+        return (end.entries or 0) + len(self._ledger.unlogged)
+
+    def outdate_boards(self) -> None:
+        self.revision += 1
+
+    def is_ahead_of_ledger(self) -> bool:
+        return self.log.size() > self._ledger.log_end.offset + len(join_lines(self._ledger.unlogged)) + 1
+
+    def append_unlogged(self) -> None:
+        """The journal must be synced first."""
+        ledger, data = self._ledger, self._unlogged_bytes()
+        end = self.log.append(ledger.log_end, data, self._present(data) or 0, len(ledger.unlogged))
+        ledger.set_log_end(mark=end, logged=len(ledger.unlogged))
+        self._log_stamp = False
+        self._watch.note_present(self._world.disk.stamp(self.log.path))
+
+    def empty_log(self) -> None:
+        """The journal must have a synced checkpoint at the log's end."""
+        self.log.empty()
+        self._ledger.set_checkpoint(mark=self.log.end())
+        self._logged = None

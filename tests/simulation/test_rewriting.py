@@ -1,0 +1,54 @@
+"""Rewrites that meet saves, or cannot be made."""
+
+import pytest
+
+from teaqueue.engine.engine import Engine
+from teaqueue.errors import Busy
+from tests.simulation.rig import DONE, QUEUE, Rig
+
+
+def test_a_save_that_lands_in_the_replaced_file_is_carried_over_after_a_long_stop():
+    rig = Rig(b"a\nb\n").start()
+    rig.client().finish()
+    replaced = rig.disk.files[QUEUE]
+    rig.ask("tidy")
+    rig.disk.user_writes(replaced, b"new\nb\n")
+    rig.now += 60
+    rig.restart()
+    assert rig.lines(QUEUE) == [b"b", b"new"]
+
+
+def test_forget_does_not_keep_trying_a_rewrite_that_cannot_work():
+    rig = Rig(b"".join(b"%d\n" % number for number in range(10_000)), forget=True).start()
+    tries = []
+
+    def refuse(*_):
+        tries.append(rig.now)
+        raise OSError(16, "Device or resource busy")
+
+    rig.disk.exchange = refuse
+    rig.drain(rig.client(10_000))
+    rig.wait(100)
+    assert len(tries) == 2 and sum("--forget" in message for message in rig.messages) == 1
+
+
+def test_a_rewrite_that_gives_the_same_bytes_still_takes_effect():
+    rig = Rig(b"a\n").start()
+    assert rig.ask("front", b"a").fields == {"count": 1}
+    client = rig.client()
+    rig.drain(client)
+    assert rig.ask("add", b"a", front=True).kind == "ok"
+    rig.restart()
+    rig.drain(client)
+    assert rig.lines(DONE) == [b"a", b"a"]
+
+
+def test_a_start_while_an_editor_has_the_file_moved_away_is_worth_trying_again():
+    rig = Rig(b"a\n")
+    rig.disk.user_removes(QUEUE)
+    engine = Engine(rig.world, rig.paths, rig.settings)
+    with pytest.raises(Busy):
+        engine.start_run()
+    rig.save(b"a")
+    engine.start_run()
+    assert engine.counts()["waiting"] == 1

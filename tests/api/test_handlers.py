@@ -281,3 +281,21 @@ def test_a_handler_process_is_left_to_finish_as_it_exits(queue, here):
     queue.add("a")
     assert queue.work(leave_work_for_the_exit, processes=True, exit_when_done=True) == (1, 0)
     assert here.lines("summary") == ["a"]
+
+
+def weight(row):
+    return f"{row['Name']} weighs {row['kg']}"
+
+
+async def weight_later(row):
+    return weight(row)
+
+
+@pytest.mark.parametrize(
+    ("handler", "options"), [(weight, {}), (weight_later, {}), (weight, {"processes": True})]
+)
+def test_a_handler_gets_a_row_as_a_dict_and_a_broken_row_fails(queue, here, handler, options):
+    here.fill("Name,kg", '"tea, green",2', "short")
+    assert queue.work(handler, header=True, exit_when_done=True, **options) == (1, 1)
+    broken, whole = sorted(here.objects("history", "--output"), key=lambda row: row["stdout"])
+    assert whole["stdout"] == "tea, green weighs 2" and "it has 1 field" in broken["stderr"]

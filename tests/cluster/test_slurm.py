@@ -116,3 +116,27 @@ def test_a_server_that_nodes_cannot_reach_is_caught_before_submitting(here, host
     ).out
     assert "--array=1-2 --gres gpu:1 --exclusive gets" in shown and shown.endswith("--jobs=1..1 -- cat -n\n")
     assert cluster("squeue", "-h").out == ""
+
+
+def test_n_is_sbatchs_and_ours_is_written_in_full(here, hosts, cluster):
+    here.fill("name,size", "a,1", "b c,2")
+    server = here.start(*hosts.on(0), "teaqueue-server", "--header", "--public", "--exit-when-done")
+    server.says("Serving")
+    assert "no column" in launch(cluster, hosts, "--jobs", "1", "echo", "{nmae}", code=2).err
+    words = [
+        "--jobs",
+        "1",
+        "-n",
+        "1",
+        "-k",
+        "-j1",
+        "--max-args",
+        "2",
+        "--shell",
+        "./worker <<< x; printf '[%s]' {name} > out",
+    ]
+    shown = launch(cluster, hosts, "--dry-run", *words).out
+    assert "--array=1-1 -n 1 -k gets" in shown and "--max-args=2" in shown
+    launch(cluster, hosts, *words)
+    server.ends()
+    assert (here / "out").read_text() == "[a][b c]"

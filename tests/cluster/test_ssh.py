@@ -147,3 +147,18 @@ def test_the_remote_file_example(here, launch, hosts):
         *hosts.on(0), "teaqueue", "run", *example, env={"PATH": f"{here / 'bin'}:{os.environ['PATH']}"}
     ).ends(1)
     assert [path.read_text() for path in here.path.glob("*.upper*")] == ["CONTENT"] and len(here.lines()) == 1
+
+
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        (['{"k": "a"}', '{"k": "$b"}'], ["-n2", "--json", "--shell", "box1", "--", "echo '{k}' | cat > out"]),
+        (["printf 'a ' > out", "echo '$b' >> out"], ["--shell", "box1"]),
+    ],
+)
+def test_shell_code_and_batches_reach_the_hosts(here, hosts, launch, lines, words):
+    here.fill(*lines)
+    serve(here, hosts)
+    assert "--shell" in launch("--dry-run", *words).ends().out
+    launch("--exit-when-done", *words).ends()
+    assert here.lines("out") == ["a $b"]

@@ -148,3 +148,15 @@ def test_a_failed_comment_names_the_flag_that_skips_it(here):
 
 def test_a_client_refuses_values_that_are_meant_for_run(here):
     assert "teaqueue run" in here.client("echo", ":::", "a").ends(2).err
+
+
+def test_a_client_checks_its_columns_when_it_joins_and_when_the_server_is_back(here):
+    here.fill("name,size", "a,1")
+    server = here.server("--header")
+    assert "It has: name, size" in here.client("echo", "{nmae}").ends(2).err
+    assert here.status()["waiting"] == 1 and not here.objects("history")
+    client = here.client("echo", "{NAME}")
+    here.reaches("done.txt", 1)
+    server.interrupt()
+    here.server("--no-header", "--colsep", "tab")
+    assert "other columns" in client.ends(2).err and client.out == "a\n"

@@ -128,6 +128,12 @@ def test_a_halt_starts_no_further_half(here, worker):
     assert here.lines("batches") == ["bad a b c", "bad a", "bad"]
 
 
+def test_a_broken_row_fails_without_its_batch(here):
+    here.fill("a,1", "b,2", "short", "c,3")
+    assert here.teaqueue("run", "--colsep", ",", "-n4", "echo", "{2}", code=1).out.split() == list("123")
+    assert here.lines() == ["short"]
+
+
 def test_a_dry_run_shows_the_batches(here):
     here.fill(*"abc")
     assert here.teaqueue("run", "--dry-run", "-n2", "rm", "{}").out == "rm a b\nrm c\n"

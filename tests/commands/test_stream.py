@@ -250,3 +250,9 @@ def test_each_copy_of_a_line_gets_its_own_answer(here):
     here.fill(*lines)
     here.teaqueue("run", "--stream", "cat")
     assert sorted(here.lines("done.txt")) == sorted(lines)
+
+
+def test_a_broken_row_fails_and_never_reaches_the_worker(here):
+    here.fill("a,b", "short", "1,2", "1,2,3", "3,4")
+    here.teaqueue("run", "--header", "--stream", "tee", "-a", "read", code=1)
+    assert here.lines("read") == here.lines("done.txt") == ["1,2", "3,4"] and here.status()["failed"] == 2

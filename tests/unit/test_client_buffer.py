@@ -64,6 +64,20 @@ def test_quick_neighbours_share_a_row_and_results_come_in_the_order_that_they_en
     assert not buffer.has_results
 
 
+def test_a_batch_from_several_leases_is_collected_whole_and_its_output_is_the_first_lines():
+    jobs = jobs_of("x", 2) + jobs_of("y", 1)
+    buffer = buffer_with(jobs)
+    buffer.finish_many(buffer.take_batch(0, 3, is_exact=True), 1.0, 0.5, b"out")
+    results = buffer.collect()
+    assert rows(results) == [("x", 0, 2, "done"), ("y", 0, 1, "done")]
+    assert [result.stdout for result in results] == [b"out", b""]
+
+
+def test_a_slot_that_may_choose_its_batch_leaves_the_others_their_share():
+    buffer = buffer_with(jobs_of("x", 9), slots=3)
+    assert [len(buffer.take_batch(slot, 100, is_exact=False)) for slot in range(3)] == [3, 3, 3]
+
+
 def test_no_job_starts_between_a_failure_that_may_halt_and_its_ack():
     jobs = jobs_of("x", 3, may_halt=True)
     buffer = buffer_with(jobs, slots=2)

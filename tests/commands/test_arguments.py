@@ -132,6 +132,8 @@ def test_runs_that_leave_stdin_unread_are_named_in_the_summary(here):
         "2 runs exited without reading stdin" in (run := here.teaqueue("run", "--quiet", "echo", "a b")).err
     )
     assert "echo 'a b' {}" in run.err
+    here.fill(*range(110), "x" * 100_000)
+    assert "100 or more runs" in here.teaqueue("run", "true").err
     here.fill("a")
     assert "without reading" not in here.teaqueue("run", "cat").err
     here.fill("a")

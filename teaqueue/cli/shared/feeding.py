@@ -7,7 +7,7 @@ import click
 
 from teaqueue.api.options import ProgramOptions
 from teaqueue.client.feeding.feeder import Feeder
-from teaqueue.client.feeding.plan import Plan, Tally
+from teaqueue.client.feeding.plan import MOST_UNREAD_RUNS, Plan, Tally
 from teaqueue.client.processes.command import Command, Style
 from teaqueue.client.processes.runner import ProcessRunner
 from teaqueue.client.processes.slot import ProcessSlot, WorkerOptions
@@ -54,10 +54,11 @@ def served_layout(target: Target) -> Layout | None:
 
 def advise(tally: Tally, command: Command, say: Say, has_own_server: bool) -> None:
     """At the end: about habits that look like success, or like the fault of a line."""
-    if tally.unread_runs:
+    if count := tally.unread_runs:
+        runs = plural(count, "run") if count < MOST_UNREAD_RUNS else f"{MOST_UNREAD_RUNS} or more runs"
         say(
             "warning",
-            f"{plural(tally.unread_runs, 'run')} exited without reading stdin, which is where the line was. "
+            f"{runs} exited without reading stdin, which is where the line was. "
             f"To pass it as an argument, make the worker: {printable(command.with_placeholder)}",
         )
     if tally.has_failed_comment:

@@ -71,9 +71,10 @@ class Arguments(Recipe):
         return [words[place] for place in hosts_from_line(marked)]
 
     def for_lines(self, lines: Sequence[bytes], slot: int) -> Invocation:
-        columns, arguments = self._values.of(lines, slot), list[bytes]()
+        columns = self._values.of(lines, slot)
+        arguments: list[bytes] = []
         for word in self._words:
-            arguments += word.filled(columns)
+            arguments += word.filled(columns) if word.placeholders else word.texts
         if self._appended:
             rows = zip(*[columns[each] for each in self._appended], strict=True)
             arguments += [value for row in rows for value in row]

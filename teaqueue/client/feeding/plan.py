@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from teaqueue.net.finding import Target
 
+MOST_UNREAD_RUNS = 100  # No more are counted, since looking slows a quick worker by a tenth.
+
 
 @dataclass(frozen=True)
 class Plan:

@@ -1,15 +1,20 @@
 """Where a client's queue is now. Once it has been found in a folder, the client stays with that folder."""
 
 import os
+import time
 
 from teaqueue.net.finding import Target
 from teaqueue.storage.anchor import Anchor
 from teaqueue.storage.paths import Paths
 
+# A look for each run would slow quick lines, and a worker takes about this long to use the name anyway.
+_FRESH_SECONDS = 0.005
+
 
 class Whereabouts:
     def __init__(self, target: Target) -> None:
         self._is_found = False
+        self._look_again_at = 0.0
         self._hold(target)
 
     def _hold(self, target: Target) -> None:
@@ -34,10 +39,14 @@ class Whereabouts:
         return self._target.or_default()
 
     def variable(self) -> tuple[str, str]:
-        """The one that tells a worker. It is asked for each run."""
-        if anchor := self._anchor:
-            return "TEAQUEUE_QUEUE", self._queue_file(anchor)
-        return "TEAQUEUE_HOST", self._target.host or ""
+        """The one that tells a worker. It is asked for each run, from any thread."""
+        if (now := time.monotonic()) >= self._look_again_at:
+            if anchor := self._anchor:
+                self._variable = "TEAQUEUE_QUEUE", self._queue_file(anchor)
+            else:
+                self._variable = "TEAQUEUE_HOST", self._target.host or ""
+            self._look_again_at = now + _FRESH_SECONDS
+        return self._variable
 
     def _queue_file(self, anchor: Anchor) -> str:
         return os.path.join(anchor.locate() or self._paths.folder, self._paths.name)

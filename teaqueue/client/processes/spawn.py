@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 
 from teaqueue.client.commands.recipe import BadLine, Invocation
+from teaqueue.client.feeding.plan import MOST_UNREAD_RUNS
 from teaqueue.client.jobs import Detail, Job
 from teaqueue.client.outcome import SUCCESS
 from teaqueue.client.processes.feed import Feed
@@ -25,6 +26,7 @@ _GATHER_SECONDS = 0.002
 class SpawnSlot(ProcessSlot):
     _holds_stdout = False
     _has_failed_unread = False  # A line has failed while nobody read our output.
+    _reads_stdin = False  # A run has, so one that does not has its reasons.
     _has_judged_worker = False  # As to whether it wants an argument in place of stdin.
 
     def work(self) -> None:
@@ -82,14 +84,17 @@ class SpawnSlot(ProcessSlot):
     def _run_fed(
         self, jobs: Sequence[Job], data: bytes, invocation: Invocation, detail: Detail, deadline: float | None
     ) -> tuple[bool, bool]:
-        """Returns whether it ran out of time, and whether it read none of its stdin."""
+        """Returns whether it ran out of time, and whether it is known to have read none of its stdin."""
+        is_watched = not self._reads_stdin and self.buffer.unread_runs < MOST_UNREAD_RUNS
         feed = Feed(data)
         try:
             process = self.start(jobs, invocation, detail, [feed.read_end, *self._outputs])
-            timed_out, is_unread = self._attend(process, feed, deadline), feed.is_unread()
+            if not is_watched:
+                feed.let_go()
+            timed_out, is_unread = self._attend(process, feed, deadline), is_watched and feed.is_unread()
         finally:
             feed.close()
-        self._has_judged_worker |= not is_unread
+        self._reads_stdin |= is_watched and not is_unread
         return timed_out, is_unread
 
     def _note_unread(self, jobs: Sequence[Job]) -> None:

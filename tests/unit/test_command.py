@@ -99,7 +99,7 @@ def test_values_are_appended_unless_a_placeholder_says_where():
     assert arguments("x {2} -v", "a\tc", layout=SWEEP) == ["c", "-v"]
     assert arguments("x {.} '<{}>'", "a.1\tc.2", layout=SWEEP) == ["a", "c", "<a.1 c.2>"]
     with pytest.raises(Refused, match="inside code"):
-        recipe("sh -c", SWEEP)
+        recipe("ssh", SWEEP)
 
 
 def test_json_keys_keep_numbers_as_they_are_written():

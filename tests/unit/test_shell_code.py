@@ -58,6 +58,8 @@ EVALUATIONS = [
     "declare -a a=@",
     "n=@; echo ${!n}",
     "RANDOM=@",
+    "n=@; a=(1); unset 'a[n]'",
+    "n=@; trap 'echo $((n))' EXIT",
     "printf @ x",
     "x=@; [ $x ]",
     "echo >&@",
@@ -146,11 +148,13 @@ def test_numbers_and_the_slot_work_in_arithmetic():
     "code",
     [
         "eval echo {}",
+        "f={}; eval 'eval $f'",
         'f={}; eval "echo $f"',
         "nice bash -c 'echo {}'",
         'ssh box "ls $(dirname {})"',
         "trap 'rm {}' EXIT",
         "echo {} | sh",
+        "source <(echo {})",
         "cat <<EOF | bash\necho {}\nEOF",
         "python3 - <<'EOF'\nprint('{}')\nEOF",
         "ssh box <<< {}",
@@ -205,6 +209,9 @@ def test_values_are_appended_to_code_without_a_placeholder():
     sweep = Layout("\t", width=2, appends=True)
     for code in ("printf [%s]\n", "printf [%s] {}"):
         assert run(code, b"a b\t$c", layout=sweep).stdout == b"[a b][$c]"
+        assert run(code, b"a\t1", b"b\t2", layout=sweep, max_args=2).stdout == b"[a][1][b][2]"
+    with pytest.raises(Refused, match="inside code for ssh"):
+        Command(["ssh"], Style(shell=True)).recipe(sweep)
 
 
 @settings(max_examples=20_000 if LONG else 500)

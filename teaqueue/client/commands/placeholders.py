@@ -29,6 +29,9 @@ class Placeholder(NamedTuple):
     suffix: str  # Which part of it. SLOT stands for no part of the line at all.
 
 
+WHOLE = Placeholder(None, "")
+
+
 class Found(NamedTuple):
     start: int
     end: int
@@ -39,15 +42,10 @@ def has_line(found: Sequence[Sequence[Found]]) -> bool:
     return any(each.placeholder.suffix != SLOT for word in found for each in word)
 
 
-def appended_columns(layout: Layout | None) -> list[Placeholder]:
-    """One for each `:::`."""
-    return [Placeholder(index, "") for index in range(layout.width or 1)] if layout and layout.appends else []
-
-
 def spread(placeholder: Placeholder, layout: Layout | None) -> list[Placeholder]:
     """What a word that is only this stands for. After several `:::`, {} is an argument for each."""
-    if placeholder.field is None and placeholder.suffix != SLOT and (columns := appended_columns(layout)):
-        return [column._replace(suffix=placeholder.suffix) for column in columns]
+    if layout and layout.appends and placeholder.field is None and placeholder.suffix != SLOT:
+        return [Placeholder(index, placeholder.suffix) for index in range(layout.width or 1)]
     return [placeholder]
 
 

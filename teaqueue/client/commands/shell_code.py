@@ -4,10 +4,10 @@ import functools
 import os
 from collections.abc import Sequence
 
-from teaqueue.client.commands.placeholders import SLOT, Found, appended_columns, spread
+from teaqueue.client.commands.placeholders import SLOT, WHOLE, Found, spread
 from teaqueue.client.commands.recipe import Invocation, Recipe
 from teaqueue.client.commands.shell_safety import Safety, arguments_of, assignments_of
-from teaqueue.client.commands.shell_syntax import BARE, Hole, Script, Word
+from teaqueue.client.commands.shell_syntax import Hole, Script, Word
 from teaqueue.client.commands.values import Values
 from teaqueue.client.commands.whole_lines import BASH
 from teaqueue.core.columns import PLAIN, Layout
@@ -33,18 +33,17 @@ class ShellCode(Recipe):
         batches: bool,
     ) -> None:
         script = Script(code, found)
-        if not any(map(_has_line, script.holes)) and (columns := appended_columns(layout)):
-            code, found = code.rstrip(), list(found)
-            for column in columns:
-                code += " {}"
-                found.append(Found(len(code) - 2, len(code), column))
-            script = Script(code, found)
+        if layout and layout.appends and not any(map(_has_line, script.holes)):
+            code = code.rstrip() + " {}"
+            script = Script(code, [*found, Found(len(code) - 2, len(code), WHOLE)])
         self.uses_stdin = not any(map(_has_line, script.holes))
         self._bash = bash
         self._code = code
         self._layout = layout
         self._holes = script.holes
-        self._safety = None if self.uses_stdin else Safety(script)
+        self._safety = (
+            None if self.uses_stdin else Safety(script, lambda placeholder: len(spread(placeholder, layout)))
+        )
         self._arguments = _arguments_with_a_line(script)
         placeholders = [hole.placeholder for hole in script.holes if hole.placeholder]
         placeholders += [each for placeholder in placeholders for each in spread(placeholder, layout)]
@@ -96,13 +95,13 @@ class ShellCode(Recipe):
         return os.fsencode("".join([*pieces, self._filled(at, len(self._code), 0, count)]))
 
     def _repeated(self, word: Word, count: int) -> str:
-        hole = word.holes[0]
-        if hole.placeholder and (hole.start, hole.end, hole.form) == (word.start, word.end, BARE):
+        if placeholder := word.sole_placeholder:
             starts = [
-                count * self._values.placeholders.index(each)
-                for each in spread(hole.placeholder, self._layout)
+                count * self._values.placeholders.index(each) for each in spread(placeholder, self._layout)
             ]
-            return " ".join(f'"${{teaqueue[@]:{start}:{count}}}"' for start in starts)
+            if len(starts) == 1:
+                return f'"${{teaqueue[@]:{starts[0]}:{count}}}"'
+            return " ".join(f'"${{teaqueue[{start + line}]}}"' for line in range(count) for start in starts)
         return " ".join(self._filled(word.start, word.end, line, count) for line in range(count))
 
     def _filled(self, start: int, end: int, line: int, count: int) -> str:

@@ -5,14 +5,15 @@ reach arithmetic or a variable's name by some other way, it must have nothing th
 value a[$(cmd)] runs cmd there.
 """
 
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from teaqueue.client.commands import code_check
 from teaqueue.client.commands.code_check import LINE
 from teaqueue.client.commands.placeholders import Placeholder
 from teaqueue.client.commands.recipe import BadLine
-from teaqueue.client.commands.shell_syntax import OTHER_VALUE, VARIABLE, Script, SimpleCommand, Word
+from teaqueue.client.commands.shell_syntax import OTHER_VALUE, PIPE, VARIABLE, Script, SimpleCommand, Word
 from teaqueue.client.commands.values import Columns
 from teaqueue.errors import Refused
 
@@ -46,13 +47,17 @@ def assignments_of(command: SimpleCommand) -> list[Word]:
 class Safety:
     """Making one raises Refused if the code cannot be made safe."""
 
-    def __init__(self, script: Script) -> None:
+    def __init__(self, script: Script, words_for: Callable[[Placeholder], int]) -> None:
+        """`words_for`: how many arguments a placeholder becomes, if it is a whole word."""
+        self._words_for = words_for
         self._numbers: set[Placeholder] = set()
         self._hosts: set[Placeholder] = set()
         self._evaluates = False
         self._carriers = {"@", "*", "_", "BASH_REMATCH", *map(str, range(1, 10))}  # They may hold the line.
+        self._named_carriers: set[str] = set()
         while fresh := set(self._assigned_the_line(script)) - self._carriers:
             self._carriers |= fresh
+            self._named_carriers |= fresh
         for word in script.numbers:
             self._note_number(word)
         subscripts = [word for word in script.list_items if word.text.startswith("[")]
@@ -63,7 +68,8 @@ class Safety:
             raise code_check.line_as_code("${...@P}")
         for command in script.commands:
             self._judge_assignments(command)
-            if arguments := arguments_of(command):
+            self._judge_mentions(command)
+            if arguments := [each for word in arguments_of(command) for each in self._spread(word)]:
                 self._judge_program(arguments, command)
                 self._judge_built_in(arguments)
 
@@ -88,6 +94,10 @@ class Safety:
         return re.sub(
             VARIABLE % "(.*?)", lambda name: LINE if name[1] in self._carriers else OTHER_VALUE, word.text
         )
+
+    def _spread(self, word: Word) -> list[Word]:
+        placeholder = word.sole_placeholder
+        return [word] * (self._words_for(placeholder) if placeholder else 1)
 
     def _has_line(self, words: Sequence[Word]) -> bool:
         return any(LINE in self._text(word) for word in words)
@@ -125,6 +135,13 @@ class Safety:
                 raise code_check.line_as_code(name)
             self._evaluates |= name in _VARIABLES_OF_NUMBERS or not re.fullmatch(r"[][0-9]*", subscript)
 
+    def _judge_mentions(self, command: SimpleCommand) -> None:
+        """Of a variable with the line, in text that bash may read later, as in unset 'a[name]'."""
+        for name, word in itertools.product(map(re.escape, self._named_carriers), command.words):
+            self._evaluates |= bool(re.search(rf"(?s)(?:[\w$]\[|\(\().*\b{name}\b", word.text))
+            if command.starts_with("eval") and re.search(rf"\$\{{?{name}\b", word.text):
+                raise code_check.line_as_code("eval")
+
     def _judge_program(self, arguments: list[Word], command: SimpleCommand) -> None:
         texts = list(map(self._text, arguments))
         if LINE in texts[0] and ("/" not in texts[0] or arguments[0].is_split):
@@ -133,7 +150,9 @@ class Safety:
                 "no worker. To run the program that it names, write ./{} or env {}."
             )
         code_check.refuse_line_as_code(texts)
-        if self._is_fed_the_line(command) and (reader := code_check.reader_of_code(texts)):
+        piped = [text.startswith(PIPE) and LINE in text for text in texts]  # As in source <(echo {}).
+        inputs = ["/dev/stdin" if is_piped else text for text, is_piped in zip(texts, piped, strict=True)]
+        if (any(piped) or self._is_fed_the_line(command)) and (reader := code_check.reader_of_code(inputs)):
             raise code_check.line_as_code(reader)
         for place in code_check.hosts_from_line(texts):
             self._hosts.update(hole.placeholder for hole in arguments[place].holes[:1] if hole.placeholder)

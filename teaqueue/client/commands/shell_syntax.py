@@ -14,6 +14,7 @@ from teaqueue.errors import Refused
 
 VARIABLE = "\1%s\2"  # Marks a variable's value in the text of a word.
 OTHER_VALUE = "$"  # Marks any other expansion.
+PIPE = "/dev/fd/"  # Starts the name that <(...) stands for.
 BARE = '"%s"'
 
 _END_OF_DOCUMENT = "TEAQUEUE_END_OF_DOCUMENT"
@@ -58,6 +59,12 @@ class Word:
     text: str = ""  # Without its quotes, and with marks for what is not known yet.
     holes: list[Hole] = field(default_factory=list)  # Not those of a command inside it.
     is_split: bool = False  # It has an expansion outside quotes.
+
+    @property
+    def sole_placeholder(self) -> Placeholder | None:
+        """The one that is all of this word, with no quotes."""
+        is_sole = self.holes and (self.holes[0].start, self.holes[0].end) == (self.start, self.end)
+        return self.holes[0].placeholder if is_sole and self.holes[0].form == BARE else None
 
 
 @dataclass
@@ -219,6 +226,7 @@ class Script:
         word = Word(self._at)
         while self._has_more():
             if self._take("<(") or self._take(">("):
+                word.text += PIPE
                 self._read_substitution(word)
             elif (
                 self._code[self._at] == "(" and self._at > word.start and self._code[self._at - 1] in "=?*+@!"

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from teaqueue.client.commands.placeholders import Placeholder
+from teaqueue.client.commands.placeholders import WHOLE
 from teaqueue.client.commands.recipe import BadLine, Invocation, Recipe
 from teaqueue.client.commands.values import Values
 from teaqueue.client.processes.lookup import find_program
@@ -16,7 +16,6 @@ from teaqueue.errors import Refused
 # Without --norc, a bash that sshd has started reads ~/.bashrc.
 BASH = [b"bash", b"--norc", b"-e", b"-o", b"pipefail", b"-c", b"--"]
 
-_WHOLE = Placeholder(None, "")
 _QUOTED = r"""(?s)'[^']*'|"(?:[^"\\]|\\.)*"|\\."""
 _OPERATOR = r"&&|[|<>]|(?:;|(?<!\S)&)(?!\S)"
 
@@ -26,10 +25,10 @@ class _WholeLines(Recipe):
         self.has_own_program = bool(program)
         self._program = program
         self._words = [os.fsencode(word) for word in words]
-        self._values = Values([_WHOLE], layout, as_json=False)
+        self._values = Values([WHOLE], layout, as_json=False)
 
     def _text(self, lines: Sequence[bytes]) -> bytes:
-        (text,) = self._values.of(lines, 0)[_WHOLE]
+        (text,) = self._values.of(lines, 0)[WHOLE]
         return text
 
 

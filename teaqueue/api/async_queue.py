@@ -19,12 +19,12 @@ from teaqueue.api.events import EventDict, Events
 from teaqueue.api.item import FINAL_STATES, UNFINISHED, Item
 from teaqueue.api.options import WorkOptions
 from teaqueue.api.queue import Queue
-from teaqueue.api.shortage import explaining_shortages
 from teaqueue.api.station import Assignment
 from teaqueue.api.totals import Counts
 from teaqueue.api.waiting import Pacing, until_drained
 from teaqueue.api.working import Work
 from teaqueue.client.handlers.calling import Handler
+from teaqueue.client.shortage import explaining_shortages
 from teaqueue.core.declaring import method_takes
 from teaqueue.core.kinds import Duration, seconds_of
 from teaqueue.errors import Say, TimedOut, say_nothing

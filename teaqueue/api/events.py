@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 from typing import Any, Self
 
 from teaqueue.api.caller import Caller, checked
-from teaqueue.api.shortage import explaining_shortages
+from teaqueue.client.shortage import explaining_shortages
 from teaqueue.core.joined import unjoin_lines
 from teaqueue.core.lines import describe
 from teaqueue.core.values import format_time

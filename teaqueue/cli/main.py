@@ -10,10 +10,10 @@ from typing import Any, NoReturn
 
 import click
 
-from teaqueue.api.shortage import shortage_behind
 from teaqueue.cli.shared import exit_codes
 from teaqueue.cli.shared.flags import version_option
 from teaqueue.cli.shared.output import tell
+from teaqueue.client.shortage import shortage_behind
 from teaqueue.errors import TeaqueueError, explain
 
 # Each verb's module. One that has several verbs names its commands after them.

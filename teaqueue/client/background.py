@@ -1,23 +1,14 @@
 """Threads on a host that may be short of processes or memory: none fails, or fails to start, unnoticed."""
 
-import errno
+import _thread
+import contextlib
 import threading
 from collections.abc import Callable
 
+from teaqueue.client.shortage import NO_THREAD
 from teaqueue.errors import Refused
 
-_ADVICE = "Lower -j, or raise the limit on processes (ulimit -u) or memory (ulimit -v)."
 _START_SECONDS = 10
-
-
-class _Started(threading.Event):
-    """Thread.start waits on such an event, for ever if the thread has no memory for its first call."""
-
-    def wait(self, timeout: float | None = None) -> bool:
-        for _ in range(10 * _START_SECONDS):  # In steps, so that time spent suspended does not count.
-            if super().wait(0.1):
-                return True
-        raise MemoryError
 
 
 def start_thread(
@@ -33,16 +24,21 @@ def start_thread(
         else:
             on_end(None)
 
-    try:
-        thread = threading.Thread(target=run, name=f"teaqueue {name}", daemon=True)
-        vars(thread)["_started"] = _Started()
-        thread.start()
-    except (RuntimeError, MemoryError):
-        raise Refused(f"cannot start a thread on this host. {_ADVICE}") from None
+    with contextlib.suppress(RuntimeError, MemoryError):
+        if _starts(threading.Thread(target=run, name=f"teaqueue {name}", daemon=True)):
+            return
+    raise Refused(NO_THREAD)
 
 
-def shortage(error: OSError) -> Refused | None:
-    """The refusal for a process that did not start, if the cause is the host's limits and not the program."""
-    if error.errno in (errno.EAGAIN, errno.ENOMEM):
-        return Refused(f"cannot start a process on this host ({error.strerror}). {_ADVICE}")
-    return None
+def _starts(thread: threading.Thread) -> bool:
+    """Thread.start waits for ever if the thread has no memory for its first call, so a bare thread calls it."""
+    has_tried = threading.Event()
+
+    def try_to_start() -> None:
+        with contextlib.suppress(RuntimeError, MemoryError):
+            thread.start()
+        has_tried.set()
+
+    _thread.start_new_thread(try_to_start, ())
+    # In steps, so that time spent suspended does not count.
+    return any(has_tried.wait(0.1) for _ in range(10 * _START_SECONDS)) and thread.ident is not None

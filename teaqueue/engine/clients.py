@@ -132,7 +132,7 @@ class Clients:
         has_others = any(other != client_id and not self.is_benched(other) for other in self._connected)
         offered = self._bench.failed(client_id, copy, has_others, now)
         if offered and not was_benched:
-            client.peer.send(Recall().to_message())
+            client.peer.send(Recall().frame())
             self._world.say(
                 "warning",
                 f"{client.host} has failed {STREAK} lines in a row, so it gets no more for now, "
@@ -157,19 +157,19 @@ class Clients:
 
     def acknowledge(self) -> None:
         for peer, number in self._unacknowledged.items():
-            peer.send(Ack(number).to_message())
+            peer.send(Ack(number).frame())
         self._unacknowledged.clear()
         self._is_one_held_up = False
 
     def recall(self) -> None:
         """Ask for the lines that were fetched ahead and have not started."""
         for client in self._connected.values():
-            client.peer.send(Recall().to_message())
+            client.peer.send(Recall().frame())
 
     def tell_to_stop(self, client_id: str, lease_id: str, indexes: list[int]) -> None:
         if client := self._connected.get(client_id):
-            client.peer.send(StopRuns(lease_id, indexes).to_message())
+            client.peer.send(StopRuns(lease_id, indexes).frame())
 
     def tell_drained(self, failed: int) -> None:
         while self._not_told_drained:
-            self._not_told_drained.pop().peer.send(Drained(failed).to_message())
+            self._not_told_drained.pop().peer.send(Drained(failed).frame())

@@ -135,7 +135,7 @@ class Dispatcher:
             message = LeaseMessage(
                 sent.id, batch.texts, settings.timeout, batch.details, bool(settings.halt_after)
             )
-            client.peer.send(message.to_message())
+            client.peer.send(message.frame())
             self._outcomes.started(sent, now)
         return bool(leases)
 

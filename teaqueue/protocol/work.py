@@ -1,15 +1,13 @@
-"""The messages of a working client and its server. docs/protocol.md is the reference.
-
-Each is a class. `to_message` makes its frame, and `read` checks a frame and raises ProtocolError.
-Those without fields are empty tuples, so tell them apart by class, never by truth or equality.
-"""
+"""The messages of a working client and its server. docs/protocol.md is the reference."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self, get_args
 
 from teaqueue.core.joined import join_lines
 from teaqueue.protocol.frames import Message, ProtocolError
+from teaqueue.protocol.replies import Error
+from teaqueue.protocol.typed import Typed
 
 OUTCOMES = ("done", "failed", "timeout", "interrupted", "returned")
 FAILURES = ("failed", "timeout")
@@ -40,55 +38,54 @@ class Result(NamedTuple):
     stderr: bytes = b""
 
 
-class Join(NamedTuple):
+class Join(Typed):
+    _kind = "join"
     client: str
     host: str
     slots: int
-    holding: dict[str, list[int]]  # The lines that the client still has, as indexes for each lease.
-
-    def to_message(self) -> Message:
-        return Message("join", self._asdict())
+    # The lines that the client still has, as indexes for each lease.
+    holding: dict[str, list[int]] = {}  # noqa: RUF012 (never changed)
 
     @classmethod
-    def read(cls, message: Message) -> "Join":
-        host, client = message.need("host", str), message.need("client", str)
-        return cls(client, host, message.need("slots", int), read_holdings(message))
+    def read(cls, message: Message) -> Self:
+        if not all(map(_are_indexes, (join := super().read(message)).holding.values())):
+            raise ProtocolError("a join has a malformed holding.")
+        return join
 
 
-class Report(NamedTuple):
+class Report(Typed):
+    _kind = "report"
     number: int
     results: Sequence[Result]
     window: int = 0  # How many lines the client wants to hold.
     slots: int = 0  # 0 leaves the number as it was.
 
-    def to_message(self) -> Message:
+    def frame(self) -> Message:
         rows = [(*result[:7], len(result.stdout), len(result.stderr)) for result in self.results]
         body = b"".join([output for result in self.results for output in (result.stdout, result.stderr)])
         fields = {"number": self.number, "window": self.window, "slots": self.slots, "results": rows}
-        return Message("report", fields, body)
+        return Message(self._kind, fields, body)
 
     @classmethod
-    def read(cls, message: Message) -> "Report":
-        results, window = read_results(message), message.need("window", int)
+    def read(cls, message: Message) -> Self:
+        results, window = _read_results(message), message.need("window", int)
         return cls(message.need("number", int), results, window, message.maybe("slots", int) or 0)
 
 
-class Bye(NamedTuple):
-    def to_message(self) -> Message:
-        return Message("bye")
+class Bye(Typed):
+    _kind = "bye"
 
 
-class Ping(NamedTuple):
-    def to_message(self) -> Message:
-        return Message("ping")
+class Ping(Typed):
+    _kind = "ping"
 
 
-class Pong(NamedTuple):
-    def to_message(self) -> Message:
-        return Message("pong")
+class Pong(Typed):
+    _kind = "pong"
 
 
-class LeaseMessage(NamedTuple):
+class LeaseMessage(Typed):
+    _kind = "lease"
     lease: str
     texts: Sequence[bytes]
     timeout: float | None = None  # For the lines that have none of their own.
@@ -96,14 +93,14 @@ class LeaseMessage(NamedTuple):
     details: Mapping[int, Mapping[str, Any]] = {}
     may_halt: bool = False  # A failure may halt the queue, so no line starts until its ack.
 
-    def to_message(self) -> Message:
+    def frame(self) -> Message:
         fields = {"lease": self.lease, "timeout": self.timeout, "details": self.details}
         return Message(
-            "lease", fields | {"may_halt": True} if self.may_halt else fields, join_lines(self.texts)
+            self._kind, fields | {"may_halt": True} if self.may_halt else fields, join_lines(self.texts)
         )
 
     @classmethod
-    def read(cls, message: Message) -> "LeaseMessage":
+    def read(cls, message: Message) -> Self:
         if not isinstance(timeout := message.fields.get("timeout"), _SECONDS):
             raise ProtocolError("a lease has a malformed timeout.")
         details = _read_details(message.maybe("details", dict) or {})
@@ -111,107 +108,53 @@ class LeaseMessage(NamedTuple):
         return cls(message.need("lease", str), message.lines(), timeout, details, may_halt)
 
 
-class Ack(NamedTuple):
+class Ack(Typed):
+    _kind = "ack"
     number: int  # The results of every report up to this one are on disk.
 
-    def to_message(self) -> Message:
-        return Message("ack", self._asdict())
 
-    @classmethod
-    def read(cls, message: Message) -> "Ack":
-        return cls(message.need("number", int))
-
-
-class StopRuns(NamedTuple):
+class StopRuns(Typed):
     """The server's `stop`. The request of that name goes the other way, and stops the server."""
 
+    _kind = "stop"
     lease: str
     indexes: list[int]
 
-    def to_message(self) -> Message:
-        return Message("stop", self._asdict())
-
     @classmethod
-    def read(cls, message: Message) -> "StopRuns":
-        if not _are_indexes(indexes := message.need("indexes", list)):
+    def read(cls, message: Message) -> Self:
+        if not _are_indexes((stop := super().read(message)).indexes):
             raise ProtocolError("a stop has malformed indexes.")
-        return cls(message.need("lease", str), indexes)
+        return stop
 
 
-class Recall(NamedTuple):
-    def to_message(self) -> Message:
-        return Message("recall")
+class Recall(Typed):
+    _kind = "recall"
 
 
-class Drained(NamedTuple):
+class Drained(Typed):
+    _kind = "drained"
     failed: int
 
-    def to_message(self) -> Message:
-        return Message("drained", self._asdict())
 
-    @classmethod
-    def read(cls, message: Message) -> "Drained":
-        return cls(message.need("failed", int))
-
-
-class Closing(NamedTuple):
+class Closing(Typed):
+    _kind = "closing"
     failed: int | None = None  # A number only if the run is over.
     drained: bool = False  # A run that is over and not drained has halted.
 
-    def to_message(self) -> Message:
-        return Message("closing", {} if self.failed is None else self._asdict())
-
-    @classmethod
-    def read(cls, message: Message) -> "Closing":
-        return cls(message.maybe("failed", int), bool(message.maybe("drained", bool)))
+    def frame(self) -> Message:
+        return Message(self._kind) if self.failed is None else super().frame()
 
 
-class Refusal(NamedTuple):
-    """The server's `error`."""
-
-    reason: str
-
-    @classmethod
-    def read(cls, message: Message) -> "Refusal":
-        return cls(message.need("message", str))
-
-
-FromClient = Join | Report | Bye | Ping
-FromServer = LeaseMessage | Ack | StopRuns | Recall | Drained | Closing | Pong | Refusal
-
-_CLIENT_READERS: dict[str, Callable[[Message], FromClient]] = {
-    "join": Join.read,
-    "report": Report.read,
-    "bye": lambda _: Bye(),
-    "ping": lambda _: Ping(),
-}
-_SERVER_READERS: dict[str, Callable[[Message], FromServer]] = {
-    "lease": LeaseMessage.read,
-    "ack": Ack.read,
-    "stop": StopRuns.read,
-    "recall": lambda _: Recall(),
-    "drained": Drained.read,
-    "closing": Closing.read,
-    "pong": lambda _: Pong(),
-    "error": Refusal.read,
-}
-
-
-def read_from_client(message: Message) -> FromClient | None:
-    """None for a message that is not about working, such as a verb."""
-    return read(message) if (read := _CLIENT_READERS.get(message.kind)) else None
+FromServer = LeaseMessage | Ack | StopRuns | Recall | Drained | Closing | Pong | Error
+_FROM_SERVER: dict[str, type[FromServer]] = {each._kind: each for each in get_args(FromServer)}
 
 
 def read_from_server(message: Message) -> FromServer | None:
     """None for a message that this version does not know."""
-    return read(message) if (read := _SERVER_READERS.get(message.kind)) else None
+    return known.read(message) if (known := _FROM_SERVER.get(message.kind)) else None
 
 
-def report(number: int, results: Sequence[Result], window: int = 0, slots: int = 0) -> Message:
-    return Report(number, results, window, slots).to_message()
-
-
-def read_results(message: Message) -> list[Result]:
+def _read_results(message: Message) -> list[Result]:
     results, body, offset = [], message.body, 0
     try:
         for lease, start, stop, outcome, status, began, seconds, out, err in message.need("results", list):
@@ -232,13 +175,6 @@ def read_results(message: Message) -> list[Result]:
     except (TypeError, ValueError):
         raise ProtocolError("a report has a malformed result.") from None
     return results
-
-
-def read_holdings(message: Message) -> dict[str, list[int]]:
-    holdings = message.maybe("holding", dict) or {}
-    if not all(map(_are_indexes, holdings.values())):
-        raise ProtocolError("a join has a malformed holding.")
-    return holdings
 
 
 def _read_details(details: dict[str, Any]) -> dict[int, Mapping[str, Any]]:

@@ -24,7 +24,7 @@ _ACCEPTS_PER_TURN = 16
 _SWEEP_SECONDS = 0.25
 _FAREWELL_SECONDS = 0.25
 _UNSENT_SECONDS = 2.0  # For a reader of the events to catch up.
-_PONG = Pong().to_message()
+_PONG = Pong().frame()
 
 
 class Connection:
@@ -107,7 +107,7 @@ class Network:
 
     def close(self, ending: Ending | None = None) -> None:
         """The `ending` also reaches the clients that join too late to hear anything from the engine."""
-        self._farewell = self._farewell or (Closing(*ending) if ending else Closing()).to_message()
+        self._farewell = self._farewell or (Closing(*ending) if ending else Closing()).frame()
         self._waker.wake()
 
     def run(self) -> None:

@@ -67,7 +67,7 @@ class FakeClient:
         due = [entry for entry in self.unacknowledged if everything or entry[0] is None]
         for entry in due:
             entry[0] = number
-        self.rig.deliver(self.inbox, Report(number, [entry[1] for entry in due], self.window).to_message())
+        self.rig.deliver(self.inbox, Report(number, [entry[1] for entry in due], self.window).frame())
 
     def read(self):
         while self.inbox:

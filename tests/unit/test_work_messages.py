@@ -28,18 +28,11 @@ FROM_SERVER = {
 }
 
 
-@pytest.mark.parametrize(
-    ("read", "samples"), [(work.read_from_client, FROM_CLIENT), (work.read_from_server, FROM_SERVER)]
-)
-def test_each_message_is_written_and_read_back(read, samples):
-    for data, typed in samples.items():
-        assert encode_message(typed.to_message()) == data
-        (found,) = map(read, Decoder().feed(data))
-        assert (type(found), found) == (type(typed), typed)
-
-
-def test_a_verb_is_not_a_working_message():
-    assert work.read_from_client(Message("stop")) is None
+@pytest.mark.parametrize(("data", "typed"), (FROM_CLIENT | FROM_SERVER).items())
+def test_each_message_is_written_and_read_back(data, typed):
+    assert encode_message(typed.frame()) == data
+    read = work.read_from_server if data in FROM_SERVER else type(typed).read
+    assert list(map(read, Decoder().feed(data))) == [typed]
 
 
 @pytest.mark.parametrize(

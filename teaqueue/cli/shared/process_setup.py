@@ -9,9 +9,9 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from teaqueue.api.shortage import shortage_behind
 from teaqueue.cli.shared import exit_codes
 from teaqueue.cli.shared.output import tell
+from teaqueue.client.shortage import shortage_behind
 
 _DESCRIPTORS = 16384  # For a thousand clients, or a few thousand slots.
 

@@ -22,6 +22,7 @@ from teaqueue.net.channel import Channel
 from teaqueue.net.finding import Link
 from teaqueue.net.waker import Waker
 from teaqueue.protocol import work
+from teaqueue.protocol.replies import Error
 from teaqueue.protocol.work import Result
 
 _LAST_REPORT_SECONDS = 5.0
@@ -145,7 +146,7 @@ class Feeder:
         if owed := self._outbox.take_all(link.hello.queue_id):
             self._send_report(owed, window=0)
         join = work.Join(self.id, os.uname().nodename, self._buffer.slots, self._policy.holding())
-        self._channel.queue(join.to_message())
+        self._channel.queue(join.frame())
 
     def _start_threads(self, layout: Layout) -> None:
         queue = JoinedQueue(layout, self._dialer.whereabouts.variable)
@@ -181,7 +182,7 @@ class Feeder:
     def _send_report(self, results: list[Result], window: int) -> None:
         number = self._outbox.add(results)
         if self._channel:
-            self._channel.queue(work.Report(number, results, window, self._buffer.slots).to_message())
+            self._channel.queue(work.Report(number, results, window, self._buffer.slots).frame())
             self._policy.note_announced(window)
             self._heartbeat.sent()
         else:
@@ -215,7 +216,7 @@ class Feeder:
         match message:
             case work.LeaseMessage():
                 policy.accept(message, time.monotonic())
-            case work.Ack(number):
+            case work.Ack(number=number):
                 self._buffer.acknowledge(self._outbox.acknowledge(number, bool(self._channel)))
             case work.StopRuns():
                 if policy.stop_runs(message):
@@ -224,13 +225,13 @@ class Feeder:
                 policy.note_round_trip(time.monotonic() - self._heartbeat.pinged_at)
             case work.Recall():
                 policy.recall()
-            case work.Drained(failed):
+            case work.Drained(failed=failed):
                 policy.note_end(failed)
             case work.Closing():
                 if message.failed is not None:
                     policy.note_end(message.failed)
                 self._disconnect()
-            case work.Refusal(reason):
+            case Error(message=reason):
                 policy.expect_no_server()
                 raise Unreachable(f"the server refused this client: {reason}")
 
@@ -246,7 +247,7 @@ class Feeder:
         self._policy.hand_back_waiting()
         self._report(time.monotonic())
         if self._channel:
-            self._channel.queue(work.Bye().to_message())
+            self._channel.queue(work.Bye().frame())
         while self._channel and (self._outbox or self._channel.has_output) and time.monotonic() < deadline:
             self._exchange(REPORT_SECONDS)
         self._disconnect()

@@ -22,7 +22,7 @@ class Heartbeat:
         self._ping()  # This measures the round trip. The time to connect would not, through a tunnel.
 
     def _ping(self) -> None:
-        self._channel.queue(Ping().to_message())
+        self._channel.queue(Ping().frame())
         self.pinged_at = self._sent_at = time.monotonic()
         self._awaits_answer = True
 

@@ -41,7 +41,7 @@ class Spool:
     def save(self, results: Sequence[Result]) -> None:
         """Replace our files with one that has these results."""
         name = self._prefix + os.urandom(8).hex()
-        write_secret(os.path.join(self._folder, name), encode_message(Report(0, results).to_message()))
+        write_secret(os.path.join(self._folder, name), encode_message(Report(0, results).frame()))
         self.clear()
         self._held.add(name)
 

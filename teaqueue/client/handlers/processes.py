@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
-from teaqueue.client.background import shortage
 from teaqueue.client.buffer import JobBuffer
 from teaqueue.client.handlers.attempt import running
 from teaqueue.client.handlers.calling import Handler, checked_output, finish_call, reader, traceback_of
@@ -18,6 +17,7 @@ from teaqueue.client.jobs import Job
 from teaqueue.client.processes import sessions
 from teaqueue.client.processes.watchdog import Watchdog, start_watchdog
 from teaqueue.client.runner import JoinedQueue
+from teaqueue.client.shortage import process_shortage
 from teaqueue.core.columns import Layout
 from teaqueue.errors import Refused
 
@@ -67,7 +67,7 @@ class ProcessHandlerRunner:
             with theirs:
                 process.start()
         except OSError as error:
-            raise shortage(error) or error from None
+            raise process_shortage(error) or error from None
         try:
             ours.recv()
         except EOFError:

@@ -12,6 +12,7 @@ from teaqueue.client.commands.whole_lines import BASH
 from teaqueue.client.jobs import Detail
 from teaqueue.client.processes.process import Process, Run
 from teaqueue.client.processes.spawn import SpawnSlot
+from teaqueue.client.shortage import ADVICE
 from teaqueue.errors import Refused
 from teaqueue.net.waker import wait_until_readable
 
@@ -60,10 +61,7 @@ class _Subshell:
         if answer and not self._is_ended:
             return answer.decode().strip()
         if (status := self._loop.close()).isdecimal() and not self._is_ended:
-            raise Refused(
-                f"bash could not start a subshell (exit {status}). "
-                "Lower -j, or raise the limit on processes (ulimit -u) or memory (ulimit -v)."
-            )
+            raise Refused(f"bash could not start a subshell (exit {status}). {ADVICE}")
         return status
 
 

@@ -6,13 +6,13 @@ import os
 import time
 from collections.abc import Callable, Sequence
 
-from teaqueue.client.background import shortage
 from teaqueue.client.commands.recipe import BadLine, Invocation
 from teaqueue.client.jobs import Detail
 from teaqueue.client.processes.lookup import first_line
 from teaqueue.client.processes.posix_spawn import prepare_environment, spawn
 from teaqueue.client.processes.process import Process
 from teaqueue.client.processes.watchdog import TAG_VARIABLE, Watchdog
+from teaqueue.client.shortage import process_shortage
 from teaqueue.errors import Refused, explain
 
 _PATIENCE_SECONDS = 3.0  # An editor may be saving the worker, or the host may be short of processes.
@@ -86,7 +86,7 @@ class Spawner:
                 return Process(pid, self._slot, self._watchdog)
 
     def _blame(self, error: OSError) -> Exception:
-        if refusal := shortage(error):
+        if refusal := process_shortage(error):
             return refusal
         if self._has_own_program:
             return Refused(f"cannot start the worker {explain(error)}. Check that it runs by hand.")

@@ -10,9 +10,9 @@ import os
 import sys
 import time
 
-from teaqueue.client.background import shortage
 from teaqueue.client.processes import sessions
 from teaqueue.client.processes.posix_spawn import prepare_environment, spawn
+from teaqueue.client.shortage import process_shortage
 from teaqueue.errors import Refused, explain
 
 # Holds the watchdog's tag in each worker's environment, to tell our processes from others with a reused id.
@@ -67,7 +67,7 @@ def start_watchdog(slots: int) -> Watchdog:
     try:
         return Watchdog(slots)
     except OSError as error:
-        raise shortage(error) or Refused(
+        raise process_shortage(error) or Refused(
             f"cannot prepare to run workers ({explain(error)}). Point TMPDIR at a folder with room."
         ) from None
 

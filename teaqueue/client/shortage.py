@@ -1,12 +1,21 @@
-"""Running out of threads or memory, which Python reports in ways that tell a user nothing."""
+"""Running out of threads, processes or memory, which Python reports in ways that tell a user nothing."""
 
 import contextlib
+import errno
 from collections.abc import Iterator
 
-from teaqueue.errors import TeaqueueError
+from teaqueue.errors import Refused, TeaqueueError
 
-NO_THREAD = "cannot start a thread. Raise the limit on processes (ulimit -u) or on memory (ulimit -v)."
-NO_MEMORY = "out of memory. Raise the limit (ulimit -v), or run fewer lines at once."
+ADVICE = "Run fewer lines at once, or raise the limit on processes (ulimit -u) or memory (ulimit -v)."
+NO_THREAD = f"cannot start a thread. {ADVICE}"
+NO_MEMORY = "out of memory. Run fewer lines at once, or raise the limit (ulimit -v)."
+
+
+def process_shortage(error: OSError) -> Refused | None:
+    """The refusal for a process that did not start, if the cause is the host's limits and not the program."""
+    if error.errno in (errno.EAGAIN, errno.ENOMEM):
+        return Refused(f"cannot start a process ({error.strerror}). {ADVICE}")
+    return None
 
 
 def shortage_behind(error: BaseException | None) -> str | None:

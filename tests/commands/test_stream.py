@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
+from teaqueue.client.commands.command import Command, Style
 from teaqueue.client.feeding.feeder import Feeder
 from teaqueue.client.feeding.plan import Plan
-from teaqueue.client.processes.command import Command, Style
 from teaqueue.client.processes.runner import ProcessRunner
 from teaqueue.client.processes.slot import WorkerOptions
 from teaqueue.client.processes.stream import StreamSlot

@@ -5,11 +5,11 @@ import shlex
 
 import pytest
 
+from teaqueue.client.commands.command import Command, Style
 from teaqueue.client.commands.first_argument import uses_missing_argument
 from teaqueue.client.commands.recipe import BadLine
 from teaqueue.client.handlers.calling import reader
 from teaqueue.client.processes.batch_size import BatchSize
-from teaqueue.client.processes.command import Command, Style
 from teaqueue.core.columns import PLAIN, BadRow, Layout
 from teaqueue.errors import Refused
 

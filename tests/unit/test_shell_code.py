@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from teaqueue.client.commands.command import Command, Style
 from teaqueue.client.commands.placeholders import Placeholder
 from teaqueue.client.commands.recipe import BadLine
 from teaqueue.client.commands.shell_code import ShellCode
 from teaqueue.client.commands.values import Values
-from teaqueue.client.processes.command import Command, Style
 from teaqueue.core.columns import PLAIN, Layout
 from teaqueue.errors import Refused
 from tests.support.folder import LONG

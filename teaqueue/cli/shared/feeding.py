@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from teaqueue.api.options import ProgramOptions
+from teaqueue.client.commands.command import Command, Style
 from teaqueue.client.feeding.feeder import Feeder
 from teaqueue.client.feeding.plan import MOST_UNREAD_RUNS, Plan, Tally
-from teaqueue.client.processes.command import Command, Style
 from teaqueue.client.processes.runner import ProcessRunner
 from teaqueue.client.processes.slot import ProcessSlot, WorkerOptions
 from teaqueue.client.processes.spawn import SpawnSlot

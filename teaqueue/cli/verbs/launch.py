@@ -16,7 +16,7 @@ from teaqueue.cli.shared.flags import FILE, together
 from teaqueue.cli.shared.output import messenger, write_text
 from teaqueue.cli.shared.process_setup import on_stop_signals, prepare_to_keep_running
 from teaqueue.cli.shared.queues import host_option, queue_option
-from teaqueue.client.processes.lookup import find_program
+from teaqueue.client.commands.lookup import find_program
 from teaqueue.errors import Refused
 from teaqueue.launchers import slurm as slurm_launcher
 from teaqueue.launchers.ssh import REMOTE_PORTS, Fleet, server_address

@@ -5,10 +5,10 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from teaqueue.client.commands.lookup import find_program
 from teaqueue.client.commands.placeholders import WHOLE
 from teaqueue.client.commands.recipe import BadLine, Invocation, Recipe
 from teaqueue.client.commands.values import Values
-from teaqueue.client.processes.lookup import find_program
 from teaqueue.core.columns import Layout
 from teaqueue.core.text import decode, encode
 from teaqueue.errors import Refused

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from teaqueue.client.buffer import JobBuffer
+from teaqueue.client.commands.command import Command
 from teaqueue.client.commands.recipe import BadLine, Invocation, Recipe
 from teaqueue.client.jobs import Detail, Job
-from teaqueue.client.processes.command import Command
 from teaqueue.client.processes.process import Run
 from teaqueue.client.processes.spawner import Spawner
 from teaqueue.core.columns import BadRow, Layout

@@ -6,9 +6,9 @@ import os
 import time
 from collections.abc import Callable, Sequence
 
+from teaqueue.client.commands.lookup import first_line
 from teaqueue.client.commands.recipe import BadLine, Invocation
 from teaqueue.client.jobs import Detail
-from teaqueue.client.processes.lookup import first_line
 from teaqueue.client.processes.posix_spawn import prepare_environment, spawn
 from teaqueue.client.processes.process import Process
 from teaqueue.client.processes.watchdog import TAG_VARIABLE, Watchdog

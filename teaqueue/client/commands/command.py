@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from teaqueue.client.commands.arguments import Arguments
+from teaqueue.client.commands.lookup import find_program
 from teaqueue.client.commands.placeholders import Found, find_placeholders
 from teaqueue.client.commands.recipe import Recipe
-from teaqueue.client.processes.lookup import find_program
 from teaqueue.core.columns import PLAIN, Layout
 from teaqueue.errors import Refused
 

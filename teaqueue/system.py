@@ -6,6 +6,7 @@ import fcntl
 import functools
 import os
 import signal
+import stat
 import sys
 
 _SWAP = 2  # RENAME_EXCHANGE on Linux and RENAME_SWAP on macOS
@@ -105,22 +106,30 @@ def writers_of(descriptor: int) -> list[int]:
             for number in os.listdir(f"{process}/fd"):
                 with contextlib.suppress(OSError, IndexError):
                     # The name is compared first, since a stat could hang on a dead mount.
-                    if not (path := os.readlink(f"{process}/fd/{number}")).endswith(name):
+                    if not os.readlink(link := f"{process}/fd/{number}").endswith(name):
                         continue
                     with open(f"{process}/fdinfo/{number}", "rb") as about:
                         flags = int(about.read().split(b"flags:")[1].split()[0], 8)
-                    found = os.stat(f"{process}/fd/{number}")
+                    found = os.stat(link)
                     if os.path.samestat(found, own) and flags & os.O_ACCMODE != os.O_RDONLY:
                         here.append(flags)
-                    elif flags & os.O_ACCMODE == os.O_WRONLY and path != own_path and _look_alike(found, own):
+                    elif flags & os.O_ACCMODE == os.O_WRONLY and _look_alike(link, found, descriptor):
                         elsewhere.append(flags)
     return here or elsewhere
 
 
-def _look_alike(one: os.stat_result, other: os.stat_result) -> bool:
-    """Some file systems keep only whole seconds."""
-    is_other_mount = one.st_dev != other.st_dev
-    return is_other_mount and (one.st_size, int(one.st_mtime)) == (other.st_size, int(other.st_mtime))
+def _look_alike(path: str, found: os.stat_result, descriptor: int) -> bool:
+    """Our own view of the file may be 20 s behind, and may have only whole seconds."""
+    own = os.fstat(descriptor)
+    if (
+        not stat.S_ISREG(found.st_mode)
+        or found.st_dev == own.st_dev
+        or found.st_size < own.st_size
+        or not -2 < found.st_mtime - own.st_mtime < 25
+    ):
+        return False
+    with open(path, "rb", buffering=0) as file:
+        return file.read(4096).startswith(os.pread(descriptor, 4096, 0))
 
 
 def copy_attributes(source: int, descriptor: int) -> None:

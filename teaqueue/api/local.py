@@ -82,7 +82,7 @@ class LocalCall:
             engine.ledger.begin_run()
         self._requests, was_deferred = Requests(engine), bool(engine.ledger.deferred)
         self.queue(request)
-        deadline = time.monotonic() + _BRIEF_WRITER_SECONDS * world.disk.keeps_writes
+        deadline = time.monotonic() + (_BRIEF_WRITER_SECONDS if world.disk.keeps_writes else 0)
         # This engine has watched the file, so it can tell sooner than a new one that a writer has ended.
         while self._replies[0].fields.get("busy") and time.monotonic() < deadline:
             time.sleep(_PAUSE_SECONDS)

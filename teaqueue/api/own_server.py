@@ -51,7 +51,8 @@ class OwnServer:
         """A client waits for its server for ever. But this one is up, so waiting would mend nothing."""
         failures = 0
         while not self._server.ended.wait(_LOOK_SECONDS):
-            reason = self._why_unreachable() if self._feeder.finds_no_server else None
+            is_in_vain = self._feeder.finds_no_server and self._server.is_listening
+            reason = self._why_unreachable() if is_in_vain else None
             failures = failures + 1 if reason else 0
             if failures == _TRIES:
                 self._failure = Unreachable(f"the client cannot reach its own server: {reason}")

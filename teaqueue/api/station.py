@@ -16,12 +16,12 @@ from teaqueue.client.feeding.feeder import Feeder
 from teaqueue.client.feeding.plan import Plan
 from teaqueue.client.handlers.calling import Handler
 from teaqueue.client.runner import Runner
+from teaqueue.engine.opening import AlreadyServed
 from teaqueue.engine.settings import Settings
 from teaqueue.errors import Refused, Say, Unreachable
 from teaqueue.net.finding import Target
 from teaqueue.protocol.requests import GetStatus
 from teaqueue.protocol.status import Status
-from teaqueue.server.tenancy import AlreadyServed
 
 _TAKE_OVER_SECONDS = 0.5
 

@@ -13,10 +13,13 @@ from typing import Any, ParamSpec, cast
 from teaqueue.core.counting import subtract
 from teaqueue.core.lease import CLOSED, LOST, OUT, Lease, Loan, Span
 from teaqueue.core.records import (
+    FILE_STAMP,
     GROUP,
     REWRITE,
     SEEN,
     STAGED,
+    SWAPPED_OUT,
+    TAIL_IS_CUT,
     Addition,
     Change,
     Effects,
@@ -27,9 +30,8 @@ from teaqueue.core.records import (
 )
 
 _REQUESTS_KEPT = 1000
-_OVERTAKEN_LINES = (
-    2_000_000  # Past this, the oldest changes are forgotten, for an editor that is never closed.
-)
+# Past this, the oldest changes are forgotten, for an editor that is never closed.
+_OVERTAKEN_LINES = 2_000_000
 _KEYS_IN_RECORD = 100_000  # Joining takes 80 bytes of scratch memory for each.
 
 Keys = Sequence[bytes]
@@ -82,19 +84,16 @@ class Ledger:
         self.tries: Mapping[bytes, tuple[int, float]] = self._tries  # Failed attempts, and when to try again.
         self.deaths: Mapping[bytes, int] = self._deaths  # How many clients have died under the line.
         self.failed: Mapping[bytes, int] = self._failed
-        self.fired: Mapping[bytes, float] = (
-            self._fired
-        )  # For each cron line, the time that its next firing follows.
+        # For each cron line, the time that its next firing follows.
+        self.fired: Mapping[bytes, float] = self._fired
         self.unlogged: Keys = self._unlogged  # Done, and next to be appended at log_end.
         self.spent: Mapping[bytes, int] = self._spent  # Entries after the checkpoint that do not count.
-        self.requests: Mapping[str, None] = (
-            self._requests
-        )  # Recent adds, so that one sent twice is made once.
+        # Recent adds, so that one sent twice is made once.
+        self.requests: Mapping[str, None] = self._requests
 
         self.deferred: Sequence[Addition] = self._deferred  # Confirmed, and waiting for a writer to leave.
-        self.dropped: Mapping[bytes, int] = (
-            self._dropped
-        )  # Removed, and brought back by an editor's old buffer.
+        # Removed, and brought back by an editor's old buffer.
+        self.dropped: Mapping[bytes, int] = self._dropped
         self.overtaken: Sequence[Change] = self._overtaken  # What an editor's buffer may lack, oldest first.
         self.overtaken_keys: Set[bytes] = self._overtaken_keys  # Those that these changes removed.
 
@@ -166,15 +165,15 @@ class Ledger:
             if values:
                 yield Record(kind, {"values": list(values.values())}, list(values))
         yield Record("requests", {"ids": list(self._requests)})
-        for lines, front, unique, as_is in self._deferred:
-            yield Record("defer", {"front": front, "unique": unique, "as_is": as_is}, lines)
+        for addition in self._deferred:
+            yield Record("defer", fields := addition._asdict(), fields.pop("lines"))
         for change in self._overtaken:
             lines, ends = change.flat()
             yield Record("change", {"ends": ends}, lines)
         yield from self._notes.values()
         for lease in self._leases.values():
-            fields = {"id": lease.id, "client": lease.client, "host": lease.host, "at": lease.at}
-            yield Record("lease", fields | {"states": "".join(map(str, lease.states))}, lease.keys)
+            about = {"id": lease.id, "client": lease.client, "host": lease.host, "at": lease.at}
+            yield Record("lease", about | {"states": "".join(map(str, lease.states))}, lease.keys)
 
     # Leases.
 
@@ -330,9 +329,16 @@ class Ledger:
 
     @_recorded("defer")
     def defer(
-        self, lines: Keys, /, *, front: bool = False, unique: bool = False, as_is: bool = False
+        self,
+        lines: Keys,
+        /,
+        *,
+        front: bool = False,
+        unique: bool = False,
+        at: float = 0.0,
+        as_is: bool = False,
     ) -> None:
-        self._deferred.append(Addition(lines, bool(front), bool(unique), bool(as_is)))
+        self._deferred.append(Addition(lines, bool(front), bool(unique), float(at), bool(as_is)))
 
     @_recorded("undefer")
     def undefer(self, *, count: int) -> None:
@@ -365,6 +371,7 @@ class Ledger:
         self._overtaken.clear()
         self._overtaken_keys.clear()
         self._overtaken_lines = 0
+        self._notes.pop(TAIL_IS_CUT.name, None)
 
     @_recorded("drop")
     def drop(self, keys: Keys, /) -> None:
@@ -377,7 +384,8 @@ class Ledger:
     @_recorded("rewritten")
     def _forget_old_file(self) -> None:
         self._dropped.clear()
-        self._notes.pop(SEEN.name, None)
+        for note in (SEEN, SWAPPED_OUT, FILE_STAMP):
+            self._notes.pop(note.name, None)
 
     # What the engine keeps.
 

@@ -11,7 +11,7 @@ from teaqueue.core.records import Change
 class Undone(NamedTuple):
     returned: Counter[bytes]  # Keys that we had removed, and that the save has brought back.
     lacking: list[bytes]  # Lines that we had added, and that the save does not have.
-    retyped: Change  # Lines that we had removed, and that the user has put back on purpose.
+    appended: Change  # All that came back, as a change, in case it was only appended.
 
 
 def judge(changes: Sequence[Change], present: Counter[bytes]) -> Undone:
@@ -31,9 +31,8 @@ def judge(changes: Sequence[Change], present: Counter[bytes]) -> Undone:
             if missing[key] > 0:
                 missing[key] -= 1
                 lacking.append(line)
-    retyped = gained - returned
-    twins = [key for key, count in retyped.items() for _ in range(present[key] - count)]
-    return Undone(returned, lacking[::-1], Change(twins=twins, added=list(retyped.elements())))
+    twins = [key for key, count in gained.items() for _ in range(present[key] - count)]
+    return Undone(returned, lacking[::-1], Change(twins=twins, added=list(gained.elements())))
 
 
 def _first_unseen(changes: Sequence[Change], gained: Counter[bytes]) -> int:

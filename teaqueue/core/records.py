@@ -35,7 +35,7 @@ class Place(NamedTuple):
 
 
 # An effect is a record, as kind and fields, that waits inside an intent. It applies if and when the intended
-# change to the queue file is made, so that a crash cannot separate the two.
+# change to the queue file is made, so that a crash cannot separate the two. The stored field is "sequel".
 Effect = tuple[str, dict[str, Any]]
 Effects = Sequence[Effect]
 
@@ -67,6 +67,7 @@ class Addition(NamedTuple):
     lines: Sequence[bytes]
     front: bool = False
     unique: bool = False
+    at: float = 0.0  # When it was deferred.
     as_is: bool = False  # They are being put back, so they replace no line and keep their ids.
 
 
@@ -147,11 +148,21 @@ class LogFile(TypedDict):
     former: list[list[Sequence[Any]]]  # The head and the end of each log that went away.
 
 
+class SwappedOut(TypedDict):
+    """A version of the queue file that another has displaced. The note's lines are its finished and running keys."""
+
+    size: int
+    digest: str
+    finished: int  # How many of the lines.
+    log_offset: int  # Those that were running are logged after this, if they succeed.
+
+
 APPEND = Note[AppendIntent]("append")
 REWRITE = Note[RewriteIntent]("rewrite")
 WATCHED = Note[dict[str, Watch]]("retired")  # By the file's name, oldest first.
 IDENTITY = Note[Identity]("queue")
 LOG_NAME = Note[str]("done")
+OTHER_LOGS = Note[dict[str, Sequence[Any]]]("logs")  # By name, the checkpoint of each log used before.
 SETTINGS = Note[dict[str, bool]]("settings")
 KEPT_SETTINGS = Note[dict[str, Any]]("kept")  # Those that hold for later servers too.
 HEADER = Note[list[str]]("header")  # A table's separator, and then its names.
@@ -161,7 +172,9 @@ PAUSED = Note[bool]("paused")
 LOG_FILE = Note[LogFile]("log")
 STAGED = Note[list[int]]("staged")  # A Change that is about to be made, in its flat form.
 SEEN = Note[str]("seen")  # The name of our copy of the queue file as it was last seen.
-SIZE_AND_TIME = Note[list[int]]("stamp")  # Of the queue file, to know it again under another name.
+FILE_STAMP = Note[list[int]]("stamp")  # The queue file's inode, size and time, to know it under another name.
 OWN_END = Note[Sequence[Any]]("own")  # A Place at the end of the queue file as we created it.
+SWAPPED_OUT = Note[SwappedOut]("swapped")
+TAIL_IS_CUT = Note[bool]("tail")  # A save of the old buffer in place would look like an append.
 HAS_FIRST = Note[bool]("first")  # first.txt is from after the queue was last empty.
 LATEST_TIME = Note[float]("time")  # The latest time on which a retry or a firing is based.

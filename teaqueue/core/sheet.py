@@ -55,9 +55,8 @@ class Sheet:
         self.delays: list[tuple[float, int, Mark]] = []  # A heap of time, position and priority.
         self.problems: dict[int, str] = {}
         self.first_padded: int | None = None
-        self._listed = (
-            bytearray()
-        )  # The marks as the file gives them, up to the last that is not the default.
+        # The marks as the file gives them, up to the last that is not the default.
+        self._listed = bytearray()
         self._none_before = [0] * len(MARKS)  # For each mark, a position before which no line has it.
 
     def extend(self, data: bytes | None, count: int, now: float) -> None:

@@ -56,7 +56,6 @@ class Adder:
         self._appender = appender
         self._rewriter = rewriter
         self._editors = editors
-        self._blocked_since: float | None = None
 
     def add(self, addition: Addition, request_ids: list[str]) -> Added:
         """On disk when this returns: in the queue file, or while a writer is in the way, in the journal."""
@@ -97,7 +96,13 @@ class Adder:
             lines = self._only_new(lines) if addition.unique else self._unskippable(lines)
         if lines:
             with ledger.together():
-                ledger.defer(lines, front=addition.front, unique=addition.unique, as_is=addition.as_is)
+                ledger.defer(
+                    lines,
+                    front=addition.front,
+                    unique=addition.unique,
+                    at=self._world.clock(),
+                    as_is=addition.as_is,
+                )
                 ledger.take_effect(effects)
             try:
                 self._recorder.sync()
@@ -112,8 +117,6 @@ class Adder:
         """Put in the deferred lines, in their order, as far as that is safe now."""
         disk, deferred = self._world.disk, self._ledger.deferred
         while deferred and disk.stamp(self._paths.queue):
-            now = self._world.clock()
-            self._blocked_since = self._blocked_since or now
             if self._writers.will_overwrite(disk.open(self._paths.queue)):
                 return
             plain = list(takewhile(_is_plain, deferred))
@@ -121,7 +124,7 @@ class Adder:
                 Addition(Joined(b"".join(join_lines(each.lines) for each in plain))) if plain else deferred[0]
             )
             count, first = len(plain) or 1, deferred[0]
-            is_overdue = not 0 <= now - self._blocked_since < _PATIENCE_SECONDS
+            is_overdue = not 0 <= self._world.clock() - first.at < _PATIENCE_SECONDS
             try:
                 try:
                     self._put_in(addition, [undeferring(count)], despite_writers=is_overdue)
@@ -133,15 +136,17 @@ class Adder:
                 return
             if deferred and deferred[0] is first:  # All were skipped, so nothing was written.
                 self._ledger.undefer(count=count)
-        self._blocked_since = None
 
     def _put_in(
         self, addition: Addition, effects: Effects, is_request: bool = False, despite_writers: bool = False
     ) -> Added:
-        lines, front, unique, as_is = addition
+        lines, front, unique, _, as_is = addition
+        is_put_back = as_is and bool(self._ledger.deferred)
         has_names = not as_is and any_has_a_name(join_lines(lines))
         # A writer that we cannot see keeps the old file, so it cannot write over lines that go into a new one.
-        needs_new_file = self._appender.may_have_hidden_writer() and not self._rewriter.obstacle()
+        needs_new_file = (
+            not (is_put_back or self._rewriter.obstacle()) and self._appender.may_have_hidden_writer()
+        )
         board = self._board(
             bool(unique or front or has_names or needs_new_file or self._recorder.settings.unique)
         )
@@ -168,7 +173,9 @@ class Adder:
             edit.append = [] if front else lines
             self._rewriter.rewrite(edit, effects, despite_writers)
         elif lines and not (needs_new_file and self._append_by_rewrite(lines, effects)):
-            remembering = self._editors.remembering_append(self._follower.file if board else None, lines)
+            remembering = self._editors.remembering_append(
+                self._follower.file if board else None, lines, is_put_back
+            )
             # If an editor saves over the line, only the record of the append shows that it was confirmed.
             self._appender.append(lines, [*effects, *remembering], is_request and not remembering)
         skipped = len(addition.lines) - len(lines) - len(replacements)
@@ -191,9 +198,8 @@ class Adder:
         ledger, follower = self._ledger, self._follower
         has_past = self._recorder.entries.are_any() or ledger.leases or ledger.overtaken or ledger.dropped
         if not (is_needed or follower.is_loaded or has_past or self._editors.has_one_open()):
-            reader = self._world.disk.open(
-                self._paths.queue
-            )  # With nothing to count, the queue need not be read.
+            # With nothing to count, the queue need not be read.
+            reader = self._world.disk.open(self._paths.queue)
             for _, _, data in blocks(reader, 0, reader.stamp().size):
                 check_encoding(data or b"", self._paths.shown, is_start=True)
                 break

@@ -84,11 +84,9 @@ class Appender:
             end = Place.read(own)
             if end.offset and has_place(reader, end):
                 return False  # We made this file, and nobody has emptied it since to fill it anew.
-        return (
-            is_open is not False
-            and not self._writers.visible(reader)
-            and self._writers.is_open(reader) is not False
-        )
+        if is_open is False or self._writers.visible(reader):
+            return False
+        return self._writers.is_open(reader) is not False  # It may have left during the search.
 
     def create(self) -> None:
         self._disk.append(self._paths.queue, b"", sync=True)

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
+from stringzilla import contains
+
 from teaqueue.core.ledger import Ledger
-from teaqueue.core.lines import keys_of, text_of
-from teaqueue.core.marks import MARKS_OF, STATE_OF, UNFINISHED, Mark
-from teaqueue.core.records import STAGED, Change, Effects, forgetting_changes, overtaking_editor
+from teaqueue.core.lines import BOM, MARKER, filled_lines, keys_of, text_of
+from teaqueue.core.marks import BLANK, MARKS_OF, STATE_OF, UNFINISHED, Mark
+from teaqueue.core.records import STAGED, TAIL_IS_CUT, Change, Effects, forgetting_changes, overtaking_editor
 from teaqueue.core.sheet import Sheet
 from teaqueue.engine.edit import Edit
 from teaqueue.engine.world import World
@@ -13,7 +15,7 @@ from teaqueue.storage.paths import Paths
 from teaqueue.storage.queue_file import QueueFile
 
 _SEARCH_SECONDS = 1.0  # A search of all processes is too slow to make for each add.
-_SEARCHED_LINES = 8
+_SEARCHED_LINES = 32
 
 
 class Editors:
@@ -31,14 +33,14 @@ class Editors:
             self._searched_in_vain_at = None if is_found else now
         return is_found
 
-    def remembering_append(self, file: QueueFile | None, lines: Sequence[bytes]) -> Effects:
-        if not (self._ledger.overtaken or self.has_one_open()):
+    def remembering_append(
+        self, file: QueueFile | None, lines: Sequence[bytes], is_put_back: bool
+    ) -> Effects:
+        """What is put back begins no new memory, or the user could never delete it in the editor."""
+        if not (self._ledger.overtaken or (not is_put_back and self.has_one_open())):
             return ()
         change = Change(added=lines)
-        # Searching the bytes is many times quicker than splitting them, and most added lines are new.
-        if file and (len(lines) > _SEARCHED_LINES or any(map(file.may_contain, map(text_of, lines)))):
-            change = change._replace(twins=_copies(file.sheet, STATE_OF, change.touched(), set()))
-        return self._stage(change)
+        return self._stage(change._replace(twins=_twins_in(file, change.touched())) if file else change)
 
     def remembering_rewrite(self, sheet: Sheet, edit: Edit) -> Effects:
         if not self.has_one_open(is_thorough=True):
@@ -47,7 +49,13 @@ class Editors:
         removed = [key for _, lines in sheet.chunks(MARKS_OF["done"]) for key in keys_of(lines)]
         removed += keys_of([sheet.line(position) for position in sorted(leaving)])
         change = Change(removed, added=[*edit.prepend, *edit.replace.values(), *edit.append])
-        return self._stage(change._replace(twins=_copies(sheet, UNFINISHED, change.touched(), leaving)))
+        effects = self._stage(change._replace(twins=_copies(sheet, UNFINISHED, change.touched(), leaving)))
+        last = len(sheet.marks.rstrip(bytes([BLANK]))) - 1
+        # One finished line that comes back at the end is more likely from `echo >>`, and in doubt we repeat.
+        is_telling = len(removed) > 1 or self._ledger.dropped
+        if last in leaving or (is_telling and sheet.mark(last) in MARKS_OF["done"]):
+            return [*effects, TAIL_IS_CUT.becoming(True)]
+        return effects
 
     def _stage(self, change: Change) -> Effects:
         lines, ends = change.flat()
@@ -55,6 +63,24 @@ class Editors:
             return ()
         self._ledger.set_note(STAGED, ends, lines)
         return [overtaking_editor()]
+
+
+def _twins_in(file: QueueFile, keys: set[bytes]) -> list[bytes]:
+    if len(keys) > _SEARCHED_LINES or file.sheet.trim:
+        return _copies(file.sheet, STATE_OF, keys, set())
+    # Searching the bytes is many times quicker than splitting them, and most added lines are new.
+    texts, twins = list(map(text_of, keys)), []
+    for block in file.blocks:
+        data = b"" if block.too_long else file.data(block)
+        if any(_may_have_line(data, text) for text in texts if contains(data, text)):
+            twins += [key for key in keys_of(filled_lines(data)) if key in keys]
+    return twins
+
+
+def _may_have_line(data: bytes, text: bytes) -> bool:
+    starts_a_line = data.removeprefix(BOM).startswith(text) or contains(data, b"\n" + text)
+    ends_a_text = data.endswith(text) or any(contains(data, text + end) for end in (b"\n", b"\r", MARKER))
+    return bool(starts_a_line and ends_a_text)
 
 
 def _copies(sheet: Sheet, marks: Iterable[Mark], keys: set[bytes], left_out: set[int]) -> list[bytes]:

@@ -117,9 +117,9 @@ class Engine:
         """Why the queue cannot be served, if the cause is not a failed write."""
         return (self._home.problem if self._home else None) or self.follower.problem
 
-    def check_home(self) -> bool:
-        """Whether the server still has its folder. Raises Refused if another has taken its place."""
-        return self._home is None or self._home.check()
+    def check_home(self, is_last_chance: bool = False) -> bool:
+        """Whether the server still has its folder. Raises AlreadyServed if another has taken its place."""
+        return self._home is None or self._home.check(is_last_chance)
 
     def add(self, addition: Addition, request_ids: list[str]) -> Added:
         added = self.adder.add(addition, request_ids)
@@ -210,6 +210,8 @@ class Engine:
         try:
             return self._work(now)
         except OSError as error:
+            if isinstance(error, FileNotFoundError) and self.world.disk.stamp(self.paths.state) is None:
+                return _RESTLESS_SECONDS  # It has just been deleted, which the next turn sees to.
             if self.trouble is None:
                 self.clients.recall()
                 self.world.say(
@@ -224,8 +226,9 @@ class Engine:
             self._announce_problem(now)
             self._announce_drained(False, now)
             with contextlib.suppress(OSError):  # After `umount -l` the folder can still be written.
-                self.flush()
-                self.commit()
+                if self._home and self._home.problem:
+                    self.flush()
+                    self.commit()
             return _IDLE_SECONDS
         if self.trouble:
             self.commit(compact=True)
@@ -338,7 +341,12 @@ class Engine:
                 with contextlib.suppress(Refused):
                     self.complete_board()
                     self.follower.forget_closed_editor()
-                    if self.is_drained and self.has_nothing_to_do():
+                    if self.ledger.overtaken and self.is_drained and self.has_nothing_to_do():
+                        self.world.say(
+                            "warning",
+                            f"An editor has {self.paths.shown} open. Reload it before you save, "
+                            "or the lines that have finished will run again.",
+                        )
                         self.ledger.forget_changes()  # The work is over, and whatever is saved next is a new list.
             while self.follower.remember(_COPIED_EACH_TURN):
                 pass

@@ -1,9 +1,9 @@
 """The owner of done.txt: which of its entries count, whatever the user does to the file."""
 
-import itertools
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from teaqueue.core.board import Board
 from teaqueue.core.counting import without
@@ -13,6 +13,7 @@ from teaqueue.core.marks import DONE
 from teaqueue.core.records import (
     LOG_FILE,
     LOG_NAME,
+    OTHER_LOGS,
     SERVED,
     Place,
 )
@@ -50,14 +51,17 @@ class Entries:
         name = os.path.relpath(path, self._paths.folder) if inside else path  # So that the folder can move.
         log = self._open_log(name)
         log.check_writable()
-        ledger = self._ledger
-        is_same_log = ledger.log_end.offset and log.has(ledger.log_end) and log.has(ledger.checkpoint)
+        ledger, others = self._ledger, dict(self._ledger.note(OTHER_LOGS) or {})
+        was_renamed = ledger.log_end.offset and not self.log.size() and log.has(ledger.log_end)
         with ledger.together():
-            if not (
-                is_same_log and not self.log.size()
-            ):  # Unless it was only renamed, all that it holds counts.
-                ledger.set_checkpoint(mark=Place())
+            if not was_renamed:  # All that it holds counts, except what a rewrite has used already.
+                others[ledger.note(LOG_NAME) or os.path.basename(self.log.path)] = ledger.checkpoint
+                used = Place.read(others.pop(name, Place()))
+                ledger.set_checkpoint(mark=used if log.has(used) else Place())
                 ledger.set_log_end(mark=log.end())
+                ledger.set_note(
+                    OTHER_LOGS, {other: place for other, place in others.items() if place[0]} or None
+                )
             ledger.set_note(LOG_FILE, None)
             ledger.set_note(LOG_NAME, name)
         self.log, self._log_stamp, self._watch = log, False, LogWatch(self._world.disk, log, ledger)
@@ -114,27 +118,43 @@ class Entries:
             self._say_replaced("the entries that it has gained")
 
     def _take_loss(self, board: Board | None) -> None:
-        ledger = self._ledger
+        ledger, name = self._ledger, os.path.basename(self.log.path)
         if self._is_users_own_list():
             return ledger.set_log_end(mark=self.log.end())
         self._watch.note_loss()
         if board is not None:
             ledger.set_log_end(mark=self.log.end())
             self.move_checkpoint(board)
-        elif self.log.has(ledger.checkpoint):
-            ledger.set_checkpoint(self._entries_that_survive(), mark=self.log.end())
-        else:
-            ledger.set_checkpoint(mark=self.log.end())
+            self._world.say("info", f"{name} was deleted, cut or replaced. Finished lines stay finished.")
+            return
+        had_entries = self.are_any()
+        survivors = self._entries_that_survive() if self.log.size() else []
+        ledger.set_checkpoint(survivors, mark=self.log.end())
+        if had_entries:
+            self._world.say(
+                "alert",
+                f"{name} was deleted or edited while no server ran. Finished lines that it has lost, "
+                f"and that are still in {self._paths.shown}, count as waiting.",
+            )
 
     def _entries_that_survive(self) -> list[bytes]:
         """The log was edited with no server there. Of its entries, those count that the history vouches for."""
         ledger, start = self._ledger, self._ledger.checkpoint.offset
-        found = Counter(key for batch in self.log.entries(start, self.log.size()) for key in batch)
-        size = ledger.log_end.offset - start + len(join_lines(ledger.unlogged)) if found else 0
-        vouched = found & latest_successes(self._world.disk, self._paths, size)
-        if strange := found.total() - vouched.total():
-            self._say_replaced(f"{strange:,} of its entries")
-        return next(without([[*ledger.carried, *vouched.elements()]], ledger.spent))
+        size = ledger.log_end.offset - start + len(join_lines(ledger.unlogged))
+        vouched, is_old_part_whole = (
+            latest_successes(self._world.disk, self._paths, size),
+            self.log.has(ledger.checkpoint),
+        )
+        found = Counter(
+            chain.from_iterable(self.log.entries(start if is_old_part_whole else 0, self.log.size()))
+        )
+        if is_old_part_whole:
+            survivors = [*ledger.carried, *(found & vouched).elements()]
+            if strange := (found - vouched).total():
+                self._say_replaced(f"{strange:,} of its entries")
+        else:
+            survivors = list((found & (vouched + Counter(ledger.carried))).elements())
+        return next(without([survivors], ledger.spent))
 
     def _say_replaced(self, what: str) -> None:
         self._world.say(
@@ -163,20 +183,18 @@ class Entries:
         """The entries that each cancel a copy."""
         ledger = self._ledger
         logged = self.log.entries(ledger.checkpoint.offset, ledger.log_end.offset)
-        return without(itertools.chain([list(ledger.carried)], logged, [list(ledger.unlogged)]), ledger.spent)
+        return without(chain([list(ledger.carried)], logged, [list(ledger.unlogged)]), ledger.spent)
 
     def are_any(self) -> bool:
         ledger = self._ledger
         return bool(ledger.carried or ledger.unlogged or ledger.log_end.offset > ledger.checkpoint.offset)
 
     def whole_log(self) -> Iterator[list[bytes]]:
-        return itertools.chain(
-            self.log.entries(0, self._ledger.log_end.offset), [list(self._ledger.unlogged)]
-        )
+        return chain(self.log.entries(0, self._ledger.log_end.offset), [list(self._ledger.unlogged)])
 
     def logged(self) -> DigestSet:
         """Every key in done.txt. Read on first use, since only --unique needs it."""
-        self._logged = self._logged or DigestSet(itertools.chain(self.whole_log(), [self._ledger.carried]))
+        self._logged = self._logged or DigestSet(chain(self.whole_log(), [self._ledger.carried]))
         return self._logged
 
     def note_done(self, keys: Sequence[bytes]) -> None:

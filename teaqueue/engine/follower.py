@@ -26,9 +26,8 @@ _SAVE_SECONDS = 0.1  # Time for a save in progress to end, before we work with w
 # What a writer has not put back is not yet deleted, but one that never leaves cannot be waited for.
 _PATIENCE_SECONDS = 30.0
 _PATIENCE_WITH_OLD_WRITER = 1.0
-_OLD_BUFFER_SECONDS = (
-    2.0  # How long nothing is handed out while a save that may be from an old buffer is written.
-)
+# How long nothing is handed out while a save that may be from an old buffer is written.
+_OLD_BUFFER_SECONDS = 2.0
 _COARSE_TIME_SECONDS = 2.1  # Some file systems keep times only to 2 s, so a second change may not show.
 
 
@@ -59,7 +58,7 @@ class Follower:
         self._seen: Stamp | None = None
         self._reader: Reader | None = None
         self._is_own_rewrite = False
-        self._own_version: tuple[int, ...] = ()  # The size and time of the file as we wrote it.
+        self._own_version: tuple[int, int] | None = None  # Of the file as we wrote it.
         self._had_writer = False
         self._replaced_at: float | None = None
         self._loaded_at = self._grown_at = self._patience = 0.0
@@ -142,7 +141,7 @@ class Follower:
 
     def rewritten(self, reader: Reader) -> int:
         """The file is now this one, without the finished lines. Returns how many there were."""
-        self._reader, self._is_own_rewrite, self._own_version = reader, True, reader.stamp()[2:4]
+        self._reader, self._is_own_rewrite, self._own_version = reader, True, reader.stamp().version
         self.is_current = False
         return self.board.sheet.drop_finished()  # The old sheet serves results until the reload.
 
@@ -257,9 +256,8 @@ class Follower:
             if removed and any(
                 not removed.isdisjoint(keys_of(lines)) for _, lines in sheet.chunks(STATE_OF, start)
             ):
-                return self._reload(
-                    reader, now
-                )  # A save in place looks like this if only the last lines were removed.
+                # A save in place looks like this if only the last lines were removed.
+                return self._reload(reader, now)
             self.board.count_from(start, now)
             self.notices.on_lines(self.file, start)
             self.notices.on_append(len(sheet.marks) - start - sheet.marks.count(BLANK, start))
@@ -307,7 +305,7 @@ class Follower:
 
     def _settle(self) -> None:
         reader = self.file.reader
-        if self.saves.must_be_whole(self.board) and (stamp := reader.stamp())[2:4] != self._own_version:
+        if self.saves.must_be_whole(self.board) and (stamp := reader.stamp()).version != self._own_version:
             if not stamp.size and self._writers.quiet_for(stamp) < EMPTY_SECONDS:
                 return
             is_whole = not self._writers.is_writing(reader) and reader.stamp().size == self.file.size

@@ -4,14 +4,17 @@ import contextlib
 from typing import Protocol
 
 from teaqueue.engine.follower import EMPTY_SECONDS
+from teaqueue.engine.opening import AlreadyServed
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.replaced import PREFIX
 from teaqueue.engine.world import World
+from teaqueue.errors import Refused
 from teaqueue.storage import last_seen, state_folder
 from teaqueue.storage.blocks import whole
 from teaqueue.storage.disk import Reader, Stamp
 from teaqueue.storage.paths import Paths
 
+_DELETING_SECONDS = 0.2
 _INSPECT_SECONDS = 1.0  # A folder's time does not show every change.
 # How the names start of the files that are made afresh, or are of no use as copies.
 _MADE_AFRESH = ("journal", "address", "lock", "server.lock", "format", ".", PREFIX, last_seen.PREFIX)
@@ -23,7 +26,7 @@ class Tenant(Protocol):
     def is_intact(self) -> bool: ...
 
     def renew(self) -> None:
-        """Take the locks again if need be, and write the address. Raises Refused if another server has them."""
+        """Take the locks again if need be, and write the address. Raises AlreadyServed if another server has them."""
 
     def return_to_folder(self) -> bool:
         """Whether the folder is back under its name, as after a new mount. The disk is then on it again."""
@@ -41,12 +44,19 @@ class Home:
         self._state: Stamp | None = None
         self._inspected_at = 0.0
         self._deleted_at: float | None = None
-        self._files: dict[
-            str, Reader
-        ] = {}  # Kept open, so that they can be written back if they are deleted.
+        # Kept open, so that they can be written back if they are deleted.
+        self._files: dict[str, Reader] = {}
 
-    def check(self) -> bool:
+    def check(self, is_last_chance: bool = False) -> bool:
         """Mend what can be mended. Returns whether the queue can be served."""
+        try:
+            return self._check(is_last_chance)
+        except AlreadyServed:
+            raise
+        except Refused:  # The state folder was deleted again while it was being restored.
+            return False
+
+    def _check(self, is_last_chance: bool) -> bool:
         folder, is_new_mount = self._disk.locate_folder(), False
         if folder is None and self._tenant.return_to_folder():
             folder, is_new_mount = self._disk.locate_folder(), True
@@ -62,9 +72,9 @@ class Home:
             self._folder = folder
             self._world.say("info", f"The folder of {self._paths.name} is now {folder}.")
             self._renew()
-        return self._inspect(is_new_mount)
+        return self._inspect(is_new_mount, is_last_chance)
 
-    def _inspect(self, is_new_mount: bool) -> bool:
+    def _inspect(self, is_new_mount: bool, is_last_chance: bool) -> bool:
         disk, now, stamp = self._disk, self._world.clock(), self._disk.stamp(self._paths.state)
         is_due = is_new_mount or not 0 <= now - self._inspected_at < _INSPECT_SECONDS
         if stamp and stamp == self._state and not is_due:
@@ -74,9 +84,11 @@ class Home:
             self._renew()
         if not (stamp and disk.stamp(self._paths.in_state("format")) and self._tenant.is_intact()):
             self._deleted_at = self._deleted_at or now
-            # If the queue is gone too, `rm -r` may be at work on the whole folder, and must be left to finish.
-            if disk.stamp(self._paths.queue) is None and 0 <= now - self._deleted_at < EMPTY_SECONDS:
+            # `rm -r` must be left to finish. If the queue is gone too, it may be at work on the whole folder.
+            patience = _DELETING_SECONDS if disk.stamp(self._paths.queue) else EMPTY_SECONDS
+            if 0 <= now - self._deleted_at < patience and not is_last_chance:
                 return False
+            self._deleted_at = None
             self._restore()
         if is_due:
             self._inspected_at = now

@@ -89,9 +89,7 @@ class Notices:
         if sheet.totals[DONE]:
             self._say("info", f"Skipping {plural(sheet.totals[DONE])} that {log} shows as finished.")
         if sheet.totals[SKIPPED]:
-            why = (
-                "seen before, as --unique asks" if recorder.settings.unique else "that an editor brought back"
-            )
+            why = "seen before, as --unique asks" if recorder.settings.unique else "that a save brought back"
             self._say("info", f"Skipping {plural(sheet.totals[SKIPPED])} {why}.")
         if not (_line_count(sheet) or recorder.ledger.deferred) and recorder.entries.log.size():
             self._say(

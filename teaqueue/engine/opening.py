@@ -11,6 +11,10 @@ from teaqueue.storage.lock import Lock
 from teaqueue.storage.paths import Paths
 
 
+class AlreadyServed(Refused):
+    pass
+
+
 def check_queue(disk: Disk, paths: Paths) -> bool:
     """Refuse what cannot be a queue, before anything is written beside it. Returns whether it exists."""
     try:

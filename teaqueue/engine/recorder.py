@@ -64,7 +64,7 @@ class Recorder:
         still_true: list[Note[Any]] = [IDENTITY, LOG_NAME, WATCHED, PAUSED, KEPT_SETTINGS, HEADER, FINISHERS]
         for note in still_true:
             self.ledger.set_note(note, damaged.note(note))
-        for lines, front, unique, as_is in damaged.deferred:
+        for lines, front, unique, _, as_is in damaged.deferred:
             self.ledger.defer(lines, front=front, unique=unique, as_is=as_is)
         self.entries = Entries(self._world, self._paths, self.ledger, self.settings.trim)
         self.ledger.set_checkpoint(mark=self.entries.log.end())

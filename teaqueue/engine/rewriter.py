@@ -168,7 +168,7 @@ class Rewriter:
     def _is_still(self, path: str, stamp: Stamp) -> bool:
         found = self._disk.stamp(path)
         if found and not self._writers.is_local(stamp):  # One file can have two inode numbers there.
-            return (found.size, found.modified_ns) == (stamp.size, stamp.modified_ns)
+            return found.version == stamp.version
         return found == stamp
 
     def _digest(self, path: str, size: int = 1 << 62) -> str:

@@ -2,16 +2,18 @@
 
 import contextlib
 from collections import Counter
+from itertools import chain
 
 from teaqueue.core import old_buffer
 from teaqueue.core.board import Board
+from teaqueue.core.joined import join_lines
 from teaqueue.core.lines import key_of, keys_of, on_hold
 from teaqueue.core.marks import STATE_OF
-from teaqueue.core.records import HAS_FIRST, OWN_END, SIZE_AND_TIME, Place
+from teaqueue.core.records import FILE_STAMP, HAS_FIRST, OWN_END, SWAPPED_OUT, TAIL_IS_CUT, Place, SwappedOut
 from teaqueue.core.values import plural
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.world import World
-from teaqueue.storage.blocks import has_place
+from teaqueue.storage.blocks import digest_of, has_place
 from teaqueue.storage.last_seen import LastSeen
 from teaqueue.storage.paths import Paths
 from teaqueue.storage.queue_file import QueueFile
@@ -35,8 +37,11 @@ class Saves:
         deleted = self.last_seen.deleted_from(file) if ledger.overtaken or board.has_past() else Counter()
         undone = self._judge(board) if ledger.overtaken else None
         with ledger.together():
+            if was_saved or ledger.note(SWAPPED_OUT) is not None:
+                self._follow_swap(board, file, may_be_back=not ledger.overtaken)
             if undone:
-                deleted -= self._mend(board, undone, was_saved or self._has_lost_our_rewrite(file))
+                is_save = was_saved or self._has_lost_our_rewrite(file) or self._is_another_file(file)
+                deleted -= self._mend(board, undone, is_save)
             self._recorder.entries.spend(board.settle(deleted), board)
             if was_saved:
                 self.last_seen.forget()
@@ -47,10 +52,37 @@ class Saves:
         if was_saved:
             self.last_seen.remove_strays()
 
+    def _follow_swap(self, board: Board, file: QueueFile, may_be_back: bool) -> None:
+        """`git stash` puts another list in the file's place. If the same bytes return, so do their counts."""
+        ledger, entries = self._ledger, self._recorder.entries
+        if (old := ledger.note(SWAPPED_OUT)) and may_be_back and _starts_as(file, old):
+            keys = ledger.lines_of(SWAPPED_OUT)
+            logged = [*entries.log.entries(old["log_offset"], ledger.log_end.offset), list(ledger.unlogged)]
+            ended = set(keys[old["finished"] :]).intersection(chain.from_iterable(logged))
+            ledger.drop([*keys[: old["finished"]], *ended])
+            ledger.set_note(SWAPPED_OUT, None)
+            board.outdate()
+            self._world.say(
+                "info", f"{self._paths.shown} is back as it was, so its finished lines stay finished."
+            )
+        elif (board.unmatched or board.unplaced) and (seen := self.last_seen.is_displaced_by(file)):
+            finished, (size, digest, count) = list(Counter(board.unmatched).elements()), seen
+            # A list that was all done, and is emptied and filled again, is meant to run again.
+            if count > len(finished) or self._recorder.settings.no_rewrite:
+                offset = ledger.log_end.offset + len(join_lines(ledger.unlogged))
+                swapped = SwappedOut(size=size, digest=digest, finished=len(finished), log_offset=offset)
+                ledger.set_note(SWAPPED_OUT, swapped, [*finished, *board.unplaced])
+
     def _has_lost_our_rewrite(self, file: QueueFile) -> bool:
         """For a save that came before there was time to copy the new file."""
         own = self._ledger.note(OWN_END) if self._ledger.overtaken_keys else None
         return own is not None and not has_place(file.reader, Place.read(own))
+
+    def _is_another_file(self, file: QueueFile) -> bool:
+        """Most editors save into a new file, which an append never makes."""
+        known = self._ledger.note(FILE_STAMP)
+        is_local = self._world.disk.trust(self._paths.queue).is_local
+        return known is not None and is_local and known[0] != file.reader.stamp().inode
 
     def _judge(self, board: Board) -> old_buffer.Undone:
         wanted = {key for change in self._ledger.overtaken for key in change.touched()}
@@ -62,11 +94,10 @@ class Saves:
     def _mend(self, board: Board, undone: old_buffer.Undone, was_saved: bool) -> Counter[bytes]:
         """Returns the keys of the lines that it puts back."""
         ledger = self._ledger
-        if not (
-            was_saved or undone.returned or undone.lacking
-        ):  # Only an append, so the save is yet to come.
-            if undone.retyped.added:
-                lines, ends = undone.retyped.flat()
+        if not (was_saved or undone.lacking or (undone.returned and ledger.note(TAIL_IS_CUT))):
+            # Only an append, so the save is yet to come.
+            if undone.appended.added:
+                lines, ends = undone.appended.flat()
                 ledger.add_change(lines, ends=ends)
             return Counter()
         ledger.forget_changes()
@@ -81,7 +112,9 @@ class Saves:
             said.append(f"{plural(undone.returned.total(), 'finished or cancelled line')} will not run again")
         if lacking:
             ledger.defer(list(map(on_hold, lacking)), as_is=True)
-            said.append(f"{plural(len(lacking), 'added line')} that it lacked will be put back, on hold")
+            said.append(
+                f"{plural(len(lacking), 'added line')} that it lacked will be put back with hold, for you to take off"
+            )
         if said:
             self._world.say(
                 "alert",
@@ -96,6 +129,10 @@ class Saves:
             return False
         with contextlib.suppress(OSError):
             stamp = file.reader.stamp()
-            if self._ledger.note(SIZE_AND_TIME) != (current := [stamp.size, stamp.modified_ns]):
-                self._ledger.set_note(SIZE_AND_TIME, current)
+            if self._ledger.note(FILE_STAMP) != (current := [stamp.inode, stamp.size, stamp.modified_ns]):
+                self._ledger.set_note(FILE_STAMP, current)
         return self.last_seen.catch_up(file, most_bytes)
+
+
+def _starts_as(file: QueueFile, old: SwappedOut) -> bool:
+    return file.size >= old["size"] and digest_of(file.reader, 0, old["size"]).hexdigest() == old["digest"]

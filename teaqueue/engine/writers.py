@@ -19,9 +19,8 @@ class Writers:
         self._paths = paths
         self._changes: dict[tuple[int, int], tuple[Stamp, float]] = {}
         self._local_devices: dict[int, bool] = {}
-        self._search: tuple[Stamp, float, list[bool]] | None = (
-            None  # The last one: its file, time and findings.
-        )
+        # The last one: its file, time and findings.
+        self._search: tuple[Stamp, float, list[bool]] | None = None
 
     def spare_folder(self) -> str:
         """A folder of ours on the same file system as the queue file, which a symlink may put elsewhere."""
@@ -47,7 +46,9 @@ class Writers:
         if self._search:
             known, at, found = self._search
             has_only_grown = stamp.same_file(known) and stamp.size >= known.size
-            if has_only_grown and 0 <= now - at < _SEARCH_SECONDS if found else stamp == known:
+            if (found and has_only_grown and 0 <= now - at < _SEARCH_SECONDS) or (
+                not found and stamp == known
+            ):
                 return found
         self._search = (stamp, now, reader.visible_writers())
         return self._search[2]

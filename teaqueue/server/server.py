@@ -60,6 +60,7 @@ class Server:
         self.paths = paths = first_name(paths)
         self.on_end: Callable[[], None] = lambda: None
         self.ended = threading.Event()
+        self.is_listening = True
         self._world = World(say, disk := Disk(paths))
         self._tenancy = Tenancy(disk, paths)
         self._inbox: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
@@ -184,6 +185,7 @@ class Server:
                     for helper in helpers:
                         helper.start()
                     ending = self._note_ending() if self._serve() else None
+                    self.is_listening = False
                     self._network.close(ending)
                     summary = self._finish(ending)
                     self._outcome = self._outcome or summary
@@ -202,7 +204,7 @@ class Server:
         """Returns whether the engine has finished, rather than a signal ended it."""
         while True:
             seconds = self._engine.turn()
-            if is_finished := self._engine.is_finished:
+            if is_finished := self._engine.is_finished and self._stays_finished():
                 break
             with contextlib.suppress(queue.Empty):
                 self._inbox.get(timeout=seconds)()
@@ -212,10 +214,20 @@ class Server:
             if self._is_stopped:
                 break
         with contextlib.suppress(OSError):  # Clients keep their results until a server acknowledges them.
-            self._engine.check_home()
+            self._engine.check_home(is_last_chance=True)
             self._engine.flush()
             self._engine.commit()
         return is_finished
+
+    def _stays_finished(self) -> bool:
+        """A share may show lines that were just appended only when the file is rewritten, so that comes first."""
+        engine = self._engine
+        if engine.is_stopping or engine.is_halted or engine.rewriter.obstacle() or engine.follower.is_gone:
+            return True
+        with contextlib.suppress(Refused, OSError):  # `_finish` tries again, and says what is wrong.
+            engine.tidy()
+        engine.turn()
+        return engine.is_finished
 
     def _note_ending(self) -> Ending | None:
         engine, world = self._engine, self._world

@@ -3,7 +3,7 @@
 import contextlib
 import time
 
-from teaqueue.engine.opening import foreign_claim, try_lock
+from teaqueue.engine.opening import AlreadyServed, foreign_claim, try_lock
 from teaqueue.errors import Refused
 from teaqueue.net.finding import running_address
 from teaqueue.storage.address import Address, write_address
@@ -13,10 +13,6 @@ from teaqueue.storage.lock import Lock, NameLock
 from teaqueue.storage.paths import Paths
 
 _RETRY_SECONDS = 0.01
-
-
-class AlreadyServed(Refused):
-    pass
 
 
 class Tenancy:

@@ -10,9 +10,8 @@ from teaqueue.storage.disk import Disk, Stamp
 _PAUSE_SECONDS = 0.02
 _LOOKS_BEFORE_EVENTS = 50  # A run of under a second is spared the import of watchfiles.
 _STEP_MILLISECONDS = 10
-_SILENT_MILLISECONDS = (
-    1000  # Then we look for a change that had no event, such as one made before the watch began.
-)
+# Then we look for a change that had no event, such as one made before the watch began.
+_SILENT_MILLISECONDS = 1000
 
 
 class Watcher:

@@ -14,9 +14,13 @@ def share(descriptor: int, parent: os.stat_result, queue: os.stat_result, folder
     """For something just created in `parent`. `folder` is the queue's own."""
     with contextlib.suppress(OSError):  # Some file systems have neither owners nor modes.
         made = os.fstat(descriptor)
-        # Root gives nothing away in a place where the queue's owner could not have created it.
-        is_owners_place = parent.st_uid == queue.st_uid or os.path.samestat(parent, folder)
-        if os.geteuid() == 0 != queue.st_uid and is_owners_place:
+        is_in_folder = os.path.samestat(parent, folder)
+        if is_in_folder and stat.S_ISDIR(made.st_mode) and folder.st_mode & stat.S_IWOTH:
+            # As in /tmp, everybody's queues keep their state below this one.
+            return os.fchmod(descriptor, stat.S_IMODE(folder.st_mode))
+        # Elsewhere, a symlink or a remembered --done could make root give away a file in /etc.
+        is_owners_place = is_in_folder or parent.st_uid == queue.st_uid or parent.st_mode & stat.S_IWOTH
+        if os.geteuid() == 0 and queue.st_uid != 0 and is_owners_place:
             os.fchown(descriptor, queue.st_uid, queue.st_gid)
         # Those who may write both the queue and its folder can replace all our files in any case.
         writers = 0 if folder.st_mode & stat.S_ISVTX else queue.st_mode & folder.st_mode & 0o022

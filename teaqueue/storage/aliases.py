@@ -17,7 +17,8 @@ def first_name(paths: Paths) -> Paths:
     is_link = os.path.islink(paths.queue)
     target = Paths(os.path.realpath(paths.queue)) if is_link else paths
     found = _pointed_to(target)
-    if found is None and is_link and _is_used(target) and (_is_locked(target) or not _is_used(paths)):
+    # Format 1 had no pointers, so there a link and its target may each have a state of their own.
+    if found is None and is_link and _format(target) and (_is_locked(target) or _format(paths) != 1):
         found = target
     if found is None:
         return paths
@@ -26,8 +27,10 @@ def first_name(paths: Paths) -> Paths:
     return found
 
 
-def _is_used(paths: Paths) -> bool:
-    return os.path.exists(paths.in_state("format"))
+def _format(paths: Paths) -> int | None:
+    with contextlib.suppress(OSError):
+        return state_folder.check_format(Disk(), paths)
+    return None
 
 
 def _is_locked(paths: Paths) -> bool:

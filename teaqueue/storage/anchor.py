@@ -35,16 +35,18 @@ class Anchor:
         return None
 
     def _is_called(self, name: str) -> bool:
+        assert self._descriptor is not None
         try:
-            return os.path.samestat(os.stat(name), os.fstat(self._descriptor or 0))
+            return os.path.samestat(os.stat(name), os.fstat(self._descriptor))
         except OSError:
             return False
 
     def move_to_namesake(self) -> None:
         """Hold whichever folder now has the name that ours had last."""
+        assert self._descriptor is not None
         lost, self._descriptor = self._descriptor, os.open(self._name, os.O_RDONLY | os.O_DIRECTORY)
         with contextlib.suppress(OSError):
-            os.close(lost or 0)
+            os.close(lost)
 
     def current(self, path: str) -> str:
         return _moved(path, self._first_name, self._name)

@@ -36,6 +36,11 @@ class Stamp(NamedTuple):
     modified_ns: int
     changed_ns: int
 
+    @property
+    def version(self) -> tuple[int, int]:
+        """What is the same under every name of the file, on any file system."""
+        return self.size, self.modified_ns
+
     def same_file(self, other: "Stamp | None") -> bool:
         return other is not None and self[:2] == other[:2]
 
@@ -106,9 +111,8 @@ class Disk:
         mode = access.first_mode(self._stat(self._paths.queue))
         try:
             descriptor = os.open(name, flags | os.O_EXCL, mode, dir_fd=folder)
-        except (
-            FileExistsError
-        ):  # It has just appeared, or is a symlink to nothing yet. Then it is not ours to share.
+        # It has just appeared, or is a symlink to nothing yet. Then it is not ours to share.
+        except FileExistsError:
             return os.open(name, flags, mode, dir_fd=folder)
         self._share(descriptor, path)
         return descriptor

@@ -3,11 +3,13 @@
 import contextlib
 import os
 import re
+import time
 from collections.abc import Iterator
 
 from teaqueue import system
 
 _SWAP_ENDINGS = ("swp", "swo", "swn")  # vim takes the next one when a crash has left the first.
+_BELIEVED_SECONDS = 7 * 86400  # For the sign of an editor whose process we cannot look for.
 _EDITOR = re.compile(rb"(?:n?vim?(?:\.\w+)?|gvim|nano|emacs[\w.-]*)\n")
 
 
@@ -20,8 +22,7 @@ def _leaves_a_sign(path: str) -> bool:
     """By the swap or lock file of an editor that has not ended."""
     for name in {path, os.path.realpath(path)}:
         for host, pid in _sign_makers(*os.path.split(name)):
-            # nano cuts the host's name short. What runs on another host has to be believed.
-            if not (os.uname().nodename.startswith(host) and system.has_ended(pid)):
+            if not (_is_this_host(host) and system.has_ended(pid)):
                 return True
     return False
 
@@ -34,22 +35,31 @@ def _sign_makers(folder: str, name: str) -> Iterator[tuple[str, int]]:
         os.path.join(os.getenv("XDG_DATA_HOME") or f"{home}/share", "nvim/swap", flat),  # Before neovim 0.8.
     ]
     for swap in (f"{stem}.{ending}" for stem in stems for ending in _SWAP_ENDINGS):
-        if os.access(swap, os.F_OK):
-            try:
-                with open(swap, "rb") as file:
-                    head = file.read(108)
-            except PermissionError:  # Another user's.
-                yield "?", 0
-            except OSError:
-                continue
-            else:
-                if head.startswith(b"b0") and (pid := int.from_bytes(head[24:28], "little")):
-                    yield os.fsdecode(head[68:].partition(b"\0")[0]), pid
+        if os.access(swap, os.F_OK) and (maker := _maker_of(swap)):
+            yield maker
     with contextlib.suppress(OSError):
         if lock := re.fullmatch(
             r".*@(.*)\.([0-9]+)(?::[0-9]+)?", os.readlink(os.path.join(folder, f".#{name}"))
         ):
             yield lock[1], int(lock[2])
+
+
+def _maker_of(swap: str) -> tuple[str, int] | None:
+    is_recent = False
+    try:
+        is_recent = time.time() - os.stat(swap).st_mtime < _BELIEVED_SECONDS
+        with open(swap, "rb") as file:
+            head = file.read(108)
+    except PermissionError:  # Another user's.
+        return ("?", 0) if is_recent else None
+    except OSError:
+        return None
+    host, pid = os.fsdecode(head[68:].partition(b"\0")[0]), int.from_bytes(head[24:28], "little")
+    return (host, pid) if head.startswith(b"b0") and pid and (is_recent or _is_this_host(host)) else None
+
+
+def _is_this_host(name: str) -> bool:
+    return os.uname().nodename.startswith(name)  # nano cuts it short.
 
 
 def _was_started_on(path: str) -> bool:

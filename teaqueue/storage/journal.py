@@ -98,9 +98,8 @@ class Journal:
         elif ledger.has_unwritten or (sync and self.is_unsynced):
             data = b"".join(encode_records(ledger.take_unwritten()))
             stamp = self._disk.stamp(self._path)
-            if (
-                stamp is None or stamp.size != self._size
-            ):  # It was deleted, or a sync tool put back an old one.
+            # It was deleted, or a sync tool put back an old one.
+            if stamp is None or stamp.size != self._size:
                 self._replace(ledger)
             else:
                 self._disk.append(self._path, data, sync=sync)

@@ -14,8 +14,9 @@ from xxhash import xxh3_64_intdigest
 
 from teaqueue.core.counting import missing_from
 from teaqueue.core.ledger import Ledger
+from teaqueue.core.lines import filled_lines, key_of
 from teaqueue.core.records import SEEN
-from teaqueue.storage.blocks import digest_of, is_terminated, key_batches, pieces
+from teaqueue.storage.blocks import blocks_backwards, digest_of, is_terminated, key_batches, pieces, whole
 from teaqueue.storage.disk import Disk, Reader
 from teaqueue.storage.paths import Paths
 from teaqueue.storage.queue_file import Block, QueueFile
@@ -65,14 +66,25 @@ class LastSeen:
         if not (shift or file.is_kept_whole) and _sum(seen, start, stop) == _sum(file.reader, start, stop):
             return Counter()
         stop_in_seen = stop + shift
-        while stop_in_seen > start and not is_terminated(
-            seen, stop_in_seen
-        ):  # A crash has torn its last line.
+        # A crash has torn its last line.
+        while stop_in_seen > start and not is_terminated(seen, stop_in_seen):
             stop_in_seen -= 1
         trim = file.sheet.trim
         return missing_from(
             key_batches(file.reader, start, stop, trim), key_batches(seen, start, stop_in_seen, trim)
         )
+
+    def is_displaced_by(self, file: QueueFile) -> tuple[int, str, int] | None:
+        """If the file lacks even its last line: its size, its digest and its number of lines."""
+        if not (self.differs and (seen := self._open())):
+            return None
+        last = next(filter(None, map(filled_lines, blocks_backwards(seen))), None)
+        if not last or any(
+            key_of(last[-1]) in keys for keys in key_batches(file.reader, 0, file.size, file.sheet.trim)
+        ):
+            return None
+        size = seen.stamp().size
+        return size, digest_of(seen, 0, size).hexdigest(), sum(piece.count(b"\n") for piece in whole(seen))
 
     def forget(self) -> None:
         self._ledger.set_note(SEEN, None)

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from stringzilla import contains, count
+from stringzilla import count
 from xxhash import xxh3_64_intdigest
 
 from teaqueue.core.lines import split_lines
@@ -107,9 +107,6 @@ class QueueFile:
         if xxh3_64_intdigest(data) != block.digest:
             raise Stale
         return data
-
-    def may_contain(self, text: bytes) -> bool:
-        return any(not block.too_long and contains(self.data(block), text.strip()) for block in self.blocks)
 
     def lines_around(self, position: int) -> tuple[int, list[bytes]]:
         number = bisect.bisect_right(self.starts, position) - 1

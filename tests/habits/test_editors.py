@@ -141,15 +141,47 @@ def test_a_save_in_place_that_looks_like_an_append_does_not_undo_a_cancel(here, 
 
 
 @each("vim")
+def test_a_save_into_a_new_file_is_never_taken_for_an_append(here, edit, name):
+    here.fill("b #tq: hold", "a")
+    server, editor = here.server(), edit(here, name)
+    here.shell("teaqueue-client --exit-when-done true; teaqueue tidy")
+    editor.press([":set backupskip= backupcopy=no", "Enter"])
+    editor.save(lambda _: "older than" in server.err)
+    assert here.listed() == ["b"]
+
+
+@each("vim")
 def test_a_second_save_from_the_same_buffer_undoes_nothing_either(here, edit, name):
     here.fill(*"abc")
     server, editor = here.server(), edit(here, name)
-    here.shell("teaqueue cancel c; teaqueue add x")
+    here.teaqueue("cancel", "c")
     for count in (1, 2):
         editor.save(lambda _, count=count: server.err.count("older than") == count)
         editor.press(["Enter"])
-        wait_for(lambda: here.listed() == ["a", "b", "x"])
+        wait_for(lambda: here.listed() == ["a", "b"])
         here.teaqueue("tidy")
+
+
+@each("vim")
+def test_a_line_that_was_put_back_on_hold_can_be_deleted(here, edit, name):
+    here.fill(*"ab")
+    server, editor = here.server(), edit(here, name)
+    here.teaqueue("add", "x")
+    editor.save(lambda lines: "x #tq: hold" in lines)
+    editor.press(["Enter", ":e!", "Enter", "Gccmine", "Escape"])
+    editor.save()
+    assert here.listed() == ["a", "b", "mine"] and server.err.count("older than") == 1
+
+
+@each("vim")
+@pytest.mark.parametrize(
+    "removal", ["teaqueue cancel a", "teaqueue-client --exit-when-done true; teaqueue tidy"]
+)
+def test_a_removed_line_that_is_appended_again_runs(here, edit, name, removal):
+    here.fill(*(["a", "b #tq: hold"] if "cancel" in removal else ["b #tq: hold", "a"]))
+    here.server(), edit(here, name)
+    here.shell(f"{removal}; echo a >> queue.txt")
+    assert here.listed() == ["a", "b"]
 
 
 @each("vim")

@@ -117,3 +117,19 @@ def test_an_exchange_that_is_only_a_rename_is_not_used(here, without):
         late_writer.write("late\n")
     os.close(replaced)
     wait_for(lambda: here.listed() == ["1", "late"])
+
+
+@on("sshfs")
+def test_a_run_does_not_end_before_lines_that_the_shares_cache_hides(
+    here, mount, half_done, slow_writer, kind
+):
+    mounted = mount(kind)
+    run = half_done(name=mounted.point / "queue.txt")
+    writer = slow_writer(here, ">>", mounted.backing / "queue.txt")
+    writer.stdin.write(b"9\n")
+    here.release("4")
+    here.reaches("started", 9)
+    writer.stdin.write(b"10\n")
+    writer.stdin.close()
+    run.ends()
+    assert here.lines("started") == [*EIGHT, "9", "10"]

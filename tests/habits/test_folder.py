@@ -67,6 +67,35 @@ def test_a_renamed_queue_file_is_not_served_or_made_again_and_keeps_its_counts(h
     assert here.listed("-q", "batch.txt") == EIGHT[4:]
     here.teaqueue("run", "-q", "batch.txt", "./worker")
     assert here.lines("started") == EIGHT and here.lines("batch.txt") == []
+    here.fill(*EIGHT)
+    assert here.teaqueue("run", "cat").out.split() == EIGHT
+
+
+def test_a_copy_of_a_deleted_list_does_not_get_its_counts(here):
+    here.shell("seq 3 > a.txt; cp -p a.txt b.txt; teaqueue run -q a.txt --no-rewrite true; rm a.txt")
+    assert here.teaqueue("run", "-q", "b.txt", "cat").out == "1\n2\n3\n"
+
+
+def test_a_link_that_is_pointed_at_another_list_uses_that_lists_counts(here):
+    here.shell("echo a > a.txt; echo b > b.txt; ln -s a.txt current.txt; teaqueue run -q current.txt true")
+    here.shell(
+        "teaqueue run -q b.txt --no-rewrite true; ln -sf b.txt current.txt; teaqueue add -q current.txt c"
+    )
+    assert here.teaqueue("run", "-q", "b.txt", "--no-rewrite", "cat").out == "c\n"
+
+
+def test_deleting_the_state_again_and_again_under_a_busy_run_repeats_nothing(here):
+    here.fill(*range(300))
+    run = here.start("teaqueue", "run", "--wait", "--rate", "150/s", "./worker")
+    here.reaches("done.txt", 1)
+    for count in range(1, 6):
+        here.shell("until rm -rf .teaqueue; do :; done")
+        run.says("has been put back", count)
+    here.teaqueue("wait")
+    run.interrupt()
+    assert (
+        here.lines("started") == here.lines("done.txt") == list(map(str, range(300))) and here.lines() == []
+    )
 
 
 def test_an_add_makes_a_deleted_queue_file_anew(here):

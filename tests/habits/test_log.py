@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.folder import EIGHT, needs
+from tests.support.folder import EIGHT, needs, wait_for
 
 GIT = "git -c user.name=test -c user.email= "
 
@@ -72,6 +72,16 @@ def test_taking_one_entry_out_of_the_log_redoes_that_line_and_a_strange_one_canc
     here.shell("sed -i s/2/5/ done.txt")
     again = here.teaqueue("run", "--no-rewrite", "cat")
     assert again.out == "2\n5\n" and "1 of its entries" in again.err
+    here.shell("sed -i /4/d done.txt")
+    assert here.teaqueue("run", "--no-rewrite", "cat").out == "4\n"
+    (here / "done.txt").unlink()
+    assert here.teaqueue("run", "--no-rewrite", "cat").out.split() == EIGHT[:5]
+
+
+def test_going_back_to_a_log_does_not_revive_entries_that_a_rewrite_has_used(here):
+    for log in ("done.txt", "other.txt", "done.txt", "other.txt"):
+        here.fill("a")
+        assert here.teaqueue("run", "--done", log, "cat").out == "a\n"
 
 
 def test_until_the_first_run_the_log_may_be_edited_freely(here):
@@ -114,3 +124,35 @@ def test_first_txt_starts_afresh_once_the_queue_was_empty(here):
         here.fill(*lines)
         here.teaqueue("run", "true")
         assert here.lines(".teaqueue/queue.txt/first.txt") == lines
+
+
+@needs("git")
+@pytest.mark.parametrize("committed", [[], ["other #tq: hold"]])
+def test_git_stash_and_pop_of_the_queue_itself(here, half_done, committed):
+    here.fill(*committed)
+    here.shell(f"git init -q; git add queue.txt; {GIT} commit -qm other")
+    run = half_done("--wait")
+    wait_for(lambda: list(here.path.glob(".teaqueue/*/seen-*")))
+    here.shell(f"{GIT} stash")
+    wait_for(lambda: not list(here.path.glob(".teaqueue/*/seen-*")))
+    here.release("4")
+    here.reaches("done.txt", 4)
+    here.shell(f"{GIT} stash pop")
+    run.says("is back as it was")
+    assert here.reaches("done.txt", 8) == here.lines("started") == EIGHT
+
+
+def test_a_finished_line_that_is_deleted_and_put_back_in_its_place_runs_again(here):
+    here.fill("a", "b #tq: hold")
+    server, _ = here.server(), here.client()
+    here.reaches("done.txt", 1)
+    here.fill("b #tq: hold")
+    server.says("1 removed")
+    here.fill("a", "b #tq: hold")
+    assert here.reaches("done.txt", 2) == ["a", "a"]
+
+
+def test_a_log_that_is_deleted_after_a_crash_is_named_as_the_cause_of_repeats(here, half_done):
+    half_done().crash()
+    (here / "done.txt").unlink()
+    assert "done.txt was deleted or edited" in here.teaqueue("status").err

@@ -120,3 +120,15 @@ def test_a_colleague_who_comes_first_does_not_lock_the_owner_out(theirs):
 def test_root_gives_away_no_file_outside_the_owners_folders(theirs):
     theirs.teaqueue("run", "--done", log := theirs.path.parent / "log.txt", "true")
     assert log.stat().st_uid == 0
+
+
+@needs("setpriv", root=True)
+def test_in_a_folder_that_all_may_write_each_queue_stays_its_owners(theirs):
+    os.chown(theirs.path, 0, 0)
+    theirs.path.chmod(0o1777)
+    for uid in (OWNER, COLLEAGUE):
+        theirs.fill("a", name=f"{uid}.txt")
+        os.chown(theirs / f"{uid}.txt", uid, uid)
+        theirs.teaqueue("add", "-q", f"{uid}.txt", "b")
+    for uid in (OWNER, COLLEAGUE):
+        assert theirs.start(*as_user(uid), "run", "-q", f"{uid}.txt", "cat").ends().out == "a\nb\n"

@@ -108,3 +108,10 @@ def test_a_waiting_copy_stays_in_a_large_file_that_is_edited_in_place_while_no_s
     here.fill(*held[:-1], "a")
     here.teaqueue("run", "./worker")
     assert here.lines("started") == ["a", "a"]
+
+
+def test_with_no_server_an_add_to_the_front_does_not_hold_up_later_ones_behind_an_appender(here, slow_writer):
+    here.fill("a")
+    slow_writer(here, ">>")
+    here.teaqueue("add", "--front", "first")
+    wait_for(lambda: here.teaqueue("add", "--unique", "last") and here.lines() == ["first", "a", "last"])

@@ -224,6 +224,7 @@ class Story:
         with self._with_healthy_server() as is_served:
             if is_served and QUEUE in self.disk.files and not (self.is_in_transit or self.unfinished_request):
                 self.disk.user_removes_folder(STATE)
+                self.wait(0.6)
 
     def delete_finished_twin(self, key, in_place):
         with self._with_healthy_server() as is_served:
@@ -273,6 +274,8 @@ class Story:
                 for key in client.holds()
                 if key not in map(key_of, self.buffer)
             )
+            if self.buffer and self.buffer[:-1] == self.rig.lines(QUEUE):  # It may be taken for `echo >>`.
+                self.may_log_extra[key_of(self.buffer[-1])] += 1
             self.rig.save(*self.buffer, in_place=in_place)
             self.is_in_transit = True
             self.quit_editor()

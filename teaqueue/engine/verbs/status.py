@@ -178,6 +178,5 @@ def _state_when_absent(engine: Engine, key: bytes, log_offset: int) -> str:
         return "done"
     if any(key in keys_of(unjoin_lines(run)) for run in engine.cancelled.runs_backwards()):
         return "cancelled"
-    return (
-        "done" if engine.settings.forget else "cancelled"
-    )  # Deleted in an editor, unless the log has forgotten it.
+    # Deleted in an editor, unless the log has forgotten it.
+    return "done" if engine.settings.forget else "cancelled"

@@ -171,6 +171,33 @@ def test_numbers_and_the_slot_work_in_arithmetic():
         "cat <<{}",
         "echo 'open {}",
         "if {}",
+        # A program that a variable names.
+        'x={}; c=eval; $c "$x"',
+        'run="nice sh -c"; $run {}',
+        '"$BASH" -c {}',
+        "${unset:-sh} -c {}",
+        "for s in cat sh; do echo {} | $s; done",
+        # Through groups and pipes.
+        "echo {} | (sh)",
+        "(echo {}) | sh",
+        "if true; then\necho {}\nfi | sh",
+        "{ sh; } <<< {}",
+        "sh < <(echo {})",
+        "echo {} | tee >(sh)",
+        "while read -r x; do true; $x; done < <(echo {})",
+        "echo {} | xargs -I@ sh -c 'ls @'",
+        # Through other variables, and code that runs later.
+        'x={}; y=x; eval "${!y}"',
+        "x={}; declare -n r=x; eval $r",
+        "set -- {}; for x; do eval $x; done",
+        "printf -vx %s {}; eval $x",
+        "x={}; trap '$x' EXIT",
+        "export x={}; sh -c 'eval $x'",
+        # Options that hide the code.
+        "bash -c +x {}",
+        "bash --rcfile a.sh -c {}",
+        "flock job.sh -c {}",
+        "sqlite3 db 'select {}'",
     ],
 )
 def test_what_cannot_be_made_safe_is_refused(code):
@@ -185,6 +212,12 @@ def test_what_cannot_be_made_safe_is_refused(code):
         ("sh -c 'echo \"$1\"' sh {}", "a b"),
         ('f={}; echo "${f/{}/x}" ${#f}', "x 3"),
         ("echo {} | awk '{ print $2 }' | sh -c 'cat'", "b"),
+        ("again='sh -c $again'; true || $again; echo {}", "a b"),
+        ("say=echo; $say -c {}", "-c a b"),
+        ("x={}; trap 'echo \"$x\"' EXIT", "a b"),
+        ("{ echo {}; }\necho : | sh", "a b"),
+        ('while read -r x; do echo "$x"; done < <(echo {}); echo : | sh', "a b"),
+        ("echo {} | xargs -I@ sh -c 'echo \"$1\"' sh @", "a b"),
         ("shopt -s extglob\n[[ {} == @(x|{}) ]] && echo yes", "yes"),
     ],
 )
@@ -195,6 +228,14 @@ def test_the_rest_of_the_code_keeps_its_meaning(code, printed):
 def test_a_host_for_ssh_cannot_be_an_option():
     with pytest.raises(BadLine, match="starts with -"):
         Command(["ssh {} uptime > {}.txt"], Style(shell=True)).recipe(PLAIN).for_lines([b"-oX=y"], 0)
+
+
+@pytest.mark.parametrize("words", [["ssh", "{}", "uptime"], ["ssh", "me@{}"], ["awk", "-v", "x={}", "1"]])
+@pytest.mark.parametrize("shell", [False, True])
+def test_the_second_line_of_a_batch_cannot_land_in_code(words, shell):
+    Command(words, Style(shell=shell), looks_up=False)
+    with pytest.raises(Refused, match="inside code"):
+        Command(words, Style(shell=shell, max_args=2), looks_up=False)
 
 
 def test_a_batch_repeats_arguments_and_refuses_other_places():
@@ -215,7 +256,26 @@ def test_values_are_appended_to_code_without_a_placeholder():
 
 
 @settings(max_examples=20_000 if LONG else 500)
-@given(st.lists(st.sampled_from([*"'\"`\\$(){}[]<>|&;#=\n a", "<<", "case ", " in ", "[[ ", "${", "$(("])))
+@given(
+    st.lists(
+        st.sampled_from(
+            [
+                *"'\"`\\$(){}[]<>|&;#=\n a",
+                "<<",
+                "case ",
+                " in ",
+                "for ",
+                " done",
+                "{ ",
+                "<(",
+                ">(",
+                "[[ ",
+                "${",
+                "$((",
+            ]
+        )
+    )
+)
 def test_any_code_is_read_to_its_end_or_refused(pieces):
     try:
         assert isinstance(

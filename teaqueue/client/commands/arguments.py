@@ -4,9 +4,8 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from teaqueue.client.commands.code_check import LINE, check_host, hosts_from_line, refuse_line_as_code
 from teaqueue.client.commands.placeholders import SLOT, WHOLE, Found, Placeholder, has_line, spread
-from teaqueue.client.commands.recipe import Invocation, Recipe
+from teaqueue.client.commands.recipe import Invocation, Recipe, check_host
 from teaqueue.client.commands.values import Columns, Values
 from teaqueue.core.columns import PLAIN, Layout
 
@@ -45,6 +44,7 @@ class Arguments(Recipe):
         found: Sequence[Sequence[Found]],
         layout: Layout | None,
         as_json: bool,
+        batches: bool,
     ) -> None:
         self._program = program
         self._words = [_cut(*pair, layout) for pair in zip(words, found, strict=True)]
@@ -54,16 +54,19 @@ class Arguments(Recipe):
             self.uses_stdin = False
         placeholders = [each for word in self._words for each in word.placeholders]
         self._values = Values(placeholders, layout or PLAIN, as_json)
-        self._hosts = [] if self.uses_stdin else self._check()
+        self._hosts = [] if self.uses_stdin else self._check(line_count=2 if batches else 1)
 
-    def _check(self) -> list[_Word]:
-        """Refuses a line inside code. Returns the words that are hosts for ssh."""
+    def _check(self, line_count: int) -> list[_Word]:
+        """Refuses a line inside code, as a second one is after `ssh {}`. Returns the words that are hosts."""
+        from teaqueue.client.commands import code_check
+
         marks: Columns = {
-            each: [b"1" if each.suffix == SLOT else LINE.encode()] for each in self._values.placeholders
+            each: [b"1" if each.suffix == SLOT else code_check.LINE.encode()] * line_count
+            for each in self._values.placeholders
         }
         marked = [(os.fsdecode(argument), word) for word in self._words for argument in word.filled(marks)]
-        refuse_line_as_code(arguments := [argument for argument, _ in marked])
-        return [marked[place][1] for place in hosts_from_line(arguments)]
+        code_check.refuse_line_as_code(arguments := [argument for argument, _ in marked])
+        return [marked[place][1] for place in code_check.hosts_from_line(arguments)]
 
     def for_lines(self, lines: Sequence[bytes], slot: int) -> Invocation:
         columns = self._values.of(lines, slot)

@@ -4,13 +4,12 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from teaqueue.client.commands.recipe import BadLine
 from teaqueue.core.text import printable
 from teaqueue.errors import Refused
 
 LINE = "\0"  # No argument can have it.
 
-_SHELLS = r"(?:ba|da|z|k|mk|a|c|tc|fi)?sh"
+_SHELLS = r"(?:r?ba|da|z|k|mk|a|ya|c|tc|fi)?sh"
 # Programs that run an argument as code, and the option after which it comes.
 _CODE_OPTIONS = {
     rf"{_SHELLS}|su|runuser|flock|script|pwsh|nu": r"-[a-zA-Z]*c[a-zA-Z]*|--?[Cc]ommand",
@@ -25,7 +24,8 @@ _CODE_FIRST = ("awk", "gawk", "mawk", "nawk", "sed")  # Their first argument tha
 _CODE_THROUGHOUT = ("eval", "watch", "parallel")  # They join their arguments and give them to a shell.
 _CODE_ON_STDIN = rf"{_SHELLS}|(?:python|pypy|perl|ruby|lua|php)[\d.]*|node|nodejs|R|julia|source|\.|at|batch"
 _DATABASES = ("psql", "mysql", "mariadb", "sqlite3")
-_OPTIONS_WITH_VALUE = ("-v", "-F", "-o", "-O")
+_OPTIONS_WITH_VALUE = ("-v", "-F", "-o", "-O", "+o", "+O", "-separator")
+_OPTIONS_WITH_SCRIPT = ("--rcfile", "--init-file", "-r", "--require", "--import")  # It is not the main one.
 _SSH_OPTION_WITH_VALUE = r"-[^BbcDEeFIiJLlmOoPpQRSWw]*[BbcDEeFIiJLlmOoPpQRSWw]"
 
 # Programs that start another, by how many operands come before it. Numbers and assignments are not counted.
@@ -39,11 +39,18 @@ _WRAPPER_NAMES = {
 _WRAPPERS = {name: operands for operands, names in _WRAPPER_NAMES.items() for name in names.split()}
 
 
-def _first_operand(words: Sequence[str]) -> list[str]:
-    for before, word in zip(["", *words], words, strict=False):
-        if not word.startswith("-") and before not in _OPTIONS_WITH_VALUE:
-            return [word]
-    return []
+def _operands(words: Sequence[str]) -> list[str]:
+    return [
+        word
+        for before, word in zip(["", *words], words, strict=False)
+        if not re.fullmatch(r"(?s)-.*|\+[a-zA-Z]+", word) and before not in _OPTIONS_WITH_VALUE
+    ]
+
+
+def _starts_a_script(before: str, word: str) -> bool:
+    """What follows are that script's own options."""
+    is_script = re.search(r"\.(?:py|sh|pl|rb|js|php|R|lua|jl)$", word) and before not in _OPTIONS_WITH_SCRIPT
+    return bool(is_script) or word == "-m"
 
 
 def _programs(words: Sequence[str], start: int = 0) -> Iterator[int]:
@@ -81,18 +88,20 @@ def _code_among(program: str, words: Sequence[str]) -> Sequence[str]:
         host = _ssh_host(words)
         options = " ".join(words[:host])
         return [*re.findall(r"(?is)-\w*o ?(?:\w*command.*|\w*\0)", options), *words[host + 1 :]]
+    if program == "sqlite3":
+        return _operands(words)[1:]
     code = []
     for programs, option in _CODE_OPTIONS.items():
         if re.fullmatch(programs, program):
             for index, word in enumerate(words):
                 if re.fullmatch(option, word):
-                    code += _first_operand(words[index + 1 :])
+                    code += _operands(words[index + 1 :])[:1]
                 elif re.match(rf"(?s)(?:{option}).", word):
                     code.append(word)
-                elif re.search(r"\.(?:py|sh|pl|rb|js|php|R|lua|jl)$", word) or word == "-m":
-                    break  # What follows a script's name are that script's own options.
+                elif program != "flock" and _starts_a_script(words[index - 1] if index else "", word):
+                    break
     if not code and program in _CODE_FIRST and "-f" not in words:
-        return _first_operand(words)
+        return _operands(words)[:1]
     return code
 
 
@@ -110,10 +119,31 @@ def line_as_code(program: str) -> Refused:
     )
 
 
-def refuse_line_as_code(words: Sequence[str]) -> None:
+def _runner_of_line(words: Sequence[str]) -> str | None:
     for _, program, arguments in _calls(words):
         if any(LINE in word for word in arguments) and LINE in "".join(_code_among(program, arguments)):
-            raise line_as_code(program)
+            return program
+    return None
+
+
+def refuse_line_as_code(words: Sequence[str]) -> None:
+    if program := _runner_of_line(words):
+        raise line_as_code(program)
+
+
+def code_for_shells(words: Sequence[str]) -> Iterator[str]:
+    for _, program, arguments in _calls(words):
+        if program == "trap":
+            yield from _operands(arguments)[:1]
+        elif re.fullmatch(_SHELLS, program):
+            yield from _code_among(program, arguments)
+
+
+def _as_xargs_fills_in(arguments: Sequence[str]) -> list[str]:
+    """With the line on its stdin."""
+    if marker := re.search(r"(?m)^(?:-I\n?|-i|--replace=)(.+)", "\n".join(arguments)):
+        return [word.replace(marker[1], LINE) for word in arguments]
+    return [*arguments, LINE]
 
 
 def reader_of_code(words: Sequence[str]) -> str | None:
@@ -123,8 +153,11 @@ def reader_of_code(words: Sequence[str]) -> str | None:
             remote = " ".join(arguments[_ssh_host(arguments) + 1 :]).split()
             if not remote or reader_of_code(remote):
                 return program
+        elif program == "xargs":
+            if runner := _runner_of_line([program, *_as_xargs_fills_in(arguments)]):
+                return runner
         elif program in _DATABASES or re.fullmatch(_CODE_ON_STDIN, program):
-            script = _first_operand(arguments)
+            script = _operands(arguments)[:1]
             names_stdin = script in ([], ["/dev/stdin"]) or {"-", "-s"} & {*arguments[:2]}
             if (names_stdin or program in _DATABASES) and not _code_among(program, arguments):
                 return program
@@ -135,8 +168,3 @@ def hosts_from_line(words: Sequence[str]) -> list[int]:
     """The places of hosts for ssh that start with the line. Each of their values must pass `check_host`."""
     places = [index + 1 + _ssh_host(rest) for index, program, rest in _calls(words) if program == "ssh"]
     return [place for place in places if place < len(words) and words[place].startswith(LINE)]
-
-
-def check_host(value: bytes) -> None:
-    if value.startswith(b"-"):
-        raise BadLine("it starts with -, so ssh would take it for an option, and some of those run commands")

@@ -48,7 +48,7 @@ class Command:
 
     def recipe(self, layout: Layout | None) -> Recipe:
         """Refuses what does not fit these columns. With None, they are not known yet."""
-        words, style = self.words, self.style
+        words, style, batches = self.words, self.style, self.style.max_args != 1
         if style.stream and layout:  # Its lines come on stdin, also those of `:::`.
             layout = Layout(layout.separator, layout.names, layout.width)
         if style.shell and words:
@@ -56,13 +56,13 @@ class Command:
 
             code = " ".join(words)
             (found,) = self._placeholders([code], layout)
-            shell_code = ShellCode(self._program, code, found, layout, style.json, style.max_args != 1)
+            shell_code = ShellCode(self._program, code, found, layout, style.json, batches)
             if self._program:
                 shell_code.check_syntax()
             return shell_code
         in_words = [[], *self._placeholders(words[1:], layout)]
         if not (style.split or style.shell):
-            return Arguments(self._program, words, in_words, layout, style.json)
+            return Arguments(self._program, words, in_words, layout, style.json, batches)
         from teaqueue.client.commands.whole_lines import ShellLines, SplitLines
 
         if any(in_words):

@@ -12,6 +12,11 @@ class BadLine(Exception):
     """This line cannot be run. Others may be."""
 
 
+def check_host(value: bytes) -> None:
+    if value.startswith(b"-"):
+        raise BadLine("it starts with -, so ssh would take it for an option, and some of those run commands")
+
+
 class Recipe:
     """A command that knows its queue's columns."""
 

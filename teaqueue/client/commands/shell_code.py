@@ -41,10 +41,14 @@ class ShellCode(Recipe):
         self._code = code
         self._layout = layout
         self._holes = script.holes
-        self._safety = (
-            None if self.uses_stdin else Safety(script, lambda placeholder: len(spread(placeholder, layout)))
-        )
         self._arguments = _arguments_with_a_line(script)
+
+        def copies_of(word: Word) -> int:
+            """Two stand for any larger number of lines."""
+            width = len(spread(word.sole_placeholder, layout)) if word.sole_placeholder else 1
+            return width * (2 if batches and word in self._arguments else 1)
+
+        self._safety = None if self.uses_stdin else Safety(script, copies_of)
         placeholders = [hole.placeholder for hole in script.holes if hole.placeholder]
         placeholders += [each for placeholder in placeholders for each in spread(placeholder, layout)]
         self._values = Values(placeholders, layout or PLAIN, as_json)

@@ -6,13 +6,14 @@ value a[$(cmd)] runs cmd there.
 """
 
 import itertools
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 
 from teaqueue.client.commands import code_check
 from teaqueue.client.commands.code_check import LINE
 from teaqueue.client.commands.placeholders import Placeholder
-from teaqueue.client.commands.recipe import BadLine
+from teaqueue.client.commands.recipe import BadLine, check_host
 from teaqueue.client.commands.shell_syntax import OTHER_VALUE, PIPE, VARIABLE, Script, SimpleCommand, Word
 from teaqueue.client.commands.values import Columns
 from teaqueue.errors import Refused
@@ -44,17 +45,35 @@ def assignments_of(command: SimpleCommand) -> list[Word]:
     return [word for word in candidates if _ASSIGNMENT.fullmatch(word.text)]
 
 
+def _plain_values(script: Script) -> Iterator[tuple[str, str]]:
+    """Names, with the texts that the code gives them."""
+    for command in script.commands:
+        for word in assignments_of(command):
+            name, _, value = re.findall(_ASSIGNMENT, word.text)[0]
+            yield name, value
+        if command.starts_with("for", "select"):
+            yield from ((command.words[1].text, word.text) for word in command.words[3:])
+
+
 class Safety:
     """Making one raises Refused if the code cannot be made safe."""
 
-    def __init__(self, script: Script, words_for: Callable[[Placeholder], int]) -> None:
-        """`words_for`: how many arguments a placeholder becomes, if it is a whole word."""
-        self._words_for = words_for
+    def __init__(self, script: Script, copies_of: Callable[[Word], int]) -> None:
+        """`copies_of`: how many arguments a word becomes."""
+        self._copies_of = copies_of
         self._numbers: set[Placeholder] = set()
         self._hosts: set[Placeholder] = set()
         self._evaluates = False
         self._carriers = {"@", "*", "_", "BASH_REMATCH", *map(str, range(1, 10))}  # They may hold the line.
         self._named_carriers: set[str] = set()
+        # What else variables may hold, as far as that is known before the code runs.
+        self._known = {name: {value} for name, value in (os.environ | {"BASH": "bash"}).items()}
+        self._inner_code: set[str] = set()  # Each is judged once, since it may lead to itself.
+        self._judge(script)
+
+    def _judge(self, script: Script) -> None:
+        for name, value in _plain_values(script):
+            self._known.setdefault(name, set()).add(value)
         while fresh := set(self._assigned_the_line(script)) - self._carriers:
             self._carriers |= fresh
             self._named_carriers |= fresh
@@ -69,9 +88,12 @@ class Safety:
         for command in script.commands:
             self._judge_assignments(command)
             self._judge_mentions(command)
-            if arguments := [each for word in arguments_of(command) for each in self._spread(word)]:
-                self._judge_program(arguments, command)
-                self._judge_built_in(arguments)
+            if arguments := [
+                each for word in arguments_of(command) for each in [word] * self._copies_of(word)
+            ]:
+                for program in self._meanings_of(arguments[0]):
+                    self._judge_program([*program, *arguments[1:]], command)
+                    self._judge_built_in([*program, *arguments[1:]])
 
     def check(self, columns: Columns) -> None:
         """Raises BadLine."""
@@ -80,7 +102,7 @@ class Safety:
                 raise BadLine("the code uses it as a number, and bash could run anything else as a command")
         for placeholder in self._hosts:
             for value in columns[placeholder]:
-                code_check.check_host(value)
+                check_host(value)
         for values in zip(*columns.values(), strict=True) if self._evaluates else ():
             # The code may put them together in any order.
             text = b"".join(values)
@@ -95,9 +117,12 @@ class Safety:
             VARIABLE % "(.*?)", lambda name: LINE if name[1] in self._carriers else OTHER_VALUE, word.text
         )
 
-    def _spread(self, word: Word) -> list[Word]:
-        placeholder = word.sole_placeholder
-        return [word] * (self._words_for(placeholder) if placeholder else 1)
+    def _meanings_of(self, program: Word) -> Iterator[list[Word]]:
+        """The words that it may stand for, as "$SHELL" does for bash."""
+        yield [program]
+        if match := re.fullmatch(VARIABLE % r"(\w+)" + r"(?::?[-=](.*))?", program.text):
+            for value in filter(str.strip, [*self._known.get(match[1], ()), match[2] or ""]):
+                yield [Word(program.start, text=text) for text in value.split()]
 
     def _has_line(self, words: Sequence[Word]) -> bool:
         return any(LINE in self._text(word) for word in words)
@@ -105,22 +130,29 @@ class Safety:
     def _is_fed_the_line(self, command: SimpleCommand) -> bool:
         if self._has_line(command.inputs):
             return True
-        if (source := command.piped_from) is None:
-            return False
-        prints = source.starts_with("echo", "printf", "basename", "dirname", "yes")
-        return (prints and self._has_line(source.words)) or self._is_fed_the_line(source)
+        if source := command.piped_from:
+            return self._prints_the_line(source) or self._is_fed_the_line(source)
+        return command.group is not None and self._is_fed_the_line(command.group)
+
+    def _prints_the_line(self, command: SimpleCommand) -> bool:
+        prints = command.starts_with("echo", "printf", "basename", "dirname", "yes")
+        has_it = self._has_line(command.inputs) or (prints and self._has_line(command.words))
+        return has_it or any(map(self._prints_the_line, command.members))
 
     def _assigned_the_line(self, script: Script) -> Iterator[str]:
         yield from (name for name, word in script.defaults if self._has_line([word]))
         for command in script.commands:
+            makes_references = any(re.fullmatch(r"-\w*n\w*", word.text) for word in command.words)
             for word in assignments_of(command):
-                if self._has_line([word]):
+                if self._has_line([word]) or (
+                    makes_references and word.text.partition("=")[2] in self._carriers
+                ):
                     yield re.split(r"\W", word.text)[0]
             texts = [word.text for word in arguments_of(command)] or [""]
-            if texts[0] in ("for", "select") and self._has_line(command.words):
-                yield from texts[1:2]
-            elif texts[:2] == ["printf", "-v"] and self._has_line(command.words):
-                yield from texts[2:3]
+            if texts[0] in ("for", "select") and (len(texts) == 2 or self._has_line(command.words)):
+                yield from texts[1:2]  # With no list, it goes through the arguments.
+            elif texts[0] == "printf" and self._has_line(command.words):
+                yield from re.findall(r"^printf -v ?(\w+)", " ".join(texts))
             elif texts[0] in ("read", "mapfile", "readarray") and self._is_fed_the_line(command):
                 yield from [*texts[1:], "REPLY", "MAPFILE"]
 
@@ -154,6 +186,10 @@ class Safety:
         inputs = ["/dev/stdin" if is_piped else text for text, is_piped in zip(texts, piped, strict=True)]
         if (any(piped) or self._is_fed_the_line(command)) and (reader := code_check.reader_of_code(inputs)):
             raise code_check.line_as_code(reader)
+        for code in code_check.code_for_shells(texts):  # It may use our variables.
+            if code not in self._inner_code:
+                self._inner_code.add(code)
+                self._judge(Script(code, []))
         for place in code_check.hosts_from_line(texts):
             self._hosts.update(hole.placeholder for hole in arguments[place].holes[:1] if hole.placeholder)
 

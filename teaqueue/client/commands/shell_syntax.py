@@ -18,22 +18,9 @@ PIPE = "/dev/fd/"  # Starts the name that <(...) stands for.
 BARE = '"%s"'
 
 _END_OF_DOCUMENT = "TEAQUEUE_END_OF_DOCUMENT"
-_KEYWORDS = {
-    "if",
-    "then",
-    "else",
-    "elif",
-    "fi",
-    "while",
-    "until",
-    "do",
-    "done",
-    "!",
-    "{",
-    "}",
-    "time",
-    "coproc",
-}
+_OPENERS = ("{", "if", "while", "until", "for", "select")
+_CLOSERS = ("}", "fi", "done")
+_KEYWORDS = {*_OPENERS, *_CLOSERS, "then", "else", "elif", "do", "!", "time", "coproc"} - {"for", "select"}
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
 _REDIRECTION = re.compile(r"[0-9]*(<<<|<<-|<<|&>>?|>>|>&|<&|<>|>\||[<>](?!\())")
 _SEPARATOR = re.compile(r";;&?|;&|&&|\|\||\|&|[;&|\n]")
@@ -67,11 +54,15 @@ class Word:
         return self.holes[0].placeholder if is_sole and self.holes[0].form == BARE else None
 
 
-@dataclass
+@dataclass(eq=False)
 class SimpleCommand:
+    """Or a group, such as a loop or a subshell, which has members in place of words."""
+
     words: list[Word] = field(default_factory=list)
     inputs: list[Word] = field(default_factory=list)  # Here-documents and here-strings.
     piped_from: "SimpleCommand | None" = None
+    group: "SimpleCommand | None" = None
+    members: "list[SimpleCommand]" = field(default_factory=list)
 
     def starts_with(self, *texts: str) -> bool:
         return bool(self.words) and self.words[0].text in texts
@@ -90,6 +81,8 @@ class Script:
         self._found = {each.start: each for each in found}
         self._at, self._limit = 0, len(code)
         self._documents: list[tuple[Word, bool, SimpleCommand]] = []  # Those that start after this line.
+        self._group: SimpleCommand | None = None  # The innermost that is open.
+        self._current = SimpleCommand()  # The one whose words and redirections are being read.
         self._read_commands(is_nested=False)
         self.holes.sort(key=lambda hole: hole.start)
 
@@ -111,14 +104,20 @@ class Script:
 
     # Commands.
 
-    def _begin_command(self, piped_from: SimpleCommand | None = None) -> SimpleCommand:
-        self.commands.append(command := SimpleCommand(piped_from=piped_from))
-        return command
+    def _begin_command(self, piped_from: SimpleCommand | None = None) -> None:
+        self._current = SimpleCommand(piped_from=piped_from, group=self._group)
+        self.commands.append(self._current)
+        if self._group:
+            self._group.members.append(self._current)
 
-    def _read_commands(self, is_nested: bool) -> None:
-        """To the end, or if nested to the closing bracket."""
-        command, open_cases = self._begin_command(), 0
+    def _read_commands(self, is_nested: bool, piped_from: SimpleCommand | None = None) -> SimpleCommand:
+        """To the end, or if nested to the closing bracket. Returns them as a group."""
+        outer = self._group, self._current
+        self._group = group = SimpleCommand(piped_from=piped_from, group=self._group)
+        self._begin_command()
+        open_cases = 0
         while self._match(_BLANKS) and self._has_more():
+            command = self._current
             if redirection := self._match(_REDIRECTION):
                 self._read_redirection(redirection[1], command)
             elif separator := self._match(_SEPARATOR):
@@ -126,30 +125,55 @@ class Script:
                     self._read_documents()
                 elif open_cases and separator[0].startswith((";;", ";&")):
                     open_cases -= not self._read_patterns()
-                if command.words or separator[0] != "\n":
-                    command = self._begin_command(command if separator[0] in ("|", "|&") else None)
+                if command.words or command.members or separator[0] != "\n":
+                    self._begin_command(command if separator[0] in ("|", "|&") else None)
             elif self._take("(("):
                 self.numbers.append(self._read_expression("(", "))"))
-                command = self._begin_command()
+                self._begin_command()
             elif self._take("("):
-                self._read_commands(is_nested=True)
-                command = self._begin_command()
+                self._read_subshell()
             elif self._take(")"):
                 if is_nested:
-                    return
+                    break
             else:
-                word = self._read_word()
-                if command.words or self._code[word.start : word.end] not in _KEYWORDS:
-                    command.words.append(word)
-                if command.starts_with("[["):
-                    self._read_test(command)
-                elif command.starts_with("case") and len(command.words) == 3:
-                    open_cases += self._read_patterns()
-                elif command.starts_with("esac"):
-                    open_cases = max(0, open_cases - 1)
-                elif not (command.starts_with("function") and len(command.words) == 2):
-                    continue
-                command = self._begin_command()
+                self._read_command_word(group)
+                open_cases = max(0, open_cases + self._read_special_syntax())
+        self._group, self._current = outer
+        return group
+
+    def _read_subshell(self) -> None:
+        if self._current.words:  # They name a function, and its body follows.
+            self._read_commands(is_nested=True)
+            self._begin_command()
+        else:
+            outer, self._group = self._group, self._current
+            self._current.members.append(self._read_commands(is_nested=True))
+            self._group = outer
+
+    def _read_command_word(self, outermost: SimpleCommand) -> None:
+        word = self._read_word()
+        keyword = "" if self._current.words else self._code[word.start : word.end]
+        if keyword in _OPENERS:
+            self._group = self._current
+            self._begin_command()
+        elif keyword in _CLOSERS and self._group and self._group is not outermost:
+            self._current, self._group = self._group, self._group.group
+        if keyword not in _KEYWORDS:
+            self._current.words.append(word)
+
+    def _read_special_syntax(self) -> int:
+        """What follows the words so far, if that is no further argument. Returns how many cases it opens."""
+        command, opened = self._current, 0
+        if command.starts_with("[["):
+            self._read_test(command)
+        elif command.starts_with("case") and len(command.words) == 3:
+            opened = self._read_patterns()
+        elif command.starts_with("esac"):
+            opened = -1
+        elif not (command.starts_with("function") and len(command.words) == 2):
+            return 0
+        self._begin_command()
+        return opened
 
     def _read_test(self, command: SimpleCommand) -> None:
         while self._match(_BLANKS) and self._has_more() and not self._take("]]"):
@@ -169,6 +193,9 @@ class Script:
 
     def _read_redirection(self, operator: str, command: SimpleCommand) -> None:
         self._match(_BLANKS)
+        if operator == "<" and self._take("<("):
+            command.piped_from = self._read_commands(is_nested=True)
+            return
         word = self._read_word()
         if operator in ("<<", "<<-"):
             if word.holes:
@@ -225,9 +252,12 @@ class Script:
     def _read_word(self) -> Word:
         word = Word(self._at)
         while self._has_more():
-            if self._take("<(") or self._take(">("):
+            if self._take("<("):
                 word.text += PIPE
                 self._read_substitution(word)
+            elif self._take(">("):
+                word.text += PIPE
+                self._read_substitution(word, piped_from=self._current)
             elif (
                 self._code[self._at] == "(" and self._at > word.start and self._code[self._at - 1] in "=?*+@!"
             ):
@@ -302,10 +332,12 @@ class Script:
             return False
         return True
 
-    def _read_substitution(self, word: Word, is_nested: bool = True) -> None:
+    def _read_substitution(
+        self, word: Word, is_nested: bool = True, piped_from: SimpleCommand | None = None
+    ) -> None:
         """What a command prints may be anything that it was given, other than through a file."""
         first = len(self.commands)
-        self._read_commands(is_nested)
+        self._read_commands(is_nested, piped_from)
         given = "".join(
             each.text for command in self.commands[first:] for each in command.words + command.inputs
         )
@@ -343,6 +375,7 @@ class Script:
         value = Word(self._at, text=VARIABLE % parameter[2] if parameter else OTHER_VALUE)
         if parameter and parameter[1] == "!":
             self.names.append(value)
+            word.text += VARIABLE % "@"  # It may lead to any variable, so also to one that has the line.
         if self._take("["):
             self.names.append(self._read_expression("[", "]", word))
         if self._take("@P"):

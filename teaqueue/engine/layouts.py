@@ -54,9 +54,8 @@ class Layouts:
                 f"{name} was a table, and no longer starts with that header. "
                 f"Add --header if line {found.at + 1} is its new one, or --no-header if that line is work."
             )
-        command, finisher = self._settings.command, self._finishers().get(self._log_name)
-        done = file.sheet.totals[DONE]
-        if done and command is not None and finisher not in (None, command) and not self._settings.resume:
+        finisher, done = self._finishers().get(self._log_name), file.sheet.totals[DONE]
+        if done and finisher not in (None, self._command) and not self._settings.resume:
             raise Refused(
                 f"{plural(done, 'row')} of {name} would be skipped, as finished by another command: "
                 f"{printable(finisher or '', 100)}. Add --resume to go on from there, or --done FILE to give "
@@ -72,10 +71,12 @@ class Layouts:
             ledger.set_note(KEPT_SETTINGS, kept)
         if found:
             ledger.set_note(HEADER, [found.header.separator, *found.header.names])
-            if settings.command is not None or not file.sheet.totals[DONE]:
-                command = _SEPARATE_CLIENTS if settings.command is None else settings.command
-                ledger.set_note(FINISHERS, self._finishers() | {self._log_name: command})
+            ledger.set_note(FINISHERS, self._finishers() | {self._log_name: self._command})
         self._is_fixed = True
+
+    @property
+    def _command(self) -> str:
+        return _SEPARATE_CLIENTS if self._settings.command is None else self._settings.command
 
     @property
     def _log_name(self) -> str:

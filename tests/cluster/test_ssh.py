@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import psutil
 import pytest
@@ -162,3 +163,12 @@ def test_shell_code_and_batches_reach_the_hosts(here, hosts, launch, lines, word
     assert "--shell" in launch("--dry-run", *words).ends().out
     launch("--exit-when-done", *words).ends()
     assert here.lines("out") == ["a $b"]
+
+
+@pytest.mark.parametrize("flag", ["-T", "-n", "-tt"])
+@pytest.mark.parametrize("after", ["", "; exit $?"], ids=["in the shell's place", "under the shell"])
+def test_the_stdin_of_ssh_is_no_list(here, hosts, launch, flag, after):
+    here.fill("old")
+    command = f"cd {here.path}; {shutil.which('teaqueue')} run ./worker{after}"
+    here.start(*hosts.on(0), "ssh", "-F", "ssh_config", flag, "box1", command, stdin=subprocess.PIPE).ends()
+    assert here.lines("finished") == ["old"]

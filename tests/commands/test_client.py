@@ -1,20 +1,10 @@
-"""What a worker is given, where its output goes, and how it is ended."""
+"""How a client finds its server, what it gives a worker, and how it fills its slots."""
 
 import json
-import os
-import signal
-import socket
-import sys
 
 import pytest
 
-from tests.support.folder import is_alive, needs, wait_for
-
-# Leaves a child in a process group of its own, as coreutils timeout does.
-FAMILY = f"""read -r line
-{sys.executable} -c 'import os, time; os.setpgid(0, 0); print(os.getpid(), flush=True); time.sleep(300)' >> pids &
-echo $$ >> pids
-wait"""
+from tests.support.folder import wait_for
 
 
 def test_it_waits_for_a_server_says_so_once_and_names_the_queue(here):
@@ -99,117 +89,6 @@ def test_slots_run_side_by_side_with_numbers_of_their_own(anywhere):
     assert sorted(run.ends().out.split()) == ["0", "1", "2"]
 
 
-@pytest.mark.parametrize("width", [10, 400_000])
-def test_lines_of_output_never_mix(here, width):
-    here.fill(*"abcdefgh")
-    program = f"import os; c = input().encode()\nfor p in ([c * {width}] * 10 + [b'\\n']) * 3: os.write(1, p)"
-    program += "\nos.write(1, b'no newline')"
-    rows = here.teaqueue("run", "-j4", sys.executable, "-c", program).out.splitlines()
-    assert (
-        sorted(rows) == [letter * width * 10 for letter in "abcdefgh" for _ in range(3)] + ["no newline"] * 8
-    )
-
-
-def test_a_line_that_came_in_pieces_goes_out_in_one_write_so_no_message_can_split_it(here):
-    here.fill("a")
-    pieces = "printf one; sleep 0.1; echo ' line'"
-    ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM)  # It keeps writes apart.
-    with ours, theirs:
-        here.teaqueue("run", "-j2", "sh", "-c", pieces, stdout=theirs)
-        assert ours.recv(100, socket.MSG_DONTWAIT) == b"one line\n"
-
-
-def test_group_keeps_each_runs_output_together(here):
-    here.fill("a", "b")
-    worker = here.script(
-        "job",
-        'read -r l; echo "$l"1; echo "$l" >> both; until [ "$(wc -l < both)" -eq 2 ]; do sleep 0.01; done; echo "$l"2',
-    )
-    assert here.teaqueue("run", "-j2", "--group", worker).out in ("a1\na2\nb1\nb2\n", "b1\nb2\na1\na2\n")
-
-
-def test_the_first_ctrl_c_lets_running_lines_finish(here):
-    here.fill(*"abc")
-    here.hold("a")
-    run = here.start("teaqueue", "run", "./worker")
-    here.reaches("started", 1)
-    run.send_signal(signal.SIGINT)
-    run.says("Letting running lines finish")
-    here.release("a")
-    run.ends(130)
-    assert (here.lines("done.txt"), here.lines()) == (["a"], ["b", "c"])
-
-
-@pytest.mark.parametrize(
-    ("signals", "code"), [([signal.SIGINT] * 2, 130), ([signal.SIGTERM], 143), ([signal.SIGHUP], 143)]
-)
-def test_stopping_at_once_ends_the_whole_session_and_is_never_success(anywhere, signals, code):
-    anywhere.fill("a")
-    run = anywhere.start("teaqueue", "run", anywhere.script("job", f"trap 'exit 0' TERM\n{FAMILY}"))
-    pids = anywhere.reaches("pids", 2)
-    for number in signals[:-1]:
-        run.send_signal(number)
-        run.says("Letting")
-    run.send_signal(signals[-1])
-    run.ends(code)
-    assert not any(map(is_alive, pids))
-    assert anywhere.lines() == ["a"] and anywhere.status()["waiting"] == 1
-
-
-def test_grace_lets_a_line_finish_after_sigterm(here):
-    here.fill("a", "b")
-    here.hold("a")
-    server, client = here.server(), here.client("--grace", "1m", "./worker")
-    here.reaches("started", 1)
-    client.terminate()
-    here.release("a")
-    client.ends()
-    server.interrupt()
-    assert here.lines() == ["b"]
-
-
-@pytest.mark.parametrize("mode", [[], ["--stream"]])
-def test_a_worker_that_got_the_clients_sigterm_too_has_not_failed_during_a_grace(here, mode):
-    here.fill("a")
-    run = here.start("teaqueue", "run", *mode, "--grace", "1m", "sh", "-c", "echo $$ > pid; exec sleep 300")
-    (pid,) = here.reaches("pid", 1)
-    run.terminate()
-    os.kill(int(pid), signal.SIGTERM)
-    assert "0 failed, 1 left" in run.ends(143).err
-
-
-@pytest.mark.parametrize("mode", [[], ["--stream"]])
-def test_no_worker_outlives_a_killed_client(anywhere, mode):
-    anywhere.fill("a", "b")
-    anywhere.server()
-    client = anywhere.client("-j2", *mode, anywhere.script("job", FAMILY))
-    pids = anywhere.reaches("pids", 4)
-    client.crash()
-    wait_for(lambda: not any(map(is_alive, pids)))
-
-
-@needs("setsid")
-def test_what_a_finished_run_left_behind_dies_too_unless_it_has_its_own_session(here):
-    here.fill("a")
-    os.mkfifo(here / "fifo")
-    here.server()
-    client = here.client(
-        here.script("job", "sleep 300 & echo $! > left; setsid sh -c 'echo $$ > own; exec cat fifo' &")
-    )
-    (left,), (own,) = here.reaches("left", 1), here.reaches("own", 1)
-    here.reaches("done.txt", 1)
-    client.crash()
-    wait_for(lambda: not is_alive(left))
-    assert is_alive(own)
-    (here / "fifo").write_text("")
-
-
-def test_a_timeout_ends_the_session_and_fails_the_line(here):
-    here.fill("a #tq: timeout=1s")
-    run = here.teaqueue("run", "--timeout", "1h", here.script("job", f"trap 'exit 0' TERM\n{FAMILY}"), code=1)
-    assert "timed out: a" in run.err and not any(map(is_alive, here.lines("pids")))
-
-
 def test_a_failed_line_stays_is_summed_up_and_runs_again_after_a_restart(here):
     here.fill("bad 1", "a", "bad \x1b[2J")
     run = here.teaqueue("run", "./worker", code=1)
@@ -248,43 +127,7 @@ def test_slots_grow_to_hold_a_rate_and_shrink_again(here):
     wait_for(lambda: here.status()["clients"][0]["slots"] == 1)
 
 
-@pytest.mark.parametrize("slots", [1, 2])
-def test_a_closed_pipe_ends_the_run_quietly_with_lines_left(here, slots):
-    here.fill(*range(5000))
-    assert here.shell(f"teaqueue run -j{slots} cat | head -1", code=141).out.count("\n") == 1
-    assert here.status()["failed"] == 0
-    assert sorted(here.lines() + here.lines("done.txt")) == sorted(map(str, range(5000))) and here.lines()
-
-
-@pytest.mark.parametrize(
-    ("lines", "code", "done"), [(["bad", "a"], 1, ["a"]), (["bad 1", "a", "bad 2", "b"], 141, ["a"])]
-)
-def test_with_the_pipe_closed_one_plain_failure_is_the_lines_own_and_two_are_not(here, lines, code, done):
-    here.fill(*lines)
-    reader, writer = os.pipe()
-    os.close(reader)
-    here.teaqueue("run", "./worker", code=code, stdout=writer)
-    os.close(writer)
-    assert here.lines("done.txt") == done and here.status()["failed"] == 1
-
-
 def test_a_worker_that_is_deleted_halfway_fails_no_line(here):
     here.fill(*"abc")
     assert "cannot start the worker" in here.teaqueue("run", here.script("job", "rm job"), code=2).err
     assert here.lines() == ["b", "c"] and here.status()["failed"] == 0
-
-
-def test_a_long_unfinished_line_of_output_holds_up_no_other_slot(here):
-    here.fill("long", "short")
-    long = "head -c 1000000 /dev/zero; touch printed; until [ -s done.txt ]; do sleep 0.02; done"
-    short = "until [ -e printed ]; do sleep 0.02; done; echo short"
-    run = here.teaqueue(
-        "run",
-        "-j2",
-        "--lost-after",
-        "365d",
-        "sh",
-        "-c",
-        f"read -r l; if [ $l = long ]; then {long}; else {short}; fi",
-    )
-    assert run.out == "short\n" + "\0" * 1_000_000 + "\n"

@@ -22,11 +22,6 @@ def test_a_client_that_loses_its_reader_says_so_with_its_exit_code(here, flags):
     assert here.status()["failed"] == 0 and here.listed()
 
 
-def test_run_that_loses_its_reader(here):
-    here.fill(*range(5000))
-    assert "To go on" in here.shell("teaqueue run cat | head -1", code=141).err
-
-
 @pytest.mark.parametrize(("output", "code"), [("| head -1", 141), ("> /dev/full", 2)])
 def test_the_ssh_launcher_that_cannot_print(here, output, code):
     if code == 2 and not os.path.exists("/dev/full"):
@@ -80,3 +75,23 @@ def test_list_into_head_ends_quietly(here):
     here.fill(*range(300_000))
     listing = here.shell("teaqueue list | head -1; teaqueue list --json | head -1")
     assert listing.out.startswith("0\n{") and listing.err == ""
+
+
+@pytest.mark.parametrize("slots", [1, 2])
+def test_a_closed_pipe_ends_the_run_quietly_with_lines_left(here, slots):
+    here.fill(*range(5000))
+    run = here.shell(f"teaqueue run -j{slots} cat | head -1", code=141)
+    assert run.out.count("\n") == 1 and "To go on" in run.err
+    assert here.status()["failed"] == 0
+    assert sorted(here.lines() + here.lines("done.txt")) == sorted(map(str, range(5000))) and here.lines()
+
+
+@pytest.mark.parametrize(
+    ("lines", "code", "done"), [(["bad", "a"], 1, ["a"]), (["bad 1", "a", "bad 2", "b"], 141, ["a"])]
+)
+def test_with_the_pipe_closed_one_plain_failure_is_the_lines_own_and_two_are_not(
+    here, closed_pipe, lines, code, done
+):
+    here.fill(*lines)
+    here.teaqueue("run", "./worker", code=code, stdout=closed_pipe)
+    assert here.lines("done.txt") == done and here.status()["failed"] == 1

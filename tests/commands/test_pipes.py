@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -106,6 +107,23 @@ def test_the_pipe_of_a_parent_changes_nothing(anywhere, is_closed):
     assert anywhere.lines("finished") == ["old"]
 
 
+@pytest.mark.parametrize(
+    "command", [["sh", "-c", "teaqueue run ./worker; exit $?"], ["teaqueue", "run", "./worker"]]
+)
+@pytest.mark.parametrize("stdin", ["cron", "systemd", "socket"])
+def test_the_stdin_of_a_service_changes_nothing(here, command, stdin):
+    """cron gives a pipe that it has closed, systemd /dev/null or a socket, and neither a terminal."""
+    here.fill("old")
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        given = {"cron": subprocess.PIPE, "systemd": subprocess.DEVNULL, "socket": theirs}[stdin]
+        run = here.start(*command, stdin=given)
+        if run.stdin:
+            run.stdin.close()
+        run.ends()
+    assert here.lines("finished") == ["old"]
+
+
 @needs("tmux")
 def test_ctrl_c_in_a_terminal_ends_an_endless_pipe(here):
     here.fill("first", name="feed")
@@ -176,9 +194,19 @@ def test_a_list_that_was_cut_off_says_so_and_half_a_line_never_runs(here):
     stop_at(here, run, "2")
     assert "not read to its end" in run.ends(130).err and here.lines("started") == ["1", "2"]
     (folder,) = kept_lists()
-    assert "only the start" in here.teaqueue("run", "-q", folder / "list.txt", "./worker").err
+    assert "only the start" in here.teaqueue("run", "-q", folder / "list.txt", "./worker", code=2).err
     here.shell("seq 6 | " + advice("pipe the same list into", run))
     assert here.lines("finished") == NUMBERS and not kept_lists()
+
+
+def test_half_a_line_from_a_killed_writer_never_runs(here):
+    run = fed(here, "./worker")
+    run.stdin.write(b"a\n")
+    here.reaches("finished", 1)
+    run.stdin.write(b"half".rjust(4094, b"\n"))
+    run.stdin.close()
+    assert "probably killed" in run.ends(2).err and "--resume" in run.err
+    assert here.lines("started") == ["a"]
 
 
 def test_a_killed_run_resumes_but_not_while_it_runs(here):
@@ -215,6 +243,7 @@ def test_a_writer_that_never_ends_is_read_only_so_far_ahead(here):
     ("data", "flags", "reason"),
     [
         (b"a\0b\0", [], "add -0"),
+        (b"\n", ["--header"], "the input has no header row"),
         (b"a\0b\nc\0", ["-0"], "'b\\nc' has a newline"),
         ("a\n".encode("utf-16"), [], "iconv"),
         (b'a,b\n1,"2\n3"\n', ["--header"], "line 2 has a newline inside a field"),

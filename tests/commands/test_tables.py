@@ -74,6 +74,15 @@ def test_rows_that_another_command_finished_are_not_skipped_unasked(here):
     assert here.lines("finished") == ["1,2", "3,4"]
 
 
+def test_a_separate_server_counts_as_another_command(here):
+    here.fill("a,b", "1,2")
+    here.teaqueue("run", "--header", "./worker")
+    assert "another command: ./worker" in here.start("teaqueue-server", "--exit-when-done").ends(2).err
+    for flags in (["--resume"], []):
+        here.start("teaqueue-server", "--exit-when-done", *flags).ends()
+    assert "another command: teaqueue-client" in here.teaqueue("run", "cat", code=2).err
+
+
 def test_a_table_may_be_sorted_and_edited_but_its_header_stays_on_top(here):
     here.fill("name,n", "z,1", "a,2")
     here.teaqueue("run", "--header", "./worker")

@@ -53,10 +53,10 @@ class Pump:
                 self._add(self._intake.next_lines())
                 self._wait_for_room()
             ended_at = time.monotonic()
-            if source.has_ended and (last := self._intake.last_line()):
+            if source.has_ended and source.has_rest:
                 time.sleep(_SIGNAL_SECONDS)  # Half a line must not run.
                 if not self._stopped_at:
-                    self._add(last)
+                    self._add(self._intake.last_line())
             if not self._stopped_at:
                 self._ended_at = ended_at
         except Exception as error:

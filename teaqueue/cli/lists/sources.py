@@ -3,6 +3,7 @@
 import itertools
 import os
 import select
+import stat
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -14,6 +15,7 @@ from teaqueue.errors import Refused, explain
 
 _BATCH_BYTES = 1024 * 1024
 _BATCH_COMBINATIONS = 50_000
+_BLOCK_BYTES = 4096  # The C library writes to a pipe in multiples of this, until its program exits.
 
 
 class Source(Protocol):
@@ -23,8 +25,12 @@ class Source(Protocol):
     def read(self, patience: float) -> list[bytes]:
         """The texts of the next lines, of which there may be none within so many seconds."""
 
+    @property
+    def has_rest(self) -> bool:
+        """Once it has ended: whether its last item has nothing after it, as when the writer was killed."""
+
     def rest(self) -> list[bytes]:
-        """Once it has ended: a last item with nothing after it, which is half of one if the writer was killed."""
+        """That item. Raises Refused if it is very likely half of one."""
 
 
 class Stdin:
@@ -35,9 +41,11 @@ class Stdin:
         self._is_null_separated = is_null_separated
         self._pending = bytearray()
         self._is_start = True
+        self._size = 0
 
     def read(self, patience: float) -> list[bytes]:
         data = self._arrived(patience)
+        self._size += len(data)
         whole = data.rfind(b"\0" if self._is_null_separated else b"\n") + 1
         if not self._is_null_separated and b"\0" in data:  # No newline may ever come.
             check_input(bytes(self._pending) + data, self._is_start)
@@ -51,7 +59,16 @@ class Stdin:
         items, self._pending = bytes(self._pending) + data[:whole], bytearray(data[whole:])
         return self._texts_in(items)
 
+    @property
+    def has_rest(self) -> bool:
+        return bool(self._pending)
+
     def rest(self) -> list[bytes]:
+        if self._pending and not self._size % _BLOCK_BYTES and not stat.S_ISREG(os.fstat(0).st_mode):
+            raise Refused(
+                f"the input stops at the end of a block, in the middle of '{printable(bytes(self._pending), 80)}', "
+                "so its writer was probably killed. If that item is whole, end it as the others are ended."
+            )
         return self._texts_in(bytes(self._pending))
 
     def _arrived(self, patience: float) -> bytes:
@@ -77,6 +94,7 @@ class Combinations:
     """One value from each list, in every way, the last list varying fastest."""
 
     name = "the values"
+    has_rest = False
 
     def __init__(self, lists: Sequence[Sequence[str]]) -> None:
         self.has_ended = False

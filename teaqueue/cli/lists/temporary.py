@@ -18,7 +18,7 @@ from teaqueue.cli.lists.sources import Source, Stdin
 from teaqueue.cli.shared import serving
 from teaqueue.core.columns import Layout, layout_of_values
 from teaqueue.core.values import plural
-from teaqueue.errors import Say
+from teaqueue.errors import Refused, Say
 from teaqueue.server.server import Server, Summary
 from teaqueue.storage.disk import Disk
 
@@ -37,10 +37,10 @@ class KeptList(Origin):
     def sum_up(self, summary: Summary, say: Say) -> Summary:
         super().sum_up(summary, say)
         if not self._folder.is_whole:
-            say(
-                "warning",
-                "This is only the start of a list. For the rest, run its command again with --resume.",
-            )
+            advice = "For the rest, run its command again with --resume."
+            if summary.ending and _is_all_done(summary):  # That would look like success.
+                raise Refused(f"that was only the start of a list. {advice}")
+            say("warning", f"This is only the start of a list. {advice}")
         elif _is_all_done(summary):
             self._folder.delete()
         return summary
@@ -98,6 +98,8 @@ class ArrivingList(Origin):
             yield intake.next_lines(PATIENCE_SECONDS)
         if self._source.has_ended:
             yield intake.last_line()
+        if needs_header and not intake.sieve.found:
+            raise Refused("the input has no header row. Check the command that writes it.")
 
     @contextlib.contextmanager
     def served(self, options: ServerOptions, say: Say) -> Iterator[Server]:

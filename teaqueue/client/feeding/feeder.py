@@ -37,7 +37,7 @@ class Feeder:
         self._waker = Waker()
         self._buffer = JobBuffer(plan.slots, plan.most_slots, self._waker.wake)
         self._policy = Policy(plan, self._buffer, time.monotonic())
-        self._dialer = Dialer(plan.target, plan.token, say, self._waker.wake, plan.began)
+        self._dialer = Dialer(plan.target, plan.token, say, self._waker.wake, plan.began or time.time())
         self._outbox = Outbox(say)
         self._channel: Channel | None = None
         self._heartbeat: Heartbeat  # For as long as there is a channel.

@@ -1,15 +1,12 @@
 """What a client is asked to do, and what came of it."""
 
-import time
-from dataclasses import dataclass, field
-
+from teaqueue.core.fields import Fields
 from teaqueue.net.finding import Target
 
 MOST_UNREAD_RUNS = 100  # No more are counted, since looking slows a quick worker by a tenth.
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Fields):
     target: Target
     slots: int = 1
     most_slots: int = 1
@@ -17,10 +14,9 @@ class Plan:
     exit_when_done: bool = False
     token: str | None = None
     logs_lines: bool = False
-    began: float = field(default_factory=time.time)
+    began: float | None = None  # When the process did, if a server that has ended since then counts.
 
 
-@dataclass
 class Tally:
     done: int = 0
     failed: int = 0

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from teaqueue.client.buffer import JobBuffer
@@ -12,14 +11,14 @@ from teaqueue.client.jobs import Detail, Job
 from teaqueue.client.processes.process import Run
 from teaqueue.client.processes.spawner import Spawner
 from teaqueue.core.columns import BadRow, Layout
+from teaqueue.core.fields import Fields
 from teaqueue.core.text import encode, printable
 from teaqueue.errors import Refused, Say, explain
 
 _STOP_STATUSES = ("SIGTERM", "SIGINT", "SIGHUP", "143")
 
 
-@dataclass(frozen=True)
-class WorkerOptions:
+class WorkerOptions(Fields):
     command: Command
     say: Say
     group: bool = False

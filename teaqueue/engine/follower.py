@@ -237,8 +237,8 @@ class Follower:
             return False
         if stamp.size > file.size and not file.terminated:
             return False
-        if not self._writers.is_local(stamp):  # Another file can have the same inode number there.
-            file.reader = reader
+        # Through FUSE another file can have the same inode number, and on an overlay only this has our appends.
+        file.reader = reader
         return self._audit.has_only_grown()
 
     def _probe(self, reader: Reader) -> tuple[int, bool]:

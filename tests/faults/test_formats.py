@@ -6,12 +6,24 @@ from pathlib import Path
 from teaqueue import Queue
 
 
-def test_a_folder_of_format_1_opens_whole(here):
-    """The fixture was left by a killed server. Never regenerate it: later formats get fixtures of their own."""
-    fixture = Path(__file__).parent / "format_1"
-    shutil.copytree(fixture, here.path, dirs_exist_ok=True)
+def restore(here, name):
+    """Each fixture was left by a killed server. Never regenerate one: later formats get their own."""
+    shutil.copytree(Path(__file__).parent / name, here.path, dirs_exist_ok=True)
     (here / ".teaqueue").mkdir()
     (here / "state").rename(here / ".teaqueue/queue.txt")
+
+
+def test_a_folder_of_format_2_opens_whole(here):
+    """An add was waiting for a writer, and an editor had the file open since before a cancel."""
+    restore(here, "format_2")
+    assert here.listed() == ["was running", "twin", "twin", "deferred", "bad"]
+    here.fill("# a comment", "twin", "finished", "bad", "was running", "cancelled", "mine")
+    assert here.teaqueue("run", "cat").out == "twin\nbad\nwas running\nmine\ndeferred\n"
+    assert here.lines() == ["# a comment"]
+
+
+def test_a_folder_of_format_1_opens_whole(here):
+    restore(here, "format_1")
     Queue(here / "queue.txt").retry("bad with retries")  # In case its backoff has not passed yet.
     states = {(row["line"], row["state"]) for row in here.objects("list") if not row.get("cron")}
     assert states == {

@@ -1,8 +1,10 @@
 """The owner of a queue's layout: what is remembered of it, and that it holds still while a server runs."""
 
 import os
+from collections.abc import Sequence
 
-from teaqueue.core.columns import Header, Layout, layout_of_values
+from teaqueue.core.columns import Header, Layout, first_open_row, layout_of_values
+from teaqueue.core.lines import text_of
 from teaqueue.core.marks import DONE
 from teaqueue.core.records import FINISHERS, HEADER, KEPT_SETTINGS
 from teaqueue.core.sieve import Sieve
@@ -61,6 +63,20 @@ class Layouts:
                 f"{printable(finisher or '', 100)}. Add --resume to go on from there, or --done FILE to give "
                 "this command a log of its own."
             )
+
+    def refuse_open_rows(self, lines: Sequence[bytes]) -> None:
+        """In the file, one would hold up every other row."""
+        header, skips_comments = self._remembered_header(), self._settings.rules().skips_comments
+        if not (separator := header.separator if header else self._settings.colsep):
+            return
+        texts = [text for text in map(text_of, lines) if not (skips_comments and text.startswith(b"#"))]
+        # Only the file shows whether its header has spaces, and it may not have been read.
+        for is_spaced in (False, True) if header else (False,):
+            if (index := first_open_row(texts, separator, is_spaced)) is not None:
+                raise Refused(
+                    f"the row {printable(texts[index], 80)} has a quote that is not closed. "
+                    'Close it, and write a " inside a quoted field as "". Nothing was added.'
+                )
 
     def begin_run(self, file: QueueFile) -> None:
         """Remember the layout. Clients are told it once, so from here on the file must keep to it."""

@@ -103,6 +103,18 @@ def test_verbs_do_not_change_a_tables_rows(here):
     assert here.lines() == rows and here.lines("finished") == ["a,1", "a,1"]
 
 
+@pytest.mark.parametrize("is_served", [False, True])
+@pytest.mark.parametrize("flag", ["--header", "--colsep=,"])
+def test_a_row_with_an_open_quote_is_not_added(here, flag, is_served):
+    here.fill("name,n")
+    here.teaqueue("run", flag, "./worker")
+    if is_served:
+        here.server()
+    assert "not closed" in here.teaqueue("add", "a,1", 'b,"2', code=2).err
+    here.teaqueue("add", 'c,"3"')
+    assert here.listed() == ['c,"3"']
+
+
 def test_while_a_table_is_served_rows_may_change_and_columns_may_not(here):
     here.fill("name,n", "a,1")
     run = here.start("teaqueue", "run", "--wait", "--header", "./worker")

@@ -36,6 +36,7 @@ def add(engine: Engine, request: Add) -> AddReply:
         Addition(_lines_in(request), request.front, request.unique),
         engine.ledger.log_end.offset,
     )
+    engine.follower.layouts.refuse_open_rows(addition.lines)
     return _reply(engine, engine.add(addition, _ids([request])), log_offset, followed_by=0)
 
 
@@ -50,7 +51,7 @@ def can_share_a_write(engine: Engine, request: Add) -> bool:
         not (request.front or request.unique)
         and request_id is not None
         and request_id not in engine.ledger.requests
-        and not engine.settings.unique
+        and not (engine.settings.unique or engine.settings.header or engine.settings.colsep)
         and len(body) <= _SHARED_BYTES
         and _is_lines(body)
         and not any_has_a_name(body)

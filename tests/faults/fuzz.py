@@ -82,8 +82,8 @@ SEEDS = {
     "state": [
         b'["lease",{"id":"l","client":"c/1","host":"h","at":1,"states":"12"},"x","y"]\n["state",{"lease":"l","span":[0,1],"state":0}]\n'
         b'["tries",{"values":[[1,2.5]]},"b"]\n["fail",{},"b"]\n["log_end",{"mark":[0,"",0]}]\n["note",{"name":"paused","value":true}]',
-        b'["defer",{"front":true,"unique":false,"at":1,"as_is":false},"c"]\n["change",{"ends":[1,1]},"a","d"]\n'
-        b'["drop",{},"b"]\n["note",{"name":"seen","value":"seen-1"}]\n["note",{"name":"stamp","value":[1,4,1]}]',
+        b'["defer",{"front":false,"unique":false,"at":1,"as_is":false},"c"]\n["change",{"ends":[1,1]},"a","d"]\n'
+        b'["drop",{},"old"]\n["note",{"name":"seen","value":"seen-1"}]\n["note",{"name":"stamp","value":[1,4,1]}]',
         b"2027-01-01T00:00:00.000Z\t0.1\tdone\t0\thost\t1\ta\n",
         b'{"host":"h","listen":"::","port":1,"pid":1,"queue_id":"q","home":{"path":"/work/.teaqueue/queue.txt"}}',
     ],

@@ -93,7 +93,7 @@ class ProgramOptions(ClientOptions):
     max_args: Option[int, int] = Option(
         whole_number(0, MAX_BATCH),
         1,
-        "Give one process up to N lines. 0 picks the number.  [default: 1]",
+        "Give one process up to N lines. 0 picks the number. A batch that fails is run again in halves.  [default: 1]",
         short="-n",
     )
     stream: Option[bool, bool] = Option(

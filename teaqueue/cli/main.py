@@ -79,6 +79,17 @@ def verbs() -> None:
     """
 
 
+def _explain_usage(error: click.UsageError, name: str) -> str:
+    command = error.ctx.command_path if error.ctx else name
+    if isinstance(error, click.NoSuchOption) and command in ("teaqueue run", "teaqueue-client"):
+        from teaqueue.cli.habits.flags import way_instead_of
+
+        if way := way_instead_of(error.option_name):
+            return way
+    message = error.format_message()
+    return f"{message}{'' if message.endswith(('.', '?', '?)')) else '.'} See: {command} --help"
+
+
 def _exit_code(command: Callable[[], click.Command], name: str) -> int:
     try:
         code = command().main(
@@ -88,9 +99,7 @@ def _exit_code(command: Callable[[], click.Command], name: str) -> int:
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
     except click.UsageError as error:
-        tell(
-            f"{error.format_message().removesuffix('.')}. See: {error.ctx.command_path if error.ctx else name} --help"
-        )
+        tell(_explain_usage(error, name))
     except click.ClickException as error:
         tell(error.format_message())
     except TeaqueueError as error:

@@ -1,6 +1,7 @@
 """What a server's command does about the place that its lines come from. For a queue file that is little."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator
 
 from teaqueue.api.options import ServerOptions
@@ -11,6 +12,8 @@ from teaqueue.errors import Say
 from teaqueue.net.finding import Target
 from teaqueue.server.server import Server, Summary
 from teaqueue.storage.paths import Paths
+
+TOP_BYTES = 64 * 1024
 
 
 class Origin:
@@ -26,6 +29,13 @@ class Origin:
         from teaqueue.api.dry_run import lines_without_writing
 
         return lines_without_writing(Target(self.paths.shown), options.settings)
+
+    def first_lines(self) -> list[bytes]:
+        """A glance at the top of the list, which uses none of it up. The last may be cut short."""
+        if os.path.isfile(self.paths.queue):
+            with contextlib.suppress(OSError), open(self.paths.queue, "rb") as file:
+                return file.read(TOP_BYTES).splitlines()
+        return []
 
     def prepare(self, options: ServerOptions, say: Say) -> None:
         """Whatever may have to wait for input, while a Ctrl-C still simply ends the command."""

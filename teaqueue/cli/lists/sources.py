@@ -1,5 +1,6 @@
 """Where the lines of a list come from, a batch at a time."""
 
+import contextlib
 import itertools
 import os
 import select
@@ -25,6 +26,9 @@ class Source(Protocol):
     def read(self, patience: float) -> list[bytes]:
         """The texts of the next lines, of which there may be none within so many seconds."""
 
+    def peek(self, most_bytes: int) -> list[bytes]:
+        """Before the first read: the first texts, once there is one. They are still to be read."""
+
     @property
     def has_rest(self) -> bool:
         """Once it has ended: whether its last item has nothing after it, as when the writer was killed."""
@@ -40,6 +44,7 @@ class Stdin:
         self.has_ended = False
         self._is_null_separated = is_null_separated
         self._pending = bytearray()
+        self._peeked = b""
         self._is_start = True
         self._size = 0
 
@@ -59,6 +64,16 @@ class Stdin:
         items, self._pending = bytes(self._pending) + data[:whole], bytearray(data[whole:])
         return self._texts_in(items)
 
+    def peek(self, most_bytes: int) -> list[bytes]:
+        end = b"\0" if self._is_null_separated else b"\n"
+        with contextlib.suppress(OSError):  # The next read meets it too.
+            while end not in self._peeked.lstrip() and len(self._peeked) < most_bytes:
+                select.select([0], [], [])
+                if not (piece := os.read(0, most_bytes)):
+                    break
+                self._peeked += piece
+        return list(filter(None, self._peeked.split(end)))
+
     @property
     def has_rest(self) -> bool:
         return bool(self._pending)
@@ -72,7 +87,7 @@ class Stdin:
         return self._texts_in(bytes(self._pending))
 
     def _arrived(self, patience: float) -> bytes:
-        data = bytearray()
+        data, self._peeked = bytearray(self._peeked), b""
         try:
             while len(data) < _BATCH_BYTES and not self.has_ended:
                 if not select.select([0], [], [], 0 if data else patience)[0]:
@@ -104,12 +119,16 @@ class Combinations:
                 raise Refused(
                     f"the value '{printable(value, 80)}' {fault}, so it cannot be a line of a queue. Leave it out."
                 )
+        self._first = join_values([os.fsencode(values[0]) for values in lists])
         self._rows = itertools.product(*([os.fsencode(value) for value in values] for values in lists))
 
     def read(self, patience: float) -> list[bytes]:
         texts = list(map(join_values, itertools.islice(self._rows, _BATCH_COMBINATIONS)))
         self.has_ended = len(texts) < _BATCH_COMBINATIONS
         return texts
+
+    def peek(self, most_bytes: int) -> list[bytes]:
+        return [self._first]
 
     def rest(self) -> list[bytes]:
         return []

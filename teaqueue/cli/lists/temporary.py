@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import shlex
+import stat
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
@@ -11,7 +12,7 @@ from teaqueue.api.options import ServerOptions
 from teaqueue.api.queue import Queue
 from teaqueue.cli.lists import commands
 from teaqueue.cli.lists.intake import PATIENCE_SECONDS, Intake
-from teaqueue.cli.lists.origin import Origin
+from teaqueue.cli.lists.origin import TOP_BYTES, Origin
 from teaqueue.cli.lists.pump import Pump
 from teaqueue.cli.lists.shelf import ListFolder, delete_abandoned, entries_in, name_for
 from teaqueue.cli.lists.sources import Source, Stdin
@@ -74,10 +75,19 @@ class ArrivingList(Origin):
         layout = layout_of_values(options.value_lists) if options.value_lists else intake.sieve.layout
         return layout, itertools.chain(first, batches)
 
+    def first_lines(self) -> list[bytes]:
+        return self._source.peek(TOP_BYTES)
+
     def prepare(self, options: ServerOptions, say: Say) -> None:
         finished = self._finished_before(options)
         if options.resume and not self._resumed:
             say("info", "This command has no unfinished run in this folder, so it starts from the top.")
+        elif not options.resume and (last := ListFolder.latest(self._name)):
+            say(
+                "info",
+                "Starting over. With --resume this command would go on with its unfinished run, "
+                f"which is kept as {last.paths.shown}",
+            )
         # The server matches a log with the lines that are there when it starts.
         needs_all = bool(options.done and not options.unique and _has_entries(options.done))
         if needs_all:
@@ -158,10 +168,19 @@ class ArrivingList(Origin):
             say("warning", self._how_to_resume())
         elif _is_all_done(summary):
             self._folder.delete()
+        else:
+            say("info", "Or repeat this command with --resume. Without that, it starts over.")
+        if not (is_whole and _is_all_done(summary)) and _has_written_a_file():
+            say("warning", "The output so far is in a file. To keep it, go on with >> in place of >.")
         delete_abandoned()
         if self._pump and self._pump.failure:
             raise self._pump.failure
         return summary if is_whole else summary._replace(left=summary.left or 1)
+
+
+def _has_written_a_file() -> bool:
+    stdout = os.fstat(1)
+    return stat.S_ISREG(stdout.st_mode) and stdout.st_size > 0
 
 
 def _has_entries(log: str) -> bool:

@@ -1,5 +1,6 @@
 """From a WORKER and the client's flags to a feeder that runs it."""
 
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
@@ -52,6 +53,15 @@ def served_layout(target: Target) -> Layout | None:
     return link.hello.layout
 
 
+def about_automatic_batches(command: Command) -> str:
+    """For a worker with no placeholder. To GNU parallel, -n0 means a run for each line, with no arguments."""
+    code = " ".join(command.words) if command.style.shell else shlex.join(command.words)
+    return (
+        "-n0 gives each run a batch of lines. For one run per line that gets nothing, "
+        f"replace -n0 and the worker by: --shell {printable(shlex.quote(f': {{}}; {code}'))}"
+    )
+
+
 def advise(tally: Tally, command: Command, say: Say, has_own_server: bool) -> None:
     """At the end: about habits that look like success, or like the fault of a line."""
     if count := tally.unread_runs:
@@ -60,6 +70,14 @@ def advise(tally: Tally, command: Command, say: Say, has_own_server: bool) -> No
             "warning",
             f"{runs} exited without reading stdin, which is where the line was. "
             f"To pass it as an argument, make the worker: {printable(command.with_placeholder)}",
+        )
+        if command.style.max_args == 0:
+            say("warning", about_automatic_batches(command))
+    if tally.has_broken_pipe and command.style.shell:
+        say(
+            "warning",
+            "Exit 141 is SIGPIPE: a command wrote to one that had stopped reading, as head does. --shell has "
+            "pipefail, so that fails the line. To allow it, start the code with: set +o pipefail;",
         )
     if tally.has_failed_comment:
         how = "add --comments" if has_own_server else "start the server with --comments"

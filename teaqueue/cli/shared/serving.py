@@ -61,7 +61,8 @@ def sum_up(summary: Summary, paths: Paths, say: Say, rerun: str | None) -> None:
     """Without `rerun`, the caller says how to go on."""
     left = "" if summary.failed and not summary.left else f", {summary.left:,} left"
     say("warning" if summary.failed else "info", f"{summary.done:,} done, {summary.failed:,} failed{left}.")
-    if rerun and summary.left and not summary.ending:
+    was_stopped = summary.left and not summary.ending
+    if rerun and was_stopped and not summary.failed:
         say("info", f"To go on: {rerun}")
     if summary.failed:
         for failure in (named := summary.first_failures[:_FAILURES_NAMED]):
@@ -73,4 +74,5 @@ def sum_up(summary: Summary, paths: Paths, say: Say, rerun: str | None) -> None:
             listing = command_for(Target(paths.shown), "list --state failed")
             say("warning", f"  and {plural(more, 'more line')}: {listing}")
         if rerun:
-            say("warning", f"Failed lines stay in the queue. To rerun them: {rerun}")
+            purpose = "To go on, and rerun them" if was_stopped else "To rerun them"
+            say("warning", f"Failed lines stay in the queue. {purpose}: {rerun}")

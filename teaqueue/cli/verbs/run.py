@@ -10,6 +10,7 @@ import click
 from teaqueue.api.options import ProgramOptions, ServerOptions
 from teaqueue.api.own_server import OwnServer
 from teaqueue.cli.display.progress import progress_bar
+from teaqueue.cli.habits import checks
 from teaqueue.cli.lists import choosing
 from teaqueue.cli.shared import exit_codes, feeding, serving
 from teaqueue.cli.shared.declared_flags import flags_of, given
@@ -47,7 +48,7 @@ def command(
     """
     client_options = ProgramOptions(**given(ProgramOptions, flags))
     worker, lists = (worker, []) if client_options.literal and path else choosing.split_values(worker)
-    to_run, paths = feeding.command_from(worker, client_options), serving.paths_from(path)
+    checks.check_switches(worker, flags["header"], flags["trim"])
     server_options = ServerOptions(
         **given(ServerOptions, flags),
         exit_when_done=not wait,
@@ -55,17 +56,20 @@ def command(
         is_script=client_options.shell and not worker,
         command=shlex.join(worker),
     )
+    paths, say = serving.paths_from(path), messenger(quiet, verbose)
+    checks.check_queue(paths, server_options, worker, must_exist=bool(path) and not wait)
+    to_run = feeding.command_from(worker, client_options)
     if path is None and not lists and choosing.is_piped(paths):
         path = STDIN
     rerun = serving.rerun_command(["teaqueue", "run"], ["-q", paths.shown], path)
     origin = choosing.origin_of(path, rerun, null, worker, lists)
     own_files = [paths.queue, server_options.done or paths.default_done]
     refuse_output_into(own_files if origin.is_named else list(filter(None, [server_options.done])))
+    checks.check_command(to_run, origin, server_options, say)
     if flags["dry_run"]:
         from teaqueue.cli.shared.dry_run import print_dry_run
 
         return print_dry_run(to_run, *origin.preview(server_options))
-    say = messenger(quiet, verbose)
     if wait and origin.is_named and not os.path.lexists(paths.queue):
         open_queue(paths.shown, None).add_many([])
     origin.prepare(server_options, say)

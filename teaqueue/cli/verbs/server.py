@@ -6,6 +6,7 @@ import click
 
 from teaqueue.api.options import ServerOptions
 from teaqueue.cli.display.progress import progress_bar
+from teaqueue.cli.habits import checks
 from teaqueue.cli.lists import choosing
 from teaqueue.cli.shared import exit_codes, serving
 from teaqueue.cli.shared.declared_flags import flags_of, given
@@ -27,7 +28,8 @@ def command(path: str | None, null: bool, quiet: bool, verbose: bool, **flags: A
     """
     say, signals = messenger(quiet, verbose), list[int]()
     options = ServerOptions(**given(ServerOptions, flags))
-    rerun = serving.rerun_command(["teaqueue-server"], [serving.paths_from(path).shown], path)
+    checks.check_queue(paths := serving.paths_from(path), options)
+    rerun = serving.rerun_command(["teaqueue-server"], [paths.shown], path)
     origin = choosing.origin_of(path, rerun, null)
     origin.prepare(options, say)
     prepare_to_keep_running()

@@ -111,6 +111,14 @@ def _calls(words: Sequence[str]) -> Iterator[tuple[int, str, Sequence[str]]]:
         yield index, os.path.basename(words[index]), words[index + 1 :]
 
 
+def programs_in(words: Sequence[str]) -> list[str]:
+    return [program for _, program, _ in _calls(words)]
+
+
+def code_in(words: Sequence[str]) -> list[str]:
+    return [code for _, program, arguments in _calls(words) for code in _code_among(program, arguments)]
+
+
 def line_as_code(program: str) -> Refused:
     return Refused(
         f"{{}} is inside code for {printable(program)}, where a line could run as a command. Pass it as an "

@@ -30,7 +30,9 @@ class Command:
         self.words = words
         self.style = style
         if not (words or style.split or (style.shell and not style.stream)):
-            raise Refused("name a worker, the program that is run for each line.")
+            raise Refused(
+                "name a worker, the program that is run for each line. If the lines are commands, add --shell."
+            )
         if style.max_args != 1 and not words:
             raise Refused(
                 "with no worker each line is a command of its own, so -n does not apply. Leave it out."

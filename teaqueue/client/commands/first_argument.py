@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 _SCRIPT_BYTES = 256 * 1024
 _SHELLS = r"(?:ba|da|z|k|mk|a)?sh"
-_INTERPRETERS = rf"{_SHELLS}|(?:python|pypy|perl|ruby|php)[\d.]*|node|nodejs|Rscript|julia"
+INTERPRETERS = rf"{_SHELLS}|(?:python|pypy|perl|ruby|php)[\d.]*|node|nodejs|Rscript|julia"
 _IN_OTHER_LANGUAGES = (
     r"\bargv\[1\]|\bargv\[1:\]|process\.argv(?:\[2\]|\.slice\(2\))|"
     r"\bARGV\[0\]|\bARGV\.first|\bARGS\[1\]|commandArgs\("
@@ -36,7 +36,7 @@ def uses_missing_argument(words: Sequence[str], is_shell_code: bool) -> bool:
         return _shell_uses_it(" ".join(words))
     *before, last = words
     interpreter = next(
-        (word for word in map(os.path.basename, before) if re.fullmatch(_INTERPRETERS, word)), ""
+        (word for word in map(os.path.basename, before) if re.fullmatch(INTERPRETERS, word)), ""
     )
     if before and not (interpreter and re.fullmatch(rf"-.*|(?:.*/)?{re.escape(interpreter)}", before[-1])):
         return False

@@ -14,9 +14,10 @@ def find_program(name: str) -> str:
     path = name if "/" in name else os.path.join(".", shutil.which(name) or name)
     shown = printable(shlex.quote(name), 200)
     if not name or not os.path.exists(path):
+        from teaqueue.client.commands.shell_hints import hint_for_missing
+
         where = "" if "/" in name else " on PATH or in this folder"
-        hint = "Give the program and its arguments as separate words." if " " in name else "Check its name."
-        raise Refused(f"worker {shown} was not found{where}. {hint}")
+        raise Refused(f"worker {shown} was not found{where}. {hint_for_missing(name)}")
     if os.path.isdir(path):
         raise Refused(f"worker {shown} is a folder. Name the program in it.")
     if not os.access(path, os.X_OK):

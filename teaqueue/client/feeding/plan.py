@@ -25,6 +25,7 @@ class Tally:
     failed_workers: int = 0
     unread_runs: int = 0  # Those that had their line on stdin, and exited without reading any of it.
     has_failed_comment: bool = False  # A line that starts with `#`.
+    has_broken_pipe: bool = False  # A line has failed with the exit code that bash makes of SIGPIPE.
 
     @property
     def failures(self) -> int:

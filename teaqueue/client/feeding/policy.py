@@ -149,8 +149,9 @@ class Policy:
         self.tally.failed_workers = self._buffer.failed_workers
         self.tally.unread_runs = self._buffer.unread_runs
         for result in results:
-            if result.outcome in FAILURES and self.texts_of(result)[0].startswith(b"#"):
-                self.tally.has_failed_comment = True
+            if result.outcome in FAILURES:
+                self.tally.has_failed_comment |= self.texts_of(result)[0].startswith(b"#")
+                self.tally.has_broken_pipe |= result.status == "141"
             unreported, count = self._unreported[result.lease], result.stop - result.start
             unreported[result.start : result.stop] = bytes(count)
             if 1 not in unreported:

@@ -1,5 +1,6 @@
 """The slot that gives each process several lines. They are done together, or not at all."""
 
+import itertools
 import time
 from collections.abc import Sequence
 
@@ -18,6 +19,7 @@ from teaqueue.protocol.work import FAILURES
 class BatchSlot(SpawnSlot):
     # The stdout of a batch that is halved is dropped, or the output of its good lines would come twice.
     _holds_stdout = True
+    _failed_batches = itertools.count()  # Of all slots.
 
     def __init__(self, number: int, buffer: JobBuffer, equipment: Equipment) -> None:
         super().__init__(number, buffer, equipment)
@@ -57,6 +59,12 @@ class BatchSlot(SpawnSlot):
         if len(jobs) == 1:
             buffer.finish(jobs[0], status, began, seconds, stdout, stderr, timed_out, self.was_signalled)
         elif outcome in FAILURES:
+            if next(self._failed_batches) == 0:
+                self.options.say(
+                    "warning",
+                    f"A batch of {len(jobs):,} lines has failed. It is run again in halves, to find the lines that "
+                    "fail alone, so the worker meets its good lines again.",
+                )
             self._suspects.split(jobs)
         else:
             buffer.finish_many(jobs, began, seconds / len(jobs), stdout, stderr, outcome, status)

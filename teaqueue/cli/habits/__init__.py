@@ -1,0 +1,1 @@
+"""What users of xargs and GNU parallel type, and that means something else here."""

@@ -94,6 +94,12 @@ def test_the_command_in_place_of_a_flag_runs(here, flag, printed):
     assert sorted(here.shell(f"exec < list; {command}").out.split()) == printed.split()
 
 
+def test_the_log_in_place_of_joblog(here):
+    here.fill("first", name="FILE")
+    assert "first" in here.shell(WAYS["--joblog"].partition(": ")[2].replace("CMD", "true")).out
+    assert here.lines("FILE") == ["first"]
+
+
 @pytest.mark.parametrize("top", ["id,n", "\ufeffID;N\r", "sep=|\nid|n"])
 @pytest.mark.parametrize("start", ["teaqueue run -q sheet.csv", "cat sheet.csv | teaqueue run"])
 def test_names_of_columns_need_header(here, top, start):

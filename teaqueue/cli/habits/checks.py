@@ -21,7 +21,8 @@ def check_queue(
     paths: Paths, options: ServerOptions, worker: Sequence[str] = (), must_exist: bool = False
 ) -> None:
     """Before the worker is looked for, since with these habits its first word is not the program."""
-    if paths.shown != STDIN and not os.path.exists(paths.in_state("format")):
+    is_odd = os.access(paths.queue, os.X_OK) or (must_exist and not os.path.lexists(paths.queue))
+    if is_odd and paths.shown != STDIN and not os.path.exists(paths.in_state("format")):
         from teaqueue.cli.habits.program_as_queue import refuse_flag_for_quoting, refuse_program_as_queue
 
         refuse_program_as_queue(paths, options, worker)
@@ -49,7 +50,8 @@ def check_command(command: Command, origin: Origin, options: ServerOptions, say:
         from teaqueue.cli.habits.shell_words import check_shell_words
 
         check_shell_words(command.words, say)
-    if _has_no_placeholder(command, options):
+    is_fed_script = command.words[0].startswith(".") and not options.value_lists
+    if not is_fed_script and _has_no_placeholder(command, options):
         if not options.value_lists:
             from teaqueue.cli.habits.lines_on_stdin import check_lines_on_stdin
 

@@ -44,7 +44,7 @@ def _findings(words: Sequence[str]) -> Iterator[_Finding]:
     follows_line = False  # Patterns and separators mostly come before the line, and operators after it.
     for before, word, after in zip(words, words[1:], [*words[2:], ""], strict=False):
         has_line, may_be_value = bool(re.search(_PLACEHOLDER, word)), before.startswith("-")
-        is_sure: bool | None = None
+        is_sure: bool | None = None  # None while nothing points to a shell.
         if word in code:
             pass
         elif word in (";", "|", "&&", "||"):
@@ -56,8 +56,8 @@ def _findings(words: Sequence[str]) -> Iterator[_Finding]:
             has_target = bool(after) or not word.endswith(("<", ">"))
             if has_target and not runs(_COMPARE) and (follows_line or has_line or not may_be_value):
                 is_sure = follows_line and word != "<" and (has_line or not may_be_value)
-        elif exported := [name for name in re.findall(r"\$\{?(\w+)", word) if name in os.environ]:
-            is_sure = bool(exported and re.fullmatch(r'"[^"]*"', word)) and not runs(_TAKE_PATTERNS)
+        elif any(name in os.environ for name in re.findall(r"\$\{?(\w+)", word)):
+            is_sure = bool(re.fullmatch(r'"[^"]*"', word)) and not runs(_TAKE_PATTERNS)
         elif re.fullmatch(r"(?s)'.+'", word) or (has_line and "$(" in word):
             is_sure = False
         elif has_line and "*" in word and not (word.startswith("-") or before.startswith("--")):

@@ -143,4 +143,5 @@ def test_an_unreadable_queue_and_an_unwritable_folder(here):
 def test_hints_for_the_habits_of_other_tools(here):
     here.fill("a")
     assert "put -q before it" in refusal(here, "teaqueue", "run", "queue.txt", "cat")
+    here.teaqueue("run", "cat")
     assert "--capture" in here.teaqueue("history", "--output").err

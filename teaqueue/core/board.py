@@ -1,5 +1,6 @@
 """Where each line stands now: the ledger, which knows keys, laid over a sheet, which knows positions."""
 
+import contextlib
 import heapq
 import math
 from collections import Counter, deque
@@ -10,7 +11,7 @@ from teaqueue.core.clock import CORRECTION_SECONDS, rely_on
 from teaqueue.core.counting import pay, subtract
 from teaqueue.core.cron import next_firing
 from teaqueue.core.ledger import Ledger
-from teaqueue.core.lines import given_id, keys_of, make_key, split_options
+from teaqueue.core.lines import given_id, keys_of, make_key, split_options, text_of
 from teaqueue.core.marks import (
     BACKOFF,
     BLOCKED,
@@ -26,9 +27,10 @@ from teaqueue.core.marks import (
     Mark,
 )
 from teaqueue.core.sheet import Sheet
-from teaqueue.core.text import encode
+from teaqueue.core.text import decode, encode
 from teaqueue.core.unique import Catalog, DigestSet, skip_repeats
 from teaqueue.core.values import format_time
+from teaqueue.errors import Refused
 
 NOWHERE = -1  # The position of a running line that the user has deleted.
 
@@ -155,6 +157,16 @@ class Board:
 
     def _absent_crons(self) -> set[bytes]:
         return self.ledger.fired.keys() - {firing.name for firing in self._firings.values()}
+
+    def absent_firing(self, key: bytes) -> tuple[bytes, float] | None:
+        """The name and time of the firing with this key, if the file lacks its cron line just now."""
+        text = text_of(key)
+        for name in self._absent_crons():
+            with contextlib.suppress(Refused):  # What is left of another line's name is no schedule.
+                at = next_firing(decode(text_of(name).removesuffix(b" " + text)), self.ledger.fired[name])
+                if make_key(text, format_time(at)) == key:
+                    return name, at
+        return None
 
     @property
     def unmatched(self) -> Mapping[bytes, int]:

@@ -117,6 +117,9 @@ class Scheduler:
         for index, key in enumerate(keys, start):
             position = board.busy[key]
             is_firing = self._end_firing(position, now)
+            if position == NOWHERE and (absent := board.absent_firing(key)):
+                is_firing = True
+                self._count_on(*absent, now)
             # While a writer is refilling the file, the copy may yet come back.
             may_return = position == NOWHERE and not board.is_settled and key not in self.ledger.detached
             spent = is_firing or (position == NOWHERE and not may_return)
@@ -127,10 +130,13 @@ class Scheduler:
 
     def _end_firing(self, position: int, now: float) -> bool:
         if firing := self.board.firings.get(position):
-            # Counting on from now skips every firing that fell due while this one was unfinished.
-            rely_on(self.ledger, max(now, firing.at))
-            self.ledger.set_fired([firing.name], values=[max(now, firing.at)])
+            self._count_on(firing.name, firing.at, now)
         return firing is not None
+
+    def _count_on(self, name: bytes, due: float, now: float) -> None:
+        """Counting on from now skips every firing that fell due while this one was unfinished."""
+        rely_on(self.ledger, max(now, due))
+        self.ledger.set_fired([name], values=[max(now, due)])
 
     def fail(self, lease: Lease, start: int, stop: int, now: float, may_retry: bool = True) -> list[bool]:
         """These lines, which are out, failed. Returns for each whether it will be tried again."""

@@ -105,6 +105,24 @@ def test_firings_are_skipped_while_one_is_unfinished_and_missed_ones_become_one(
     assert len(rig.starts) == len(rig.lines(DONE)) == 2 and rig.lines(QUEUE) == [b"x #tq: cron='* * * * *'"]
 
 
+def test_a_firing_that_ends_while_the_file_is_being_refilled_is_not_repeated():
+    crons = b"x #tq: cron=@yearly\na x #tq: cron=@yearly\nx #tq: cron='* * * * *'\n"
+    rig = Rig(b"held #tq: hold\n" + crons, lost_after=1e6).start()
+    client = rig.client(5)
+    rig.wait(61)
+    file, content = rig.disk.files[QUEUE], rig.disk.content(QUEUE)
+    file.writers.append(False)
+    rig.disk.user_writes(file, content.removesuffix(crons))
+    rig.wait(0.3)
+    client.finish()
+    rig.disk.user_writes(file, content)
+    file.writers.clear()
+    rig.wait(30)
+    assert len(rig.starts) == 1
+    rig.wait(30)
+    assert len(rig.starts) == 2
+
+
 def test_a_failed_firing_is_retried_and_does_not_stop_the_schedule():
     rig = Rig(b"x #tq: cron='* * * * *' retries=1\n").start()
     client = rig.client()

@@ -240,3 +240,10 @@ def test_a_stop_with_a_failure_prints_the_command_once(here):
     run = here.start("teaqueue", "run", "./worker")
     here.reaches("started", 2)
     assert here.finish_after_ctrl_c(run, "held").err.count("teaqueue run ./worker") == 1
+
+
+@pytest.mark.parametrize(("row", "field"), [("a,b c", "b c"), ("a, b", " b")])
+def test_spaces_around_a_field_are_kept_with_a_notice(here, row, field):
+    told = here.shell(f"echo '{row}' | teaqueue run --colsep , echo {{2}}")
+    assert told.out == field + "\n"
+    assert ("Spaces around a field" in told.err) == field.startswith(" ")

@@ -44,6 +44,8 @@ def check_command(command: Command, origin: Origin, options: ServerOptions, say:
         return
     if not (style.literal or style.json or options.value_lists or options.was_given("header")):
         _check_names(command, origin, options)
+    if options.colsep and not options.header:
+        _check_padding(origin, options.colsep, say)
     if origin.is_named or style.shell:
         return
     if not style.literal and _SIGNS_FOR_A_SHELL.intersection("".join(command.words[1:])):
@@ -64,6 +66,12 @@ def _has_no_placeholder(command: Command, options: ServerOptions) -> bool:
     if options.header or options.colsep or options.value_lists:  # The columns are not known yet.
         return not re.search(r"\{[^%]*\}", "".join(command.words))
     return command.recipe(PLAIN).uses_stdin
+
+
+def _check_padding(origin: Origin, separator: str, say: Say) -> None:
+    rows, between = b"\n".join(origin.first_lines()), os.fsencode(separator)
+    if between != b" " and (b" " + between in rows or between + b" " in rows):
+        say("info", "Spaces around a field are kept. GNU parallel would strip them.")
 
 
 def _check_names(command: Command, origin: Origin, options: ServerOptions) -> None:

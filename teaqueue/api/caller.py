@@ -31,9 +31,8 @@ class Caller:
     def __init__(self, target: Target, say: Say) -> None:
         self.paths = None if target.host else Paths(target.queue or DEFAULT_QUEUE)
         self.target = target
-        self.must_exist = (
-            False  # For the commands, where a missing queue is more likely a wrong name than empty.
-        )
+        # For the commands, where a missing queue is more likely a wrong name than empty.
+        self.must_exist = False
         self._say = say
         self._idle: list[Channel] = []
         self._pid = os.getpid()

@@ -15,9 +15,8 @@ from teaqueue.client.outcome import SUCCESS, outcome_of
 from teaqueue.protocol.work import FAILURES, Result
 
 _GROUPED_SECONDS = 0.001  # Quick lines that run within this time share one row of a report.
-_FILL_SECONDS = (
-    0.08  # For the rest of a batch to arrive. Less than the time after which lines are handed back.
-)
+# For the rest of a batch to arrive. Less than the time after which lines are handed back.
+_FILL_SECONDS = 0.08
 
 
 class JobBuffer:

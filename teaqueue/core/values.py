@@ -16,9 +16,8 @@ _UNITS = {
     **dict.fromkeys(["w", "week", "weeks"], 604800.0),
 }
 _NUMBER = r"(?:[0-9]{1,12}(?:\.[0-9]+)?|\.[0-9]+)"
-_SHORT_HOUR = re.compile(
-    r"(?<=[ T])(?=[0-9]:)"
-)  # People leave out the zero of 09:00, and that is not ambiguous.
+# People leave out the zero of 09:00, and that is not ambiguous.
+_SHORT_HOUR = re.compile(r"(?<=[ T])(?=[0-9]:)")
 _LONGEST = 100 * 365 * 86400.0
 
 

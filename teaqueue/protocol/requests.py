@@ -97,9 +97,8 @@ class GetStatus(Typed):
     """Gets Status, which is in status.py."""
 
     _kind = "status"
-    flags: tuple[Any, ...] | None = (
-        None  # Those with which the caller chose the queue, for commands in the advice.
-    )
+    # Those with which the caller chose the queue, for commands in the advice.
+    flags: tuple[Any, ...] | None = None
 
 
 class GetState(Typed):

@@ -35,9 +35,8 @@ def _parse_pair(text: str) -> tuple[str, str]:
 
 DURATION = Parsed("dur", parse_duration)
 PAIR = Parsed("key=value", _parse_pair)
-FILE = click.Path(
-    readable=False
-)  # So that shells complete it. click checks nothing, since our messages are better.
+# So that shells complete it. click checks nothing, since our messages are better.
+FILE = click.Path(readable=False)
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:

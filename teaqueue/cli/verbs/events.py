@@ -10,9 +10,8 @@ from teaqueue.cli.shared.queues import with_queue
 @click.command("events")
 @with_queue
 @click.option("--follow", is_flag=True, help="Wait for a server, and go on through restarts.")
-@click.option(
-    "--json", is_flag=True, expose_value=False, hidden=True
-)  # Accepted, since the output is always JSON.
+# Accepted, since the output is always JSON.
+@click.option("--json", is_flag=True, expose_value=False, hidden=True)
 def command(queue: Queue, follow: bool) -> None:
     """Print what happens as JSON Lines, until the server stops.
 

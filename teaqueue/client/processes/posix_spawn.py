@@ -64,9 +64,8 @@ class _FileActions:
         self._destroy(self._as_parameter_)
 
 
-_file_actions = functools.lru_cache(maxsize=4096)(
-    _FileActions
-)  # The same few descriptors come up again and again.
+# The same few descriptors come up again and again.
+_file_actions = functools.lru_cache(maxsize=4096)(_FileActions)
 
 
 def spawn(program: str, arguments: Sequence[bytes], environment: Strings, streams: Sequence[int]) -> int:

@@ -85,9 +85,8 @@ class ShellSlot(SpawnSlot):
         if self._suits_a_loop is None:
             self._suits_a_loop = not self.recipe.uses_stdin and suits_a_loop(code)
         if self._suits_a_loop and detail == _USUAL and (request := request_for(values)):
-            with contextlib.suppress(
-                ConnectionError, FileNotFoundError
-            ):  # It has died, or our folder is gone.
+            # It has died, or our folder is gone.
+            with contextlib.suppress(ConnectionError, FileNotFoundError):
                 loop, surroundings = self._loop, (os.getcwd(), self.spawner.queue_variable())
                 if not (loop and loop.is_alive and loop.surroundings == surroundings):
                     loop = self._start_loop((bash, loop_arguments(code, len(values))), streams, surroundings)

@@ -31,9 +31,8 @@ _BATCH_BYTES = 1024 * 1024
 _FIRST_OFFER_SECONDS = 0.05
 _LONG_SILENCE_SECONDS = 1.0
 _READ_AHEAD_OFFER_SECONDS = 0.005
-_QUIET_FINISH_SECONDS = (
-    5.0  # A worker that takes longer to exit gets a word, so that it does not look like a hang.
-)
+# A worker that takes longer to exit gets a word, so that it does not look like a hang.
+_QUIET_FINISH_SECONDS = 5.0
 _DRY_SECONDS = 0.1  # The queue has had nothing for us for so long, so there is nothing left to send.
 
 
@@ -61,9 +60,8 @@ class StreamWorker:
         self._habits = habits
         self._buffer = slot.buffer
         self._suspects = suspects
-        self._is_on_trial = (
-            False  # It has a group of suspects, and gets nothing else until it has answered them.
-        )
+        # It has a group of suspects, and gets nothing else until it has answered them.
+        self._is_on_trial = False
         self._inlet = Inlet()
         self._output, self._output_end = os.pipe()
         os.set_blocking(self._output, False)

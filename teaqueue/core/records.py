@@ -175,6 +175,7 @@ SEEN = Note[str]("seen")  # The name of our copy of the queue file as it was las
 FILE_STAMP = Note[list[int]]("stamp")  # The queue file's inode, size and time, to know it under another name.
 OWN_END = Note[Sequence[Any]]("own")  # A Place at the end of the queue file as we created it.
 SWAPPED_OUT = Note[SwappedOut]("swapped")
-TAIL_IS_CUT = Note[bool]("tail")  # A save of the old buffer in place would look like an append.
+# A save of the old buffer in place would look like an append. True if such an append is more likely that save.
+TAIL_IS_CUT = Note[bool]("tail")
 HAS_FIRST = Note[bool]("first")  # first.txt is from after the queue was last empty.
 LATEST_TIME = Note[float]("time")  # The latest time on which a retry or a firing is based.

@@ -51,10 +51,12 @@ class Editors:
         change = Change(removed, added=[*edit.prepend, *edit.replace.values(), *edit.append])
         effects = self._stage(change._replace(twins=_copies(sheet, UNFINISHED, change.touched(), leaving)))
         last = len(sheet.marks.rstrip(bytes([BLANK]))) - 1
-        # One finished line that comes back at the end is more likely from `echo >>`, and in doubt we repeat.
-        is_telling = len(removed) > 1 or self._ledger.dropped
-        if last in leaving or (is_telling and sheet.mark(last) in MARKS_OF["done"]):
+        if last in leaving:
             return [*effects, TAIL_IS_CUT.becoming(True)]
+        if last >= 0 and sheet.mark(last) in MARKS_OF["done"]:
+            # One finished line that comes back at the end is more likely from `echo >>`, and in doubt we repeat.
+            is_first = not self._ledger.dropped and self._ledger.note(TAIL_IS_CUT) is None
+            return [*effects, TAIL_IS_CUT.becoming(len(removed) > 1 or not is_first)]
         return effects
 
     def _stage(self, change: Change) -> Effects:

@@ -143,6 +143,8 @@ class Follower:
         """The file is now this one, without the finished lines. Returns how many there were."""
         self._reader, self._is_own_rewrite, self._own_version = reader, True, reader.stamp().version
         self.is_current = False
+        if self._recorder.ledger.overtaken:  # The save may come before our next look.
+            self.saves.note_stamp(reader)
         return self.board.sheet.drop_finished()  # The old sheet serves results until the reload.
 
     def follow(self) -> None:

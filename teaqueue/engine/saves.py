@@ -14,6 +14,7 @@ from teaqueue.core.values import plural
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.world import World
 from teaqueue.storage.blocks import digest_of, has_place
+from teaqueue.storage.disk import Reader
 from teaqueue.storage.last_seen import LastSeen
 from teaqueue.storage.paths import Paths
 from teaqueue.storage.queue_file import QueueFile
@@ -127,11 +128,14 @@ class Saves:
         """Keep what is needed to understand the next save, or a rename. Returns whether there is more to copy."""
         if not (board.has_past() or self._ledger.overtaken):
             return False
+        self.note_stamp(file.reader)
+        return self.last_seen.catch_up(file, most_bytes)
+
+    def note_stamp(self, reader: Reader) -> None:
         with contextlib.suppress(OSError):
-            stamp = file.reader.stamp()
+            stamp = reader.stamp()
             if self._ledger.note(FILE_STAMP) != (current := [stamp.inode, stamp.size, stamp.modified_ns]):
                 self._ledger.set_note(FILE_STAMP, current)
-        return self.last_seen.catch_up(file, most_bytes)
 
 
 def _starts_as(file: QueueFile, old: SwappedOut) -> bool:

@@ -266,6 +266,8 @@ class Story:
 
     def save_old_buffer(self, in_place):
         is_whole = QUEUE in self.disk.files and not (self.unfinished_request or self.is_in_transit)
+        if self.buffer and self.buffer[:-1] == self.rig.lines(QUEUE):
+            self.quit_editor()  # This save would have the bytes of an `echo >>`, and may be taken for one.
         if self.buffer is not None and is_whole and self.disk.content(QUEUE)[-1:] in b"\n":
             # An added line that is put back on hold while it runs may stay there after its run.
             self.may_log_extra.update(
@@ -274,8 +276,6 @@ class Story:
                 for key in client.holds()
                 if key not in map(key_of, self.buffer)
             )
-            if self.buffer and self.buffer[:-1] == self.rig.lines(QUEUE):  # It may be taken for `echo >>`.
-                self.may_log_extra[key_of(self.buffer[-1])] += 1
             self.rig.save(*self.buffer, in_place=in_place)
             self.is_in_transit = True
             self.quit_editor()

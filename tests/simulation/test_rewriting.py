@@ -52,3 +52,18 @@ def test_a_start_while_an_editor_has_the_file_moved_away_is_worth_trying_again()
     rig.save(b"a")
     engine.start_run()
     assert engine.counts()["waiting"] == 1
+
+
+@pytest.mark.parametrize(("lines", "in_place"), [([b"a"], False), ([b"b", b"a"], True)])
+def test_an_old_buffer_that_only_restores_the_last_lines_repeats_none(lines, in_place):
+    rig = Rig(b"held #tq: hold\n" + b"".join(line + b"\n" for line in lines)).start()
+    buffer, rig.has_editor = rig.lines(QUEUE), True
+    client = rig.client(2)
+    for line in reversed(lines):
+        rig.wait(0.6)
+        client.finish(only=line)
+        rig.ask("tidy")
+    assert rig.lines(QUEUE) == buffer[:1]
+    rig.save(*buffer, in_place=in_place)
+    rig.wait(3)
+    assert len(rig.starts) == len(lines)

@@ -15,6 +15,7 @@ from teaqueue.core.lease import CLOSED, LOST, OUT, Lease, Loan, Span
 from teaqueue.core.records import (
     FILE_STAMP,
     GROUP,
+    NOTES,
     REWRITE,
     SEEN,
     STAGED,
@@ -403,6 +404,8 @@ class Ledger:
     def _set_note(self, lines: Keys, /, *, name: str, value: object) -> None:
         if value is None:
             self._notes.pop(name, None)
+        elif name in NOTES and not NOTES[name].admits(value):
+            raise TypeError(f"not a value of the note {name}")
         else:
             self._notes[name] = Record("note", {"name": name, "value": value}, lines)
 

@@ -1,7 +1,17 @@
 """What the journal holds: records, and the notes in which the engine keeps its intents and facts."""
 
 from collections.abc import Sequence
-from typing import Any, Generic, NamedTuple, NotRequired, TypedDict, TypeVar
+from typing import (
+    Any,
+    Generic,
+    NamedTuple,
+    NotRequired,
+    TypedDict,
+    TypeVar,
+    get_args,
+    get_origin,
+    is_typeddict,
+)
 
 from teaqueue.core.lines import keys_of
 
@@ -93,11 +103,22 @@ class Change(NamedTuple):
         return cls(lines[: ends[0]], lines[ends[0] : ends[1]], lines[ends[1] :])
 
 
+NOTES: dict[str, "Note[Any]"] = {}
+
+
 class Note(Generic[Value]):
     """The name under which the ledger keeps one JSON value of this type."""
 
     def __init__(self, name: str) -> None:
         self.name = name
+        NOTES[name] = self
+
+    def admits(self, value: object) -> bool:
+        """Judged by the outermost type, and a record's keys."""
+        declared = get_args(self.__orig_class__)[0]  # type: ignore[attr-defined]
+        if is_typeddict(declared):
+            return isinstance(value, dict) and declared.__required_keys__ <= value.keys()
+        return isinstance(value, (int, float) if declared is float else get_origin(declared) or declared)
 
     def becoming(self, value: Value | None) -> Effect:
         return "note", {"name": self.name, "value": value}

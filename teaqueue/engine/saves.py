@@ -83,7 +83,7 @@ class Saves:
         """Most editors save into a new file, which an append never makes."""
         known = self._ledger.note(FILE_STAMP)
         is_local = self._world.disk.trust(self._paths.queue).is_local
-        return known is not None and is_local and known[0] != file.reader.stamp().inode
+        return bool(known and is_local and known[0] != file.reader.stamp().inode)
 
     def _judge(self, board: Board) -> old_buffer.Undone:
         wanted = {key for change in self._ledger.overtaken for key in change.touched()}

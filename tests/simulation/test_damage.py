@@ -2,6 +2,9 @@
 
 from collections import Counter
 
+import pytest
+
+from teaqueue.storage.journal import encode_records
 from tests.simulation.rig import QUEUE, Rig
 
 JOURNAL = "/work/.teaqueue/queue.txt/journal"
@@ -47,3 +50,9 @@ def test_any_changed_byte():
 def test_a_missing_or_emptied_journal():
     check(lambda disk, _: disk.user_removes(JOURNAL))
     check(lambda disk, _: disk.user_saves(JOURNAL, b"", True))
+
+
+@pytest.mark.parametrize(("name", "value"), [("seen", [1]), ("log", {"inode": 1}), ("time", "noon")])
+def test_a_note_of_the_wrong_type(name, value):
+    record = b"".join(encode_records([("note", {"name": name, "value": value}, [])]))
+    check(lambda disk, journal: disk.user_saves(JOURNAL, journal + record, in_place=True))

@@ -37,7 +37,6 @@ COMMIT_SECONDS = 0.04
 _IDLE_SECONDS = 0.25  # Events miss some changes, such as those made from another host.
 _RESTLESS_SECONDS = 0.01
 _STALL_SECONDS = 1.0
-_COPIED_EACH_TURN = 4 * 1024 * 1024  # Bytes of the queue file, so that a large one delays no client.
 _FORGET_HISTORY_BYTES = 16 * 1024 * 1024
 
 
@@ -126,7 +125,7 @@ class Engine:
         if self.follower.is_loaded:
             with contextlib.suppress(OSError):  # The lines are in, so nothing may refuse the request now.
                 self.follower.follow()
-                self.follower.remember(_COPIED_EACH_TURN)
+                self.follower.remember()
         return added
 
     def complete_board(self) -> Board:
@@ -251,7 +250,7 @@ class Engine:
                 wakes.append(now)
             if self.dispatcher.rate and self.dispatcher.rate.next_start > now:
                 wakes.append(self.dispatcher.rate.next_start)
-        if self.follower.remember(_COPIED_EACH_TURN) or self.ledger.deferred:
+        if self.follower.remember() or self.ledger.deferred:
             wakes.append(now + _RESTLESS_SECONDS * (5 if self.ledger.deferred else 1))
         self.flush()
         if self.ledger.unlogged or self.clients.await_acknowledgement or self.recorder.is_unsynced:
@@ -348,7 +347,7 @@ class Engine:
                             "or the lines that have finished will run again.",
                         )
                         self.ledger.forget_changes()  # The work is over, and whatever is saved next is a new list.
-            while self.follower.remember(_COPIED_EACH_TURN):
+            while self.follower.remember():
                 pass
         self.flush()
         self.commit(compact=self.is_server or self.recorder.is_slow_to_open)

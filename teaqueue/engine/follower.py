@@ -163,11 +163,11 @@ class Follower:
                 return
             self.is_current = False
 
-    def remember(self, most_bytes: int) -> bool:
+    def remember(self) -> bool:
         """See Saves.remember."""
         if self.is_settled and not self.is_stale:
             with contextlib.suppress(Stale):  # The next look meets the same change.
-                return self.saves.remember(self.board, self.file, most_bytes)
+                return self.saves.remember(self.board, self.file)
         return False
 
     def forget_closed_editor(self) -> None:
@@ -273,6 +273,8 @@ class Follower:
             limit = EMPTY_SECONDS if not size else _SAVE_SECONDS if writing else 0
             if 0 <= now - self._replaced_at < limit:
                 return
+        if self.is_loaded and not (self._is_own_rewrite or reader.stamp().same_file(self.file.opened_as)):
+            self._finish_copy()
         file = QueueFile(reader, self._paths.shown, self.layouts.new_sieve())
         try:
             file.scan(size, not writing, now)
@@ -304,6 +306,12 @@ class Follower:
         if self.problem:
             self._world.say("info", f"{self._paths.shown} can be served again.")
             self.problem = None
+
+    def _finish_copy(self) -> None:
+        """A save has come before all of the old file was copied, but that is still open."""
+        with contextlib.suppress(Stale):
+            while self.board.is_settled and self.saves.remember(self.board, self.file):
+                pass
 
     def _settle(self) -> None:
         reader = self.file.reader

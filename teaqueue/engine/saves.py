@@ -124,12 +124,12 @@ class Saves:
             )
         return Counter(keys_of(lacking))
 
-    def remember(self, board: Board, file: QueueFile, most_bytes: int) -> bool:
+    def remember(self, board: Board, file: QueueFile) -> bool:
         """Keep what is needed to understand the next save, or a rename. Returns whether there is more to copy."""
         if not (board.has_past() or self._ledger.overtaken):
             return False
         self.note_stamp(file.reader)
-        return self.last_seen.catch_up(file, most_bytes)
+        return self.last_seen.catch_up(file)
 
     def note_stamp(self, reader: Reader) -> None:
         with contextlib.suppress(OSError):

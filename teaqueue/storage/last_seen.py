@@ -22,6 +22,7 @@ from teaqueue.storage.paths import Paths
 from teaqueue.storage.queue_file import Block, QueueFile
 
 PREFIX = "seen-"
+_COPIED_AT_ONCE = 4 * 1024 * 1024  # Bytes, so that a large file delays no client.
 
 
 class LastSeen:
@@ -90,8 +91,8 @@ class LastSeen:
         self._ledger.set_note(SEEN, None)
         self._size, self.differs = 0, False
 
-    def catch_up(self, file: QueueFile, most_bytes: int) -> bool:
-        """Copy what it lacks. Returns whether there is more to copy. May raise Stale."""
+    def catch_up(self, file: QueueFile) -> bool:
+        """Copy some of what it lacks. Returns whether there is more to copy. May raise Stale."""
         if self._size is None or self._size >= file.size or not self._disk.keeps_writes:
             return False
         first, parts = bisect.bisect_right(file.blocks, self._size, key=lambda block: block.offset) - 1, []
@@ -100,7 +101,7 @@ class LastSeen:
                 break
             data = file.data(block)
             parts.append(data[max(0, self._size - block.offset) : data.rfind(b"\n") + 1])
-            if block.offset + block.size - self._size >= most_bytes:
+            if block.offset + block.size - self._size >= _COPIED_AT_ONCE:
                 break
         if not any(parts):  # That, or a last line without a newline, which may yet grow.
             return False

@@ -238,7 +238,7 @@ class Story:
             ):
                 if any(key in client.holds() for client in self.rig.clients) or key in self.in_doubt:
                     return
-                self.rig.engine.follower.remember(1 << 20)
+                self.rig.engine.follower.remember()
                 self.verb("pause")  # Or the waiting copy could start before the save is known to be whole.
                 lines.remove(copies[0])
                 self.rig.save(*lines, in_place=in_place)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from stringzilla import contains
 
 from teaqueue.core.ledger import Ledger
-from teaqueue.core.lines import BOM, MARKER, filled_lines, keys_of, text_of
+from teaqueue.core.lines import BOM, MARKER, filled_lines, key_of, keys_of, text_of
 from teaqueue.core.marks import BLANK, MARKS_OF, STATE_OF, UNFINISHED, Mark
 from teaqueue.core.records import STAGED, TAIL_IS_CUT, Change, Effects, forgetting_changes, overtaking_editor
 from teaqueue.core.sheet import Sheet
@@ -53,7 +53,8 @@ class Editors:
         last = len(sheet.marks.rstrip(bytes([BLANK]))) - 1
         if last in leaving:
             return [*effects, TAIL_IS_CUT.becoming(True)]
-        if last >= 0 and sheet.mark(last) in MARKS_OF["done"]:
+        # If only a twin of the last line goes, the new file may still be the start of the old.
+        if removed and key_of(sheet.line(last)) in removed:
             # One finished line that comes back at the end is more likely from `echo >>`, and in doubt we repeat.
             is_first = not self._ledger.dropped and self._ledger.note(TAIL_IS_CUT) is None
             return [*effects, TAIL_IS_CUT.becoming(len(removed) > 1 or not is_first)]

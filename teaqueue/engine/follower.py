@@ -327,6 +327,8 @@ class Follower:
                 )
             ):
                 return
+            if self.has_changed():  # Asked last, since the writer may have ended while we read or waited.
+                return
         self.saves.settle(self.board, self.file)
 
 

@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 
 from teaqueue.core.counting import missing_from
 from teaqueue.core.ledger import Ledger
-from teaqueue.core.lines import filled_lines, key_of
+from teaqueue.core.lines import filled_lines, key_of, keys_of
 from teaqueue.core.records import SEEN
 from teaqueue.storage.blocks import blocks_backwards, digest_of, is_terminated, key_batches, pieces, whole
 from teaqueue.storage.disk import Disk, Reader
@@ -71,9 +71,10 @@ class LastSeen:
         while stop_in_seen > start and not is_terminated(seen, stop_in_seen):
             stop_in_seen -= 1
         trim = file.sheet.trim
-        return missing_from(
-            key_batches(file.reader, start, stop, trim), key_batches(seen, start, stop_in_seen, trim)
-        )
+        # The next save may have begun, so only blocks that still have their digests are believed.
+        between = (block for block in file.blocks if start <= block.offset < stop and not block.too_long)
+        present = (keys_of(filled_lines(file.data(block), trim)) for block in between)
+        return missing_from(present, key_batches(seen, start, stop_in_seen, trim))
 
     def is_displaced_by(self, file: QueueFile) -> tuple[int, str, int] | None:
         """If the file lacks even its last line: its size, its digest and its number of lines."""

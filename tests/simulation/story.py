@@ -267,7 +267,7 @@ class Story:
     def save_old_buffer(self, in_place):
         is_whole = QUEUE in self.disk.files and not (self.unfinished_request or self.is_in_transit)
         if self.buffer and self.buffer[:-1] == self.rig.lines(QUEUE):
-            self.quit_editor()  # This save would have the bytes of an `echo >>`, and may be taken for one.
+            return  # This save would have the bytes of an `echo >>`, and may be taken for one.
         if self.buffer is not None and is_whole and self.disk.content(QUEUE)[-1:] in b"\n":
             # An added line that is put back on hold while it runs may stay there after its run.
             self.may_log_extra.update(

@@ -4,6 +4,8 @@ import pytest
 
 from teaqueue.engine.engine import Engine
 from teaqueue.errors import Busy
+from teaqueue.storage.last_seen import LastSeen
+from teaqueue.storage.queue_file import QueueFile
 from tests.simulation.rig import DONE, QUEUE, Rig
 
 
@@ -67,3 +69,42 @@ def test_an_old_buffer_that_only_restores_the_last_lines_repeats_none(lines, in_
     rig.save(*buffer, in_place=in_place)
     rig.wait(3)
     assert len(rig.starts) == len(lines)
+
+
+def test_an_old_buffer_repeats_nothing_where_a_twin_hides_that_the_end_was_cut():
+    rig = Rig(b"a\nb\na\n").start()
+    buffer, rig.has_editor = rig.lines(QUEUE), True
+    client = rig.client(2)
+    client.finish()
+    rig.wait(0.6)
+    rig.ask("tidy")
+    assert rig.lines(QUEUE) == [b"a"]
+    rig.save(*buffer, in_place=True)
+    rig.wait(3)
+    rig.drain(client)
+    assert rig.started() == [b"a", b"b", b"a"]
+
+
+@pytest.mark.parametrize(("owner", "name"), [(QueueFile, "scan"), (LastSeen, "deleted_from")])
+def test_a_save_in_place_that_goes_on_while_the_server_is_held_up_repeats_nothing(owner, name, monkeypatch):
+    rig = Rig(b"a\nb\nc\n").start()
+    rig.drain(client := rig.client())
+    rig.wait(0.6)
+    file, real = rig.disk.files[QUEUE], getattr(owner, name)
+
+    def held_up(*given):
+        monkeypatch.undo()
+        if owner is LastSeen:  # The next save has just begun.
+            rig.disk.user_writes(file, b"c\n")
+            file.writers.append(False)
+        result = real(*given)
+        rig.now += 40
+        rig.disk.user_writes(file, b"c\na\nb\n")
+        file.writers.clear()
+        return result
+
+    monkeypatch.setattr(owner, name, held_up)
+    rig.disk.user_writes(file, b"c\nb\na\n" if owner is LastSeen else b"c\n")
+    rig.wait(3)
+    rig.drain(client)
+    assert rig.started() == [b"a", b"b", b"c"]

@@ -53,6 +53,6 @@ def _former_name(world: World, paths: Paths) -> Paths | None:
         if former.folder == paths.folder and disk.stamp(former.queue) is None:
             with contextlib.suppress(OSError, Refused):
                 known = Recorder(looking, former, None).ledger.note(FILE_STAMP)
-                if known == [stamp.inode, stamp.size, stamp.modified_ns]:
+                if known == stamp.likeness:
                     return former
     return None

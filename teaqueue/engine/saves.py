@@ -133,8 +133,7 @@ class Saves:
 
     def note_stamp(self, reader: Reader) -> None:
         with contextlib.suppress(OSError):
-            stamp = reader.stamp()
-            if self._ledger.note(FILE_STAMP) != (current := [stamp.inode, stamp.size, stamp.modified_ns]):
+            if self._ledger.note(FILE_STAMP) != (current := reader.stamp().likeness):
                 self._ledger.set_note(FILE_STAMP, current)
 
 

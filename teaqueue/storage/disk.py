@@ -41,6 +41,11 @@ class Stamp(NamedTuple):
         """What is the same under every name of the file, on any file system."""
         return self.size, self.modified_ns
 
+    @property
+    def likeness(self) -> list[int]:
+        """What a rename leaves as it is, in the form that the journal keeps."""
+        return [self.inode, *self.version]
+
     def same_file(self, other: "Stamp | None") -> bool:
         return other is not None and self[:2] == other[:2]
 

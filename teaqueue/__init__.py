@@ -7,9 +7,10 @@ from teaqueue.errors import Busy, Refused, TeaqueueError, TimedOut, Unreachable,
 
 if TYPE_CHECKING:
     from teaqueue.api.async_queue import AsyncQueue
+    from teaqueue.api.history import PastAttempt
     from teaqueue.api.item import Item
     from teaqueue.api.queue import Queue
-    from teaqueue.api.rows import Line, PastAttempt
+    from teaqueue.api.rows import Line
     from teaqueue.api.several_queues import start, work
     from teaqueue.api.totals import Counts
     from teaqueue.api.working import Work
@@ -43,7 +44,8 @@ _HOMES = {
     "Item": "api.item",
     "Queue": "api.queue",
     "Counts": "api.totals",
-    **dict.fromkeys(["Line", "PastAttempt"], "api.rows"),
+    "Line": "api.rows",
+    "PastAttempt": "api.history",
     "Status": "protocol.status",
     "Work": "api.working",
     **dict.fromkeys(["start", "work"], "api.several_queues"),

@@ -17,11 +17,11 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from teaqueue.api.composing import AddOptions, Payload
 from teaqueue.api.events import EventDict, Events
 from teaqueue.api.item import FINAL_STATES, UNFINISHED, Item
-from teaqueue.api.options import WorkOptions
 from teaqueue.api.queue import Queue
 from teaqueue.api.station import Assignment
 from teaqueue.api.totals import Counts
 from teaqueue.api.waiting import Pacing, until_drained
+from teaqueue.api.work_options import WorkOptions
 from teaqueue.api.working import Work
 from teaqueue.client.handlers.calling import Handler
 from teaqueue.client.shortage import explaining_shortages

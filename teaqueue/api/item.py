@@ -7,8 +7,9 @@ from teaqueue.api.caller import Caller
 from teaqueue.api.waiting import Pacing
 from teaqueue.core.kinds import Duration
 from teaqueue.core.lines import split_options
-from teaqueue.protocol.replies import AddReply, HistoryPage, StateReply
-from teaqueue.protocol.requests import Choice, GetState, ListHistory
+from teaqueue.protocol.history import HistoryPage, ListHistory
+from teaqueue.protocol.replies import AddReply, StateReply
+from teaqueue.protocol.requests import Choice, GetState
 
 FINAL_STATES = ("done", "failed", "cancelled")
 UNFINISHED = "the line is unfinished"
@@ -43,7 +44,7 @@ class Item:
     def _last_output(self, stream: str) -> str | None:
         request = ListHistory(output=True, last=1, choice=Choice(exact=True, body=self._added.body))
         pages = map(HistoryPage.read, self._caller.pages(request.frame()))
-        outputs = [output for page in pages for output in page.outputs]
+        outputs = [output for page in pages for output in page.details]
         return outputs[0][stream] if outputs else None
 
     @property

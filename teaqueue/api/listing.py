@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from teaqueue.api.rows import Line, PastAttempt, for_python
+from teaqueue.api.rows import Line, for_python
 from teaqueue.core.joined import unjoin_lines
 from teaqueue.core.lines import describe, has_options
 from teaqueue.core.text import decode
 from teaqueue.errors import Refused
 from teaqueue.protocol.frames import Message
-from teaqueue.protocol.replies import HistoryPage, ListPage
+from teaqueue.protocol.replies import ListPage
 from teaqueue.protocol.requests import ListLines
 
 
@@ -45,14 +45,3 @@ def json_lines(page: ListPage, **first: str) -> str | None:
 
 def lines_in(pages: Iterator[Message]) -> Iterator[Line]:
     return (Line(**for_python(fields)) for page in map(ListPage.read, pages) for fields in described(page))
-
-
-def attempts_in(pages: Iterator[Message]) -> Iterator[PastAttempt]:
-    from teaqueue.storage.history import parse_row
-
-    for page in map(HistoryPage.read, pages):
-        for index, row in enumerate(unjoin_lines(page.body)):
-            if fields := parse_row(row):
-                known = {name: value for name, value in fields.items() if name in PastAttempt._fields}
-                output: dict[str, Any] = page.outputs[index] if page.outputs else {}
-                yield PastAttempt(**for_python(known), **output)

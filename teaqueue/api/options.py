@@ -133,14 +133,3 @@ class ProgramOptions(ClientOptions):
             raise Refused("--split runs no shell, and --shell does. Use one of them.")
         if self.split and self.max_args != 1:
             raise Refused("--split makes one command of each line, so -n does not apply. Leave it out.")
-
-
-class WorkOptions(ClientOptions, ServerOptions):
-    """The keywords of `work` and `start`. Those of the server apply while this process is the server."""
-
-    processes: Option[bool, bool] = Option(SWITCH, False, "Run the handler in processes, not on threads.")
-
-    def check(self) -> None:
-        super().check()
-        if self.jobs[0] != self.jobs[1]:
-            raise Refused("jobs is a whole number, or 0 for one for each core.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -22,10 +21,11 @@ if TYPE_CHECKING:
     from teaqueue.api.choosing import Chosen, Ways
     from teaqueue.api.composing import AddOptions, Payload
     from teaqueue.api.events import EventDict, Events
+    from teaqueue.api.history import PastAttempt
     from teaqueue.api.item import Item
-    from teaqueue.api.options import WorkOptions
-    from teaqueue.api.rows import Line, PastAttempt
+    from teaqueue.api.rows import Line
     from teaqueue.api.totals import Added, Counts
+    from teaqueue.api.work_options import WorkOptions
     from teaqueue.api.working import Work
     from teaqueue.client.handlers.calling import Handler
 
@@ -176,11 +176,10 @@ class Queue:
         **ways: Unpack[Ways],
     ) -> Iterator[PastAttempt]:
         """Past attempts, oldest first."""
-        from teaqueue.api.listing import attempts_in
+        from teaqueue.api.history import past_attempts
+        from teaqueue.protocol.history import ListHistory
 
-        request = requests.ListHistory(failed, output, last, _choice(lines, ways))
-        attempts = attempts_in(self.caller.pages(request.frame()))
-        return attempts if last is None else reversed(builtins.list(attempts))
+        return past_attempts(self.caller, ListHistory(failed, output, last, _choice(lines, ways), facts=True))
 
     def events(self, follow: bool = False) -> Events:
         """Every event from now until the server stops, or with `follow`, through restarts."""
@@ -221,8 +220,8 @@ class Queue:
     @method_takes(lambda: WorkOptions)
     def start(self, handler: Handler, **options: Any) -> Work:
         """Begin calling `handler` for each line, in the background."""
-        from teaqueue.api.options import WorkOptions
         from teaqueue.api.station import Assignment
+        from teaqueue.api.work_options import WorkOptions
         from teaqueue.api.working import Work
 
         return Work([Assignment(self.caller, self.on_message, handler)], WorkOptions(**options))

@@ -1,8 +1,8 @@
-"""What `list` and `history` return."""
+"""What `list` returns."""
 
 import os
 from collections import namedtuple
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from teaqueue.core.options import LineOptions
 from teaqueue.core.text import encode
@@ -23,19 +23,6 @@ else:
     Line = namedtuple(
         "Line", ["line", "state", *_DEFAULTS, "due", "problem"], defaults=[*_DEFAULTS.values(), None, None]
     )
-
-
-class PastAttempt(NamedTuple):
-    line: str
-    start: str
-    seconds: float
-    outcome: str
-    exit: int | str | None
-    host: str
-    attempt: int
-    id: str | None = None
-    stdout: str | None = None
-    stderr: str | None = None
 
 
 def for_python(fields: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import contextlib
 import inspect
 from typing import TYPE_CHECKING
 
-from teaqueue.api.options import WorkOptions
+from teaqueue.api.work_options import WorkOptions
 from teaqueue.client.handlers.calling import Handler
 from teaqueue.client.handlers.threads import ThreadRunner
 from teaqueue.client.runner import Runner

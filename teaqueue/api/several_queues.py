@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from teaqueue.api.options import WorkOptions
 from teaqueue.api.queue import Queue
 from teaqueue.api.station import Assignment
 from teaqueue.api.totals import Counts
+from teaqueue.api.work_options import WorkOptions
 from teaqueue.api.working import Work
 from teaqueue.client.handlers.calling import Handler
 from teaqueue.core.declaring import function_takes

@@ -9,9 +9,9 @@ from teaqueue.api.caller import Caller
 from teaqueue.api.composing import add_request
 from teaqueue.api.events import subscribe_followers
 from teaqueue.api.naming import name_of
-from teaqueue.api.options import WorkOptions
 from teaqueue.api.own_server import OwnServer, open_server
 from teaqueue.api.totals import Counts
+from teaqueue.api.work_options import WorkOptions
 from teaqueue.client.feeding.feeder import Feeder
 from teaqueue.client.feeding.plan import Plan
 from teaqueue.client.handlers.calling import Handler

@@ -7,10 +7,10 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
-from teaqueue.api.options import WorkOptions
 from teaqueue.api.runners import runner_for
 from teaqueue.api.station import Assignment, Station
 from teaqueue.api.totals import Counts
+from teaqueue.api.work_options import WorkOptions
 from teaqueue.client.shortage import explaining_shortages
 from teaqueue.core.kinds import Duration, seconds_of
 from teaqueue.errors import Refused, TimedOut

@@ -8,25 +8,39 @@ import itertools
 import math
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
+from teaqueue.client.finished import Finished, spans
 from teaqueue.client.jobs import Job
+from teaqueue.client.live import LiveRuns
 from teaqueue.client.outcome import SUCCESS, outcome_of
-from teaqueue.protocol.work import FAILURES, Result
+from teaqueue.client.questions import Questions
+from teaqueue.client.seats import Seats
+from teaqueue.client.values import MAX_RESULT_BYTES, PIECE_BYTES, Upload, Value, size_of
+from teaqueue.protocol.work import FAILURES, NO_FACTS, Facts, Result
 
-_GROUPED_SECONDS = 0.001  # Quick lines that run within this time share one row of a report.
+_OWED_BYTES = 4 * 1024 * 1024  # With more output than this on its way to the server's disk, slots wait.
+_TOO_LARGE = b"Its result is over 64 MiB. Write it to a file instead, as --out does.\n"
 # For the rest of a batch to arrive. Less than the time after which lines are handed back.
 _FILL_SECONDS = 0.08
 
 
 class JobBuffer:
-    def __init__(self, slots: int, most_slots: int, wake_feeder: Callable[[], None]) -> None:
+    def __init__(
+        self, slots: int, most_slots: int, wake_feeder: Callable[[], None], keeps_order: bool = False
+    ) -> None:
         self._slots = slots
         self._most_slots = most_slots
         self._wake_feeder = wake_feeder
         self._jobs: deque[Job] = deque()
-        self._results: deque[Result] = deque()
-        self._plain_successes: deque[tuple[Job, float, float]] = deque()  # With their start and seconds.
+        self.live = LiveRuns()
+        self.questions = Questions(wake_feeder)
+        self._turns = itertools.count() if keeps_order else None
+        self._turn_of: dict[int, int] = {}
+        self._finished = Finished()
+        self._seats = Seats()
+        self._parked: dict[Job, int] = {}  # With how many slots each took.
+        self._uncollected_bytes = self._unacknowledged_bytes = 0
         self._failed_workers = self._unread_runs = 0
         self._batches: dict[int, int] = {}  # How many jobs each slot has, if it takes batches.
         self._batch_size = 1
@@ -37,7 +51,8 @@ class JobBuffer:
         self._recalls = 0
         self._is_closed = self._is_aborted = False
         self._abort_is_due = threading.Event()
-        self._change = threading.Condition()
+        self._change = threading.Condition(lock := threading.RLock())
+        self._room = threading.Condition(lock)
         self._listeners: list[Callable[[], object]] = []
 
     # What any thread may ask.
@@ -84,7 +99,12 @@ class JobBuffer:
 
     @property
     def has_results(self) -> bool:
-        return bool(self._plain_successes or self._results)
+        return bool(self._finished)
+
+    @property
+    def parked(self) -> int:
+        """The slots' worth of jobs that have ended, and are not to be reported yet."""
+        return sum(self._parked.copy().values())
 
     @property
     def failed_workers(self) -> int:
@@ -126,25 +146,23 @@ class JobBuffer:
         with contextlib.suppress(IndexError):
             while True:
                 jobs.append(self._jobs.pop())  # From the end, so that a slot which takes one now skips none.
-        self._hand_back(jobs[::-1], awaits_ack=self._most_slots == 1)
+        self._hand_back(jobs[::-1], awaits_ack=self._most_slots == 1 or bool(self._turns))
 
     def note_recall(self) -> None:
         self._recalls += 1
 
-    def collect(self) -> list[Result]:
-        """The results so far, in the order that they ended, which becomes the order of done.txt."""
-        group: list[Job] = []
-        first = total = 0.0
-        for _ in range(len(self._plain_successes)):
-            job, began, seconds = self._plain_successes.popleft()
-            if began < first or began + seconds >= first + _GROUPED_SECONDS:
-                self.finish_many(group, first, total / (len(group) or 1))
-                group, first, total = [], began, 0.0
-            group.append(job)
-            total += seconds
-        self.finish_many(group, first, total / (len(group) or 1))
-        results = [self._results.popleft() for _ in range(len(self._results))]
-        return sorted(results, key=lambda result: result.began + result.seconds)
+    def collect(self) -> tuple[list[Result], list[Upload]]:
+        """Follow it with `note_owed`."""
+        self._unacknowledged_bytes += self._uncollected_bytes
+        self._uncollected_bytes = 0
+        return self._finished.take_results(), self._finished.take_uploads()
+
+    def note_owed(self, size: int) -> None:
+        """So many bytes of what was collected are not acknowledged yet."""
+        were_too_many = self._unacknowledged_bytes + self._uncollected_bytes > _OWED_BYTES
+        self._unacknowledged_bytes = size
+        if were_too_many:
+            self._notify(self._most_slots)
 
     def acknowledge(self, results: Sequence[Result]) -> None:
         for awaited in filter(None, (self._awaited_failures, self._awaited_hand_backs)):
@@ -153,7 +171,7 @@ class JobBuffer:
 
     def set_slots(self, count: int) -> None:
         if count != self._slots:
-            self._slots = count
+            self._slots, self._most_slots = count, max(count, self._most_slots)
             self._notify(self._most_slots)
 
     def close(self) -> None:
@@ -173,6 +191,7 @@ class JobBuffer:
         with self._change:
             # While some slots are switched off, the first to wake may be those.
             self._change.notify(count if self._slots == self._most_slots else self._most_slots)
+            self._room.notify_all()
         for listener in self._listeners:
             listener()
 
@@ -184,7 +203,7 @@ class JobBuffer:
 
     def take(self, slot: int) -> Job | None:
         """Wait for the next job. None when there will be no more."""
-        if slot < self._slots and not self._awaited_failures:
+        if slot < self._slots and not (self._awaited_failures or self._turns):
             try:
                 return self._jobs.popleft()
             except IndexError:
@@ -224,7 +243,19 @@ class JobBuffer:
     def _may_start(self, slot: int) -> bool:
         return slot < self._slots and not self._awaited_failures
 
+    def turn_of(self, slot: int) -> int:
+        """With `keeps_order`: how many times any slot had taken jobs before this one last did."""
+        return self._turn_of[slot]
+
     def _pop(self, slot: int, most: int) -> list[Job]:
+        if self._turns is None:
+            return self._pop_in_any_order(slot, most)
+        with self._change:
+            if jobs := self._pop_in_any_order(slot, most):
+                self._turn_of[slot] = next(self._turns)
+        return jobs
+
+    def _pop_in_any_order(self, slot: int, most: int) -> list[Job]:
         jobs: list[Job] = []
         if self._may_start(slot):
             with contextlib.suppress(IndexError):  # Another slot was quicker.
@@ -247,6 +278,23 @@ class JobBuffer:
         else:
             self._demand.pop(slot, None)
 
+    def slots_of(self, slot: int, job: Job) -> tuple[int, ...]:
+        """The numbers of the slots that are this job's, from now until it is parked, finished or handed back."""
+        return self._seats.take(slot, job)
+
+    def park(self, job: Job) -> None:
+        """Its run has ended, but `finish` has to wait. Meanwhile it keeps no other line from this client."""
+        self._seats.leave([job])
+        self._parked[job] = job.detail.slots
+        if not self._jobs:
+            self._wake_feeder()
+
+    def _release(self, jobs: Sequence[Job]) -> None:
+        if self._seats.taken:
+            self._seats.leave(jobs)
+        for job in jobs if self._parked else ():
+            self._parked.pop(job, None)
+
     def finish(
         self,
         job: Job,
@@ -257,16 +305,27 @@ class JobBuffer:
         stderr: bytes = b"",
         timed_out: bool = False,
         was_signalled: bool = False,
+        value: Value | None = None,
+        facts: Facts = NO_FACTS,
     ) -> None:
-        """The job's run has ended, well or not."""
+        """The job's run has ended, well or not. This waits while the server is far behind with output."""
         outcome = outcome_of(status, self.is_stopped(job), timed_out, was_signalled)
-        if outcome == "done" and not (stdout or stderr):
-            self._plain_successes.append((job, began, seconds))
+        is_plain = not (stdout or stderr) and (facts is NO_FACTS or facts[2:] == NO_FACTS[2:])
+        if (
+            outcome == "done"
+            and is_plain
+            and (value is None or (type(value) is bytes and len(value) <= PIECE_BYTES))
+        ):
+            if self._seats.taken or self._parked:
+                self._release([job])
+            self._finished.plain_successes.append((job, began, seconds, value, facts))
+            if value:
+                self._wait_for_room(len(value))
             return
-        lease, start = job.delivery.lease, job.position
-        if job.delivery.may_halt and outcome in FAILURES:
-            self._awaited_failures.add((lease, start))
-        self._results.append(Result(lease, start, start + 1, outcome, status, began, seconds, stdout, stderr))
+        if outcome == "failed" and facts.retry_after is not None:
+            outcome = "postponed"
+        values = [value] if outcome == "done" and value is not None else []
+        self.finish_many([job], began, seconds, stdout, stderr, outcome, status, values, facts)
 
     def finish_many(
         self,
@@ -277,12 +336,49 @@ class JobBuffer:
         stderr: bytes = b"",
         outcome: str = "done",
         status: str = SUCCESS,
+        values: Sequence[Value] = (),
+        facts: Facts = NO_FACTS,
     ) -> None:
-        """The jobs ran together and have not failed. They go into one report, and the output is the first's."""
-        results = [Result(*span, outcome, status, began, seconds_each) for span in _spans(jobs)]
-        if stdout or stderr:
-            results[0] = results[0]._replace(stdout=stdout, stderr=stderr)
-        self._results.extend(results)  # In one step, so that `collect` sees all or none.
+        """The jobs ran together. They go into one report, and the output is the first's.
+
+        With `facts.is_shared`, the first value is for all of them, and the others are empty.
+        """
+        self._release(jobs)
+        model = Result("", 0, 0, outcome, status, began, seconds_each, stdout, stderr, facts=facts)
+        if (size := size_of(values)) > MAX_RESULT_BYTES:
+            jobs, values = self._without_too_large(jobs, values, model)
+        self._add(jobs, model, values)
+        if size := size + len(stdout) + len(stderr):
+            self._wait_for_room(size)
+
+    def _add(self, jobs: Sequence[Job], model: Result, values: Sequence[Value] = ()) -> None:
+        if model.outcome in FAILURES and jobs[0].delivery.may_halt:
+            self._awaited_failures.add((jobs[0].delivery.lease, jobs[0].position))
+        self._finished.add(jobs, model, values)
+
+    def _without_too_large(
+        self, jobs: Sequence[Job], values: Sequence[Value], model: Result
+    ) -> tuple[list[Job], list[Value]]:
+        """The others fail."""
+        kept: dict[Job, Value] = {}
+        for job, value in zip(jobs, values, strict=True):
+            if size_of([values[0] if model.facts.is_shared else value]) > MAX_RESULT_BYTES:
+                self._add([job], Result("", 0, 0, "failed", "too large", *model[5:7], stderr=_TOO_LARGE))
+            else:
+                kept[job] = value
+        return list(kept), list(kept.values())
+
+    def _wait_for_room(self, size: int) -> None:
+        # An addition that is lost in a race only delays the wait until the next collection.
+        self._uncollected_bytes += size
+        if self._uncollected_bytes + self._unacknowledged_bytes > _OWED_BYTES:
+            self._wake_feeder()
+            with self._room:
+                self._room.wait_for(
+                    lambda: (
+                        self._is_closed or self._uncollected_bytes + self._unacknowledged_bytes <= _OWED_BYTES
+                    )
+                )
 
     def note_failed_worker(self) -> None:
         """A worker has failed, and no job is to blame."""
@@ -298,24 +394,9 @@ class JobBuffer:
         self._hand_back(jobs, awaits_ack=bool(self._awaited_hand_backs))
 
     def _hand_back(self, jobs: Sequence[Job], awaits_ack: bool) -> None:
-        for lease, start, stop in _spans(jobs):
-            if awaits_ack:
-                self._awaited_hand_backs.add((lease, start))
-            self._results.append(Result(lease, start, stop, "returned"))
+        self._release(jobs)
+        if awaits_ack:
+            self._awaited_hand_backs.update((lease, start) for lease, start, _ in spans(jobs))
+        self._finished.add(jobs, Result("", 0, 0, "returned"))
         if jobs:
             self._wake_feeder()
-
-
-def _spans(jobs: Sequence[Job]) -> Iterator[tuple[str, int, int]]:
-    """The lease, start and stop of each stretch of neighbours."""
-    if not jobs:
-        return
-    delivery = jobs[0].delivery
-    start = stop = jobs[0].position
-    for job in jobs:
-        if job.position != stop or job.delivery is not delivery:
-            yield delivery.lease, start, stop
-            delivery = job.delivery
-            start = stop = job.position
-        stop += 1
-    yield delivery.lease, start, stop

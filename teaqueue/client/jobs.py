@@ -14,6 +14,7 @@ class Detail(NamedTuple):
     meta: Mapping[str, str] = {}
     timeout: float | None = None
     attempt: int = 1
+    slots: int = 1
 
 
 class Delivery:
@@ -23,6 +24,7 @@ class Delivery:
         self.lease = message.lease
         self.texts = message.texts
         self.may_halt = message.may_halt
+        self.keeps_results = message.keeps_results
         self.received_at = received_at
         self.has_timeout = bool(
             message.timeout or any("timeout" in each for each in message.details.values())

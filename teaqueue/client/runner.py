@@ -23,6 +23,9 @@ class Runner(Protocol):
     def threads(self, buffer: JobBuffer, queue: JoinedQueue) -> Sequence[Callable[[], None]]:
         """What to run, each on a thread of its own, until the buffer closes. May raise Refused."""
 
+    def more_threads(self, numbers: range) -> Sequence[Callable[[], None]]:
+        """Like `threads`, for slots that `teaqueue jobs` has added."""
+
     def interrupt(self) -> None:
         """End every run of a job for which `JobBuffer.is_stopped`. Must not block."""
 

@@ -41,6 +41,7 @@ class Layout(Fields):
     comments: bool = False  # The server skips lines that start with `#`.
     appends: bool = False  # From `:::`: a command with no placeholder gets the fields as further arguments.
     spaced: bool = False  # Spaces after a separator belong to it, as in `a, b`.
+    is_json: bool = False  # Every line is JSON, whatever a client is told.
 
     @property
     def has_columns(self) -> bool:

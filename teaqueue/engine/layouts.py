@@ -39,6 +39,8 @@ class Layouts:
         return Sieve(self._paths.shown, rules, QueuesFiles(self._paths, self._recorder.entries.log.path))
 
     def layout_of(self, file: QueueFile) -> Layout:
+        if self._settings.has_json_lines:
+            return Layout(is_json=True)
         lists = self._settings.value_lists
         return layout_of_values(lists) if lists else file.sieve.layout
 

@@ -8,10 +8,11 @@ from teaqueue.core.records import REWRITE
 from teaqueue.core.sheet import Stale
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.peers import Parting, Peer
-from teaqueue.engine.verbs import add, change, control, listing, status
+from teaqueue.engine.verbs import add, change, control, history, listing, status
 from teaqueue.errors import Busy, Refused, explain
 from teaqueue.protocol import requests
 from teaqueue.protocol.frames import Message, ProtocolError
+from teaqueue.protocol.history import ListHistory
 from teaqueue.protocol.replies import Error, Ok, SubscribeReply, WaitReply
 from teaqueue.protocol.status import Status
 from teaqueue.protocol.typed import Typed
@@ -39,7 +40,7 @@ VERBS = {
     "resume": _verb(requests.Resume, control.pause_or_resume),
     "stop": _verb(requests.Stop, control.stop),
     "list": _verb(requests.ListLines, listing.list_lines),
-    "history": _verb(requests.ListHistory, listing.history),
+    "history": _verb(ListHistory, history.history),
     "status": _verb(requests.GetStatus, status.status),
     "state": _verb(requests.GetState, status.state),
 }

@@ -32,6 +32,11 @@ class Settings(Declared):
     done: Option[str | os.PathLike[str], str | None] = Option(
         Kind("FILE", _read_path), None, "The log of finished lines. Remembered.  [default: done.txt]"
     )
+    results: Option[str | os.PathLike[str], str | None] = Option(
+        Kind("FILE", _read_path),
+        None,
+        "Keep each line's output as a row of JSON in this file, for teaqueue results. Remembered until all is done.",
+    )
     header: Option[bool, bool] = Option(
         SWITCH,
         False,
@@ -83,6 +88,9 @@ class Settings(Declared):
     )
     is_script: Option[bool, bool] = Option(
         SWITCH, False, "The lines are shell code, which has comments.", is_remembered=True, is_internal=True
+    )
+    has_json_lines: Option[bool, bool] = Option(
+        SWITCH, False, "The lines are those of `map`.", is_internal=True
     )
     command: Option[str, str | None] = Option(
         Kind("", as_text), None, "What this process runs for each line.", is_internal=True

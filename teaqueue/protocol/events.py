@@ -29,6 +29,7 @@ class FailEvent(Event):
     host: str = ""
     attempt: int = 0
     will_retry: bool = False
+    reason: str = ""  # The last line of its stderr.
 
 
 class RecoveredEvent(Event):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from teaqueue.core.joined import unjoin_lines
 from teaqueue.errors import Refused
 
-VERSION = 1
+VERSION = 2
 MAX_HEAD_BYTES = 32 * 1024 * 1024
 MAX_BODY_BYTES = 1024 * 1024 * 1024
 

@@ -64,9 +64,3 @@ class ListPage(Typed):
     state: str
     notes: dict[str, dict[str, str]]  # A line's `due` or `problem`, under its index in the body.
     body: bytes
-
-
-class HistoryPage(Typed):
-    _kind = "page"
-    outputs: list[dict[str, str]]  # The `stdout` and `stderr` of each row, if they were asked for.
-    body: bytes  # Rows of history.tsv.

@@ -121,16 +121,6 @@ class ListLines(Typed):
     limit: int | None = None
 
 
-class ListHistory(Typed):
-    """Gets a HistoryPage, or Ok if there is none."""
-
-    _kind = "history"
-    failed: bool = False
-    output: bool = False
-    last: int | None = None
-    choice: Choice = Choice()
-
-
 class More(Typed):
     """Gets the next page, or Ok after the last."""
 

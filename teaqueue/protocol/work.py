@@ -6,13 +6,15 @@ from typing import Any, NamedTuple, Self, get_args
 
 from teaqueue.core.joined import join_lines
 from teaqueue.protocol.frames import Message, ProtocolError
+from teaqueue.protocol.peeking import Peek
 from teaqueue.protocol.replies import Error
 from teaqueue.protocol.typed import Typed
 
-OUTCOMES = ("done", "failed", "timeout", "interrupted", "returned")
+OUTCOMES = ("done", "failed", "timeout", "interrupted", "postponed", "returned")
 FAILURES = ("failed", "timeout")
 MAX_OUTPUT_BYTES = 1024 * 1024
 MAX_WINDOW = 100_000
+_LEASE_SWITCHES = ("may_halt", "keeps_results")
 _YEAR_9000 = 2.2e11
 _STATUS = re.compile(r"[\w +-]{0,40}", re.ASCII)
 _SECONDS = (int, float, type(None))
@@ -21,7 +23,27 @@ _DETAIL_TYPES: dict[str, type | tuple[type, ...]] = {
     "meta": dict,
     "timeout": _SECONDS,
     "attempt": int,
+    "slots": int,
 }
+
+
+class Facts(NamedTuple):
+    """What only some runs have to tell."""
+
+    cpu_seconds: float | None = None
+    peak_bytes: int | None = None
+    stdout_cut: int = 0  # How many bytes came before the stdout that is reported.
+    stderr_cut: int = 0
+    is_final: bool = False  # The failure is one that no retry would mend.
+    retry_after: float | None = None  # The line asks to run again after so long, which uses up no retry.
+    uploaded_bytes: int = 0  # The size of a value that has gone ahead in pieces.
+    is_shared: bool = False  # The lines that began at this time have one value, so they count all or none.
+    form: str = (
+        ""  # "json" if stdout is a handler's value, and "sketch" if it only hints at one that was no JSON.
+    )
+
+
+NO_FACTS = Facts()
 
 
 class Result(NamedTuple):
@@ -36,6 +58,8 @@ class Result(NamedTuple):
     seconds: float = 0.0
     stdout: bytes = b""
     stderr: bytes = b""
+    values: bytes = b""  # For the results file: a line for each line, as core/result_rows.py makes them.
+    facts: Facts = NO_FACTS
 
 
 class Join(Typed):
@@ -45,11 +69,16 @@ class Join(Typed):
     slots: int
     # The lines that the client still has, as indexes for each lease.
     holding: dict[str, list[int]] = {}  # noqa: RUF012 (never changed)
+    command: str = ""  # For the history.
+    has: tuple[str, ...] = ()  # What lines may need.
+    slot_values: tuple[str, ...] = ()  # Such as its GPUs. They are only shown.
 
     @classmethod
     def read(cls, message: Message) -> Self:
         if not all(map(_are_indexes, (join := super().read(message)).holding.values())):
             raise ProtocolError("a join has a malformed holding.")
+        if not all(isinstance(word, str) for word in (*join.has, *join.slot_values)):
+            raise ProtocolError("a join has something else where text belongs.")
         return join
 
 
@@ -59,17 +88,33 @@ class Report(Typed):
     results: Sequence[Result]
     window: int = 0  # How many lines the client wants to hold.
     slots: int = 0  # 0 leaves the number as it was.
+    parked: int = 0  # The slots' worth of its lines that have ended, and wait for their turn to be printed.
+    obstacle: str | None = None  # Why it starts no further line, such as a lack of memory.
 
     def frame(self) -> Message:
-        rows = [(*result[:7], len(result.stdout), len(result.stderr)) for result in self.results]
-        body = b"".join([output for result in self.results for output in (result.stdout, result.stderr)])
-        fields = {"number": self.number, "window": self.window, "slots": self.slots, "results": rows}
-        return Message(self._kind, fields, body)
+        rows = [
+            (*result[:7], len(result.stdout), len(result.stderr), len(result.values), *_trimmed(result.facts))
+            for result in self.results
+        ]
+        body = b"".join([part for result in self.results for part in result[7:10]])
+        return Message(self._kind, self._asdict() | {"results": rows}, body)
 
     @classmethod
     def read(cls, message: Message) -> Self:
-        results, window = _read_results(message), message.need("window", int)
-        return cls(message.need("number", int), results, window, message.maybe("slots", int) or 0)
+        slots, parked = message.maybe("slots", int) or 0, message.maybe("parked", int) or 0
+        number, window = message.need("number", int), message.need("window", int)
+        return cls(number, _read_results(message), window, slots, parked, message.maybe("obstacle", str))
+
+
+class Piece(Typed):
+    """Part of a value that is too large for a report. It is numbered and acknowledged like one."""
+
+    _kind = "piece"
+    number: int
+    lease: str
+    index: int
+    offset: int
+    body: bytes
 
 
 class Bye(Typed):
@@ -92,20 +137,20 @@ class LeaseMessage(Typed):
     # By index: the id, meta, timeout and attempt of each line that is not a plain first try.
     details: Mapping[int, Mapping[str, Any]] = {}
     may_halt: bool = False  # A failure may halt the queue, so no line starts until its ack.
+    keeps_results: bool = False  # A success must come with its value.
 
     def frame(self) -> Message:
         fields = {"lease": self.lease, "timeout": self.timeout, "details": self.details}
-        return Message(
-            self._kind, fields | {"may_halt": True} if self.may_halt else fields, join_lines(self.texts)
-        )
+        switches = {name: True for name in _LEASE_SWITCHES if getattr(self, name)}
+        return Message(self._kind, fields | switches, join_lines(self.texts))
 
     @classmethod
     def read(cls, message: Message) -> Self:
         if not isinstance(timeout := message.fields.get("timeout"), _SECONDS):
             raise ProtocolError("a lease has a malformed timeout.")
         details = _read_details(message.maybe("details", dict) or {})
-        may_halt = bool(message.maybe("may_halt", bool))
-        return cls(message.need("lease", str), message.lines(), timeout, details, may_halt)
+        switches = [bool(message.maybe(name, bool)) for name in _LEASE_SWITCHES]
+        return cls(message.need("lease", str), message.lines(), timeout, details, *switches)
 
 
 class Ack(Typed):
@@ -131,6 +176,11 @@ class Recall(Typed):
     _kind = "recall"
 
 
+class SetSlots(Typed):
+    _kind = "slots"
+    count: int
+
+
 class Drained(Typed):
     _kind = "drained"
     failed: int
@@ -145,7 +195,7 @@ class Closing(Typed):
         return Message(self._kind) if self.failed is None else super().frame()
 
 
-FromServer = LeaseMessage | Ack | StopRuns | Recall | Drained | Closing | Pong | Error
+FromServer = LeaseMessage | Ack | StopRuns | Recall | SetSlots | Peek | Drained | Closing | Pong | Error
 _FROM_SERVER: dict[str, type[FromServer]] = {each._kind: each for each in get_args(FromServer)}
 
 
@@ -154,13 +204,33 @@ def read_from_server(message: Message) -> FromServer | None:
     return known.read(message) if (known := _FROM_SERVER.get(message.kind)) else None
 
 
+def _trimmed(facts: Facts) -> Sequence[Any]:
+    """Most runs have no facts, or only the first two."""
+    return facts if facts[2:] != NO_FACTS[2:] else facts[:2] if facts != NO_FACTS else ()
+
+
+def _read_facts(row: Sequence[Any]) -> Facts:
+    facts = Facts(*row)
+    are_numbers = all(value is None or 0 <= value < 1 << 62 for value in facts[:-1])
+    if (
+        not are_numbers
+        or None in (facts.stdout_cut, facts.stderr_cut)
+        or facts.form not in ("", "json", "sketch")
+    ):
+        raise ValueError
+    return facts
+
+
 def _read_results(message: Message) -> list[Result]:
     results, body, offset = [], message.body, 0
     try:
-        for lease, start, stop, outcome, status, began, seconds, out, err in message.need("results", list):
+        for lease, start, stop, outcome, status, began, seconds, out, err, *more in message.need(
+            "results", list
+        ):
+            size = more[0] if more else 0
             if not (
                 type(lease) is str
-                and type(start) is type(stop) is type(out) is type(err) is int
+                and type(start) is type(stop) is type(out) is type(err) is type(size) is int
                 and 0 <= start < stop
                 and outcome in OUTCOMES
                 and (status == "0" or _STATUS.fullmatch(status))
@@ -171,7 +241,13 @@ def _read_results(message: Message) -> list[Result]:
             ):
                 raise ValueError
             stdout, stderr = body[offset : offset + out], body[offset + out : (offset := offset + out + err)]
-            results.append(Result(lease, start, stop, outcome, status, began, seconds, stdout, stderr))
+            values = body[offset : (offset := offset + size)]
+            if size and not (values.endswith(b"\n") and values.count(b"\n") == stop - start):
+                raise ValueError
+            facts = _read_facts(more[1:]) if more[1:] else NO_FACTS
+            results.append(
+                Result(lease, start, stop, outcome, status, began, seconds, stdout, stderr, values, facts)
+            )
     except (TypeError, ValueError):
         raise ProtocolError("a report has a malformed result.") from None
     return results

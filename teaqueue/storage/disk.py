@@ -211,6 +211,10 @@ class Disk:
             os.ftruncate(descriptor, size)
             _sync(descriptor)
 
+    def sync_file(self, path: str) -> None:
+        with self._opened(path, os.O_RDONLY) as descriptor:
+            _sync(descriptor)
+
     def sync_folder(self, folder: str) -> None:
         """Make its renames, and its new and removed names, survive a power cut."""
         try:

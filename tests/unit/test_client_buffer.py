@@ -47,7 +47,7 @@ def test_what_a_run_counts_as(status, flags, is_stopped, outcome):
     job = buffer.take(0)
     job.delivery.stop([0] if is_stopped else [])
     buffer.finish(job, status, 1.0, 1.0, **flags)
-    assert rows(buffer.collect()) == [("x", 0, 1, outcome)]
+    assert rows(buffer.collect()[0]) == [("x", 0, 1, outcome)]
 
 
 def test_quick_neighbours_share_a_row_and_results_come_in_the_order_that_they_ended():
@@ -55,7 +55,7 @@ def test_quick_neighbours_share_a_row_and_results_come_in_the_order_that_they_en
     buffer.finish(c, "1", 1.0, 5.0)
     for job in (a, b, d, other):
         buffer.finish(job, "0", 2.0, 0.0)
-    assert rows(buffer.collect()) == [
+    assert rows(buffer.collect()[0]) == [
         ("x", 0, 2, "done"),
         ("x", 3, 4, "done"),
         ("y", 0, 1, "done"),
@@ -68,7 +68,7 @@ def test_a_batch_from_several_leases_is_collected_whole_and_its_output_is_the_fi
     jobs = jobs_of("x", 2) + jobs_of("y", 1)
     buffer = buffer_with(jobs)
     buffer.finish_many(buffer.take_batch(0, 3, is_exact=True), 1.0, 0.5, b"out")
-    results = buffer.collect()
+    results = buffer.collect()[0]
     assert rows(results) == [("x", 0, 2, "done"), ("y", 0, 1, "done")]
     assert [result.stdout for result in results] == [b"out", b""]
 
@@ -83,7 +83,7 @@ def test_no_job_starts_between_a_failure_that_may_halt_and_its_ack():
     buffer = buffer_with(jobs, slots=2)
     for job in buffer.take_ready(0, 2):
         buffer.finish(job, "1", 1.0, 1.0)
-    first, second = buffer.collect()
+    first, second = buffer.collect()[0]
     buffer.acknowledge([first])
     assert buffer.take_ready(1, 1) == []
     with ThreadPoolExecutor() as pool:
@@ -96,7 +96,7 @@ def test_no_job_starts_between_a_failure_that_may_halt_and_its_ack():
 def test_only_a_lone_slot_refuses_a_lease_that_would_overtake_what_it_handed_back(slots, waiting):
     buffer = buffer_with(jobs_of("x", 2), slots)
     buffer.hand_back_waiting()
-    assert rows(buffer.collect()) == [("x", 0, 2, "returned")]
+    assert rows(buffer.collect()[0]) == [("x", 0, 2, "returned")]
     buffer.put(jobs_of("y", 1))
     assert buffer.waiting == waiting
 

@@ -17,7 +17,7 @@ def connected(lines, slots=1, most_slots=None, **plan):
 
 
 def report(policy, buffer, now=0.0):
-    policy.settle(results := buffer.collect(), now)
+    policy.settle(results := buffer.collect()[0], now)
     return results
 
 
@@ -42,9 +42,9 @@ def test_a_line_that_no_slot_takes_goes_back_and_a_lone_slot_wants_none_until_th
     assert buffer.waiting == 1
     policy.steer(0.21)
     results = report(policy, buffer)
-    assert [result.outcome for result in results] == ["returned"] and policy.window() == 0
+    assert [result.outcome for result in results] == ["returned"] and policy.window(0) == 0
     buffer.acknowledge(results)
-    assert policy.window() == 1
+    assert policy.window(0) == 1
 
 
 def test_waiting_lines_go_back_at_once_when_the_server_is_lost():
@@ -66,12 +66,12 @@ def test_the_window_covers_what_a_stream_has_and_wants():
     policy, buffer = connected(3)
     buffer.take_ready(0, 3)
     buffer.set_demand(0, 5)
-    assert policy.window() == 8
+    assert policy.window(0) == 8
 
 
 def test_a_window_is_told_once_on_each_connection():
     policy, _ = connected(1)
-    policy.note_announced(1)
+    policy.announce(1)
     assert not policy.is_news(1) and policy.is_news(2)
     policy.note_connected()
     assert policy.is_news(1)

@@ -5,6 +5,7 @@ import pytest
 from teaqueue.protocol import events, replies, requests
 from teaqueue.protocol.frames import Decoder, Message, ProtocolError, encode_message
 from teaqueue.protocol.hello import ClientHello, ServerHello
+from teaqueue.protocol.history import ListHistory
 from teaqueue.protocol.requests import Choice
 
 CHOICE = Choice(ids=("x",), body=b"a\n")
@@ -28,7 +29,7 @@ CHOSEN = '"exact":false,"ids":["x"],"match":null,"all":false,"size":2}\na'
         (requests.Redo("r", CHOICE), '"redo","request":"r",' + CHOSEN),
         (requests.Front(CHOICE), '"front",' + CHOSEN),
         (
-            requests.ListHistory(last=1, choice=CHOICE),
+            ListHistory(last=1, choice=CHOICE),
             '"history","failed":false,"output":false,"last":1,' + CHOSEN,
         ),
         (

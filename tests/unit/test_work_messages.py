@@ -6,11 +6,19 @@ from teaqueue.protocol import work
 from teaqueue.protocol.frames import Decoder, Message, ProtocolError, encode_message
 
 FROM_CLIENT = {
-    b'{"type":"join","client":"c/1","host":"box","slots":2,"holding":{"x":[0,3]}}\n': work.Join(
-        "c/1", "box", 2, {"x": [0, 3]}
+    b'{"type":"join","client":"c/1","host":"box","slots":2,"holding":{"x":[0,3]},'
+    b'"command":"","has":[],"slot_values":[]}\n': work.Join("c/1", "box", 2, {"x": [0, 3]}),
+    b'{"type":"report","number":2,"results":[["x",0,1,"failed","3",9.0,0.5,3,2,0]],"window":5,"slots":1,'
+    b'"parked":0,"obstacle":null,"size":5}\nouter': work.Report(
+        2, [work.Result("x", 0, 1, "failed", "3", 9.0, 0.5, b"out", b"er")], 5, 1
     ),
-    b'{"type":"report","number":2,"window":5,"slots":1,"results":[["x",0,1,"failed","3",9.0,0.5,3,2]],"size":5}\n'
-    b"outer": work.Report(2, [work.Result("x", 0, 1, "failed", "3", 9.0, 0.5, b"out", b"er")], 5, 1),
+    b'{"type":"report","number":3,"results":[["x",0,2,"done","0",9.0,0.5,0,0,6,0.25,4096]],"window":0,"slots":0,'
+    b'"parked":0,"obstacle":null,"size":6}\n1\n"b"\n': work.Report(
+        3, [work.Result("x", 0, 2, "done", "0", 9.0, 0.5, values=b'1\n"b"\n', facts=work.Facts(0.25, 4096))]
+    ),
+    b'{"type":"piece","number":4,"lease":"x","index":1,"offset":8,"size":2}\nab': work.Piece(
+        4, "x", 1, 8, b"ab"
+    ),
     b'{"type":"bye"}\n': work.Bye(),
     b'{"type":"ping"}\n': work.Ping(),
 }

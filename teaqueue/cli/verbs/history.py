@@ -7,8 +7,8 @@ from datetime import datetime
 
 import click
 
+from teaqueue.api.history import PastAttempt
 from teaqueue.api.queue import Queue
-from teaqueue.api.rows import PastAttempt
 from teaqueue.cli.shared.flags import choice_options, json_option
 from teaqueue.cli.shared.output import tell, write_json, write_text
 from teaqueue.cli.shared.queues import with_queue

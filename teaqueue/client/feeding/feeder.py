@@ -4,6 +4,7 @@ import functools
 import os
 import select
 import time
+from collections.abc import Callable, Sequence
 
 from teaqueue import system
 from teaqueue.client.background import start_thread
@@ -14,14 +15,17 @@ from teaqueue.client.feeding.outbox import Outbox
 from teaqueue.client.feeding.pacer import REPORT_SECONDS
 from teaqueue.client.feeding.plan import Plan, Tally
 from teaqueue.client.feeding.policy import Policy
+from teaqueue.client.feeding.uploader import Uploader
+from teaqueue.client.questions import ANSWERS
 from teaqueue.client.runner import JoinedQueue, Runner, UntrustedWorker
-from teaqueue.core.columns import Layout
 from teaqueue.core.text import printable
+from teaqueue.core.values import plural
 from teaqueue.errors import Refused, Say, TeaqueueError, Unreachable
 from teaqueue.net.channel import Channel
 from teaqueue.net.finding import Link
 from teaqueue.net.waker import Waker
 from teaqueue.protocol import work
+from teaqueue.protocol.peeking import Glimpses, Peek
 from teaqueue.protocol.replies import Error
 from teaqueue.protocol.work import Result
 
@@ -35,14 +39,15 @@ class Feeder:
         self._runner = runner
         self._say = say
         self._waker = Waker()
-        self._buffer = JobBuffer(plan.slots, plan.most_slots, self._waker.wake)
+        self._buffer = JobBuffer(plan.slots, plan.most_slots, self._waker.wake, plan.keeps_order)
         self._policy = Policy(plan, self._buffer, time.monotonic())
         self._dialer = Dialer(plan.target, plan.token, say, self._waker.wake, plan.began or time.time())
         self._outbox = Outbox(say)
+        self._uploader = Uploader(self._outbox.next_number)
         self._channel: Channel | None = None
         self._heartbeat: Heartbeat  # For as long as there is a channel.
         self._has_started_threads = False
-        self._running_threads: set[int] = set()
+        self._running_threads: set[object] = set()
         self._failure: BaseException | None = None
 
     @property
@@ -65,7 +70,10 @@ class Feeder:
 
     @property
     def _is_over(self) -> bool:
-        return self._buffer.is_closed and not self._running_threads
+        if self._running_threads or not self._buffer.is_closed:
+            return False
+        may_upload = self._channel and not self._buffer.is_aborted
+        return not (may_upload and (self._uploader or self._buffer.has_results))
 
     def stop(self, abort_after: float | None = None) -> None:
         """Take no more lines, and after so many seconds end those that run. Safe in a signal handler."""
@@ -113,6 +121,12 @@ class Feeder:
             self._runner.interrupt()
         if policy.is_report_due(now):
             self._report(now)
+        self._buffer.questions.send(self._channel.queue if self._channel else None)
+        while self._channel and (piece := self._uploader.next_piece()):
+            self._channel.queue(piece.frame())
+        if arrived := self._uploader.take_arrived():
+            self._report(now, arrived)
+            self._waker.wake()  # For the next upload.
         if not self._is_over:
             ping_at = self._heartbeat.due(self.is_working) if self._channel else now
             self._exchange(policy.patience(now, ping_at))
@@ -141,33 +155,52 @@ class Feeder:
         self._heartbeat = Heartbeat(link.channel, link.hello.lost_after)
         if not self._has_started_threads:
             self._has_started_threads = True
-            self._start_threads(link.hello.layout)
+            queue = JoinedQueue(link.hello.layout, self._dialer.whereabouts.variable)
+            self._start_threads(self._runner.threads(self._buffer, queue))
+        self._uploader.restart()
         # Results come before the join, since the server takes back every line that a join does not name.
         if owed := self._outbox.take_all(link.hello.queue_id):
             self._send_report(owed, window=0)
-        join = work.Join(self.id, os.uname().nodename, self._buffer.slots, self._policy.holding())
+        plan, holding = self._plan, self._policy.holding()
+        join = work.Join(
+            self.id,
+            os.uname().nodename,
+            self._buffer.slots,
+            holding,
+            plan.command,
+            plan.has,
+            plan.slot_values,
+        )
         self._channel.queue(join.frame())
 
-    def _start_threads(self, layout: Layout) -> None:
-        queue = JoinedQueue(layout, self._dialer.whereabouts.variable)
-        for number, task in enumerate(self._runner.threads(self._buffer, queue)):
-            self._running_threads.add(number)
+    def _start_threads(self, tasks: Sequence[Callable[[], None]]) -> None:
+        for task in tasks:
+            self._running_threads.add(token := object())
             try:
-                start_thread("slot", task, functools.partial(self._note_thread_end, number))
+                start_thread("slot", task, functools.partial(self._note_thread_end, token))
             except Refused:
-                self._running_threads.discard(number)
+                self._running_threads.discard(token)
                 raise
 
-    def _note_thread_end(self, number: int, error: BaseException | None) -> None:
+    def _set_slots(self, count: int) -> None:
+        threads = self._buffer.most_slots
+        self._say("info", f"Now running {plural(count)} at once.")
+        self._policy.set_slots(count)
+        if self._buffer.most_slots > threads:
+            self._start_threads(self._runner.more_threads(range(threads, count)))
+
+    def _note_thread_end(self, token: object, error: BaseException | None) -> None:
         try:
             if error:
                 self._fail(error)
         finally:
-            self._running_threads.discard(number)
+            self._running_threads.discard(token)
             self._waker.wake()
 
-    def _report(self, now: float) -> None:
-        results = self._buffer.collect()
+    def _report(self, now: float, uploaded: Sequence[Result] = (), is_last: bool = False) -> None:
+        results, uploads = self._buffer.collect()
+        self._uploader.add(uploads)
+        results += [*uploaded, *(self._uploader.give_up() if is_last else ())]
         for result in results if self._plan.logs_lines else ():
             for text in self._policy.texts_of(result):
                 self._say(
@@ -175,15 +208,18 @@ class Feeder:
                     f"{result.outcome.capitalize()} after {result.seconds:.2f}s: {printable(text, 200)}",
                 )
         self._policy.settle(results, now)
-        window = self._policy.window()
+        window = self._policy.window(now)
         if results or self._policy.is_news(window):
             self._send_report(results, window)
+        self._note_owed()
+
+    def _note_owed(self) -> None:
+        self._buffer.note_owed(self._outbox.size + self._uploader.size)
 
     def _send_report(self, results: list[Result], window: int) -> None:
         number = self._outbox.add(results)
         if self._channel:
-            self._channel.queue(work.Report(number, results, window, self._buffer.slots).frame())
-            self._policy.note_announced(window)
+            self._channel.queue(work.Report(number, results, *self._policy.announce(window)).frame())
             self._heartbeat.sent()
         else:
             self._outbox.keep_on_disk()
@@ -209,7 +245,10 @@ class Feeder:
                 channel.read_last_words()
             self._disconnect()
         while channel and channel.received:
-            self._receive(work.read_from_server(channel.received.popleft()))
+            if (message := channel.received.popleft()).kind in ANSWERS:
+                self._buffer.questions.answer(message)
+            else:
+                self._receive(work.read_from_server(message))
 
     def _receive(self, message: work.FromServer | None) -> None:
         policy = self._policy
@@ -218,6 +257,14 @@ class Feeder:
                 policy.accept(message, time.monotonic())
             case work.Ack(number=number):
                 self._buffer.acknowledge(self._outbox.acknowledge(number, bool(self._channel)))
+                self._uploader.acknowledge(number)
+                self._note_owed()
+            case work.SetSlots(count=count):
+                self._set_slots(count)
+            case Peek() if self._channel:
+                self._channel.queue(
+                    Glimpses(self._buffer.live.glimpses(message), number=message.number).frame()
+                )
             case work.StopRuns():
                 if policy.stop_runs(message):
                     self._runner.interrupt()
@@ -239,13 +286,14 @@ class Feeder:
         if self._channel:
             self._channel.close()
             self._channel = None
+            self._buffer.questions.send(None)
             self._policy.note_disconnected(time.monotonic())
             self._outbox.keep_on_disk()
 
     def _take_leave(self) -> None:
         deadline = time.monotonic() + _LAST_REPORT_SECONDS
         self._policy.hand_back_waiting()
-        self._report(time.monotonic())
+        self._report(time.monotonic(), is_last=True)
         if self._channel:
             self._channel.queue(work.Bye().frame())
         while self._channel and (self._outbox or self._channel.has_output) and time.monotonic() < deadline:

@@ -1,9 +1,20 @@
 """What a client is asked to do, and what came of it."""
 
+from typing import Protocol
+
 from teaqueue.core.fields import Fields
 from teaqueue.net.finding import Target
 
 MOST_UNREAD_RUNS = 100  # No more are counted, since looking slows a quick worker by a tenth.
+
+
+class Gate(Protocol):
+    """Lets a further line start only while the host has room for it. Times are monotonic."""
+
+    def obstacle(self, running: int, now: float) -> str | None:
+        """Why none may start just now, in a few words."""
+
+    def note_start(self, now: float) -> None: ...
 
 
 class Plan(Fields):
@@ -15,6 +26,11 @@ class Plan(Fields):
     token: str | None = None
     logs_lines: bool = False
     began: float | None = None  # When the process did, if a server that has ended since then counts.
+    command: str = ""  # For the history.
+    has: tuple[str, ...] = ()
+    slot_values: tuple[str, ...] = ()
+    keeps_order: bool = False  # Slots must take lines in the order that the server hands them out.
+    gate: Gate | None = None
 
 
 class Tally:

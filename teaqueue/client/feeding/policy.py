@@ -5,6 +5,7 @@ There is no I/O and no clock here. Each `now` is the feeder's monotonic time.
 
 import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from teaqueue.client.buffer import JobBuffer
 from teaqueue.client.feeding.pacer import HAND_BACK_SECONDS, REPORT_SECONDS, Pacer
@@ -14,6 +15,18 @@ from teaqueue.protocol.work import FAILURES, LeaseMessage, Result, StopRuns
 
 NO_SERVER_SECONDS = 300.0
 _TICK_SECONDS = 0.1
+
+
+class Standing(NamedTuple):
+    """What each report says besides its results."""
+
+    window: int = 0
+    slots: int = 0
+    parked: int = 0
+    obstacle: str | None = None
+
+
+_NOTHING_ANNOUNCED = Standing()
 
 
 class Policy:
@@ -27,7 +40,9 @@ class Policy:
             str, bytearray
         ] = {}  # For each lease, a 1 for each line that has no result yet.
         self._holding = 0  # How many such lines there are.
-        self._announced = (0, 0)  # The window and slots that the server knows.
+        self._announced = _NOTHING_ANNOUNCED
+        self._obstacle: str | None = None
+        self._follows_rate = bool(plan.min_rate)
         self._is_connected = self._is_stopping = self._has_interrupted = False
         self._expects_server = True
         self._abort_at: float | None = None
@@ -57,7 +72,7 @@ class Policy:
         self._expects_server = False
 
     def note_connected(self) -> None:
-        self._is_connected, self._announced = True, (0, 0)
+        self._is_connected, self._announced = True, _NOTHING_ANNOUNCED
 
     def note_disconnected(self, now: float) -> None:
         self._is_connected, self._alone_since = False, now
@@ -82,7 +97,15 @@ class Policy:
         self._deliveries[message.lease] = delivery = Delivery(message, now)
         self._unreported[message.lease] = bytearray(b"\1") * len(message.texts)
         self._holding += len(message.texts)
+        if self._plan.gate:
+            self._plan.gate.note_start(now)
         self._buffer.put(delivery.jobs())
+
+    def set_slots(self, count: int) -> None:
+        """It takes the place of a range too."""
+        self._follows_rate = False
+        if not self._buffer.is_closed:
+            self._buffer.set_slots(count)
 
     def stop_runs(self, message: StopRuns) -> bool:
         """Returns whether the runner must interrupt."""
@@ -115,8 +138,10 @@ class Policy:
             is_overdue = now - since > HAND_BACK_SECONDS + 2 * self._pacer.round_trip
             if is_overdue or buffer.is_closed or not self._is_connected:
                 self.hand_back_waiting()
-        if self._plan.min_rate and not buffer.is_closed:
-            if self._holding < buffer.slots:  # A slot is idle, so more of them would not help.
+        if self._follows_rate and not buffer.is_closed:
+            if (
+                self._holding - buffer.parked < buffer.slots
+            ):  # A slot is idle, so more of them would not help.
                 self._progress_at = now
             buffer.set_slots(self._pacer.slots(now - self._progress_at))
         return self._abort_if_due(now)
@@ -163,26 +188,37 @@ class Policy:
             self._pacer.observe(results)
             self._progress_at = now
 
-    def window(self) -> int:
+    def window(self, now: float) -> int:
         """How many lines the client wants to hold."""
-        buffer = self._buffer
+        buffer, gate = self._buffer, self._plan.gate
         if buffer.is_closed or buffer.awaits_ack_of_hand_back:
             return 0
         demand, batch, ahead = buffer.demand, buffer.batch_size, self._pacer.ahead(buffer.slots)
         wanted = self._holding - buffer.waiting + demand if demand or batch > 1 else 0
-        return max(buffer.slots, wanted) + ahead - ahead % batch
+        window = max(buffer.slots + (parked := buffer.parked), wanted)
+        if gate is None:
+            return window + ahead - ahead % batch
+        # One run at a time, since each changes what the gate measures.
+        self._obstacle = (
+            gate.obstacle(max(0, self._holding - parked), now) if self._holding < window else None
+        )
+        return self._holding if self._obstacle else min(window, self._holding + batch)
+
+    def _standing(self, window: int) -> Standing:
+        return Standing(window, self._buffer.slots, self._buffer.parked, self._obstacle)
 
     def is_news(self, window: int) -> bool:
         """Whether it is worth a report of its own."""
-        return self._is_connected and (window, self._buffer.slots) != self._announced
+        return self._is_connected and self._standing(window) != self._announced
 
-    def note_announced(self, window: int) -> None:
-        self._announced = (window, self._buffer.slots)
+    def announce(self, window: int) -> Standing:
+        self._announced = self._standing(window)
+        return self._announced
 
     def patience(self, now: float, ping_at: float) -> float:
         """How long the feeder may sleep, if nothing wakes it."""
         if self._buffer.waiting or self._buffer.has_results or (self._buffer.demand and self.is_working):
             return max(0.0, self._reported_at + REPORT_SECONDS - now)
-        if self._plan.min_rate or self._abort_at is not None or not self._is_connected:
+        if self._follows_rate or self._plan.gate or self._abort_at is not None or not self._is_connected:
             return _TICK_SECONDS
         return max(0.01, ping_at - now)

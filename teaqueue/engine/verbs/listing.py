@@ -1,10 +1,8 @@
-"""list and history. They reply in pages, each little work, so that a long one stalls nothing."""
+"""list. It replies in pages, each little work, so that a long one stalls nothing."""
 
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
-
-from stringzilla import contains
 
 from teaqueue.core.board import Board
 from teaqueue.core.joined import join_lines, unjoin_lines
@@ -15,14 +13,12 @@ from teaqueue.core.values import check_states, format_time
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.selection import Selection
 from teaqueue.engine.verbs.status import board_to_report
-from teaqueue.protocol.replies import HistoryPage, ListPage
-from teaqueue.protocol.requests import Choice, ListHistory, ListLines
+from teaqueue.protocol.replies import ListPage
+from teaqueue.protocol.requests import Choice, ListLines
 
 _LISTING_ORDER = (*MARKS_OF, "cancelled")
-_FAILURES = (b"failed", b"timeout", b"lost")
-_PAGE_BYTES = 1024 * 1024
 _PAGE_ROWS = 10_000
-_RUNS_PER_EMPTY_PAGE = 16  # A search that finds nothing must still let other work in.
+RUNS_PER_EMPTY_PAGE = 16  # A search that finds nothing must still let other work in.
 
 Run = tuple[list[bytes], Callable[[int], dict[str, Any]] | None]  # Lines, and what more is known of each.
 
@@ -84,7 +80,7 @@ def _pages(
             chosen = range(len(lines)) if selection.is_everything else selection.indexes(lines)
             shown = chosen[offset : None if limit is None else offset + limit]
             offset = max(0, offset - len(chosen))
-            if shown or not number % _RUNS_PER_EMPTY_PAGE:
+            if shown or not number % RUNS_PER_EMPTY_PAGE:
                 extra = (
                     {str(row): note for row, index in enumerate(shown) if (note := notes(index))}
                     if notes
@@ -94,42 +90,3 @@ def _pages(
                 yield ListPage(state=state, notes=extra, body=body)
             if limit is not None and not (limit := limit - len(shown)):
                 return
-
-
-def history(engine: Engine, request: ListHistory) -> Iterator[HistoryPage]:
-    """Rows of history.tsv: oldest first, or with `last` the newest so many, newest first."""
-    if not engine.is_server:
-        engine.follower.require_file()
-    engine.flush()
-    return _history_pages(engine, request, Selection(request.choice))
-
-
-def _chosen_rows(run: bytes, selection: Selection, only_failed: bool) -> list[list[bytes]]:
-    if not selection.may_be_in(run) or (only_failed and not any(contains(run, word) for word in _FAILURES)):
-        return []
-    whole = unjoin_lines(run)
-    likely = map(whole.__getitem__, selection.with_a_sign(whole))
-    rows = [fields for row in likely if len(fields := row.split(b"\t", 6)) == 7 and row[:1].isdigit()]
-    if only_failed:
-        rows = [fields for fields in rows if fields[2] in _FAILURES]
-    return [rows[index] for index in selection.indexes([fields[6] for fields in rows])]
-
-
-def _history_pages(engine: Engine, request: ListHistory, selection: Selection) -> Iterator[HistoryPage]:
-    log, last = engine.history.log, request.last
-    find_output = engine.outputs.finder(selection.only_key) if request.output else None
-    runs = (run for _, run in log.runs()) if last is None else log.runs_backwards()
-    for number, run in enumerate(runs, 1):
-        rows = _chosen_rows(run, selection, request.failed)
-        rows = rows if last is None else rows[::-1][:last]
-        outputs, start, size = [], 0, 0
-        for stop, fields in enumerate(rows if find_output else (), 1):
-            assert find_output
-            outputs.append(output := find_output(fields[6], fields[0].decode(errors="replace")))
-            if (size := size + sum(map(len, output.values()))) > _PAGE_BYTES:
-                yield HistoryPage(outputs=outputs, body=join_lines(map(b"\t".join, rows[start:stop])))
-                outputs, start, size = [], stop, 0
-        if rows or not number % _RUNS_PER_EMPTY_PAGE:
-            yield HistoryPage(outputs=outputs, body=join_lines(map(b"\t".join, rows[start:])))
-        if last is not None and not (last := last - len(rows)):
-            return

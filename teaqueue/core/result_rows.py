@@ -1,0 +1,139 @@
+"""The rows of a results file, which docs/files.md describes.
+
+A *value* is what follows `"result":` in a row, up to the closing brace. Clients make values, and the server rows.
+"""
+
+import binascii
+import codecs
+import json
+from collections.abc import Iterable, Iterator, Sequence
+
+import orjson
+
+from teaqueue.core.lines import has_options, split_options
+from teaqueue.core.text import decode
+
+NOTHING = b"null"
+LOST = b'null,"lost":true'
+BEFORE_VALUE = (
+    b',"result":'  # A quote in a string is escaped, so its first occurrence in a row is the real one.
+)
+AFTER_VALUE = b"}\n"
+_ROW = b'{"n":%d,"line":%b' + BEFORE_VALUE + b"%b" + AFTER_VALUE
+_BASE64 = b',"encoding":"base64"'
+_NO_NEWLINE = b',"newline":false'
+ENDING_BYTES = len(_BASE64) + 8  # Enough of a long value's end to tell how it is encoded.
+
+
+def of_output(data: bytes) -> bytes:
+    """The value that prints as exactly these bytes."""
+    try:
+        return b"".join(of_long_output([data], is_text=True))
+    except UnicodeDecodeError:
+        return b"".join(of_long_output([data], is_text=False))
+
+
+def of_long_output(pieces: Iterable[bytes], is_text: bool) -> Iterator[bytes]:
+    """Like `of_output`, a piece at a time. `is_text` says that the whole is UTF-8."""
+    rest, last = b"", b"\n"
+    yield b'"'
+    for piece in pieces:
+        data, last = rest + piece, piece[-1:] or last
+        if is_text:
+            text, used = codecs.utf_8_decode(data)
+            yield orjson.dumps(text)[1:-1]
+        else:
+            used = len(data) - len(data) % 3
+            yield binascii.b2a_base64(data[:used], newline=False)
+        rest = data[used:]
+    if is_text:
+        rest.decode()  # Raises if the data ends in the middle of a character.
+        yield b'"' if last == b"\n" else b'"' + _NO_NEWLINE
+    else:
+        yield binascii.b2a_base64(rest, newline=False) + b'"' + _BASE64
+
+
+def of_answers(answers: Sequence[bytes | None]) -> list[bytes]:
+    """The values of a stream's results, which print as a line each. None prints as nothing."""
+    if all(answers):
+        try:
+            return _quoted(answers)  # type: ignore[arg-type]
+        except UnicodeDecodeError:
+            pass
+    return [NOTHING if answer is None else _of_answer(answer) for answer in answers]
+
+
+def _of_answer(answer: bytes) -> bytes:
+    try:
+        return orjson.dumps(answer.decode() or "\n")
+    except UnicodeDecodeError:
+        return of_output(answer + b"\n")
+
+
+def _quoted(lines: Sequence[bytes]) -> list[bytes]:
+    return list(map(orjson.dumps, b"\n".join(lines).decode().split("\n"))) if lines else []
+
+
+def _line_and_id(key: bytes) -> bytes:
+    text, line_id, _ = split_options(key)
+    # Unlike orjson, json can write the stray bytes of a file's name, as every other verb shows them.
+    quoted = json.dumps(decode(text))
+    return (quoted if line_id is None else f'{quoted},"id":{json.dumps(line_id)}').encode()
+
+
+def rows_of(numbers: Iterable[int], keys: Sequence[bytes], values: Iterable[bytes]) -> bytes:
+    try:
+        lines = list(map(_line_and_id, keys)) if has_options(b"\n".join(keys)) else _quoted(keys)
+    except UnicodeDecodeError:
+        lines = list(map(_line_and_id, keys))
+    return b"".join(map(_ROW.__mod__, zip(numbers, lines, values, strict=True)))
+
+
+def value_in(row: bytes) -> bytes:
+    """Of a row without its newline, as `rows_of` makes it."""
+    return row.partition(BEFORE_VALUE)[2][:-1]
+
+
+def printed(value: bytes) -> bytes:
+    """What the worker would have printed. Raises ValueError for what is no value."""
+    if value.startswith(b'"'):
+        return b"".join(printed_in_pieces([value], value[-ENDING_BYTES:]))
+    if value == LOST:
+        raise ValueError("its result was lost")
+    return b"" if value == NOTHING else value + b"\n"
+
+
+def printed_in_pieces(pieces: Iterable[bytes], ending: bytes) -> Iterator[bytes]:
+    """Like `printed`, for a string. `ending` is its last ENDING_BYTES."""
+    mark = next((mark for mark in (_BASE64, _NO_NEWLINE) if ending.endswith(b'"' + mark)), b"")
+    rest, last = None, b"\n"
+    for piece in pieces:
+        rest = piece[1:] if rest is None else rest + piece
+        if len(rest) > 64 * ENDING_BYTES:
+            data, rest = _unquoted_start(rest, mark)
+            last = data[-1:] or last
+            yield data
+    if not (rest and rest.endswith(b'"' + mark)):
+        raise ValueError("it is cut off")
+    yield (data := _unquoted(rest[: -len(mark) - 1], mark))
+    if not mark and (data[-1:] or last) != b"\n":
+        yield b"\n"
+
+
+def _unquoted(part: bytes, mark: bytes) -> bytes:
+    if mark == _BASE64:
+        return binascii.a2b_base64(part, strict_mode=True)
+    text: str = orjson.loads(b'"%b"' % part)
+    return text.encode()
+
+
+def _unquoted_start(part: bytes, mark: bytes) -> tuple[bytes, bytes]:
+    """As much as is surely whole and not the ending, and the rest."""
+    cut = (len(part) - ENDING_BYTES) // 4 * 4
+    # A cut inside a character or an escape does not parse, and the longest of those has 12 bytes.
+    for earlier in range(cut, cut - 12, -1):
+        try:
+            return _unquoted(part[:earlier], mark), part[earlier:]
+        except ValueError:
+            pass
+    raise ValueError("it is not JSON")

@@ -188,6 +188,15 @@ def is_gone(process: str) -> bool:
     return space == process_space() and pid.isdecimal() and has_ended(int(pid))
 
 
+def is_stopped(pid: int) -> bool:
+    """As by Ctrl-Z."""
+    import psutil
+
+    with contextlib.suppress(psutil.Error, OverflowError):
+        return psutil.Process(pid).status() == psutil.STATUS_STOPPED
+    return False
+
+
 def has_ended(pid: int) -> bool:
     import psutil
 

@@ -5,8 +5,10 @@ import os
 import re
 import socket
 import ssl
+from collections.abc import Callable
 from typing import NamedTuple
 
+from teaqueue import system
 from teaqueue.errors import Refused, Unreachable, WrongToken, explain
 from teaqueue.net.channel import Channel, tune
 from teaqueue.net.tls import context_for
@@ -22,6 +24,7 @@ DEFAULT_PORT = 8327
 EVERY_ADDRESS = ("", "0.0.0.0", "::")
 _CONNECT_SECONDS = 1.0
 _HANDSHAKE_SECONDS = 10.0
+_LOOK_SECONDS = 0.25
 
 
 class Target(NamedTuple):
@@ -86,6 +89,10 @@ class OtherQueue(Refused):
     """The server that answered has a different queue."""
 
 
+class ServerIsStopped(Unreachable):
+    """Its process is on this host, and stands still until somebody continues it."""
+
+
 def running_address(paths: Paths) -> Address | None:
     """The address, unless its server is known to have stopped."""
     address = read_address(Disk(), first_name(paths))
@@ -104,11 +111,21 @@ def _connect_by_folder(paths: Paths, token: str | None) -> Link:
         if address.listen in EVERY_ADDRESS
         else [address.listen]
     )
+
+    def refuse_if_stopped() -> None:
+        if is_here and system.is_stopped(address.pid):
+            raise ServerIsStopped(
+                f"the server of {paths.shown} is stopped, as by Ctrl-Z. "
+                f"Continue it with fg or bg in its terminal, or with: kill -CONT {address.pid}"
+            )
+
     for host in hosts:
         try:
-            link = _dial(host, address.port, token)
+            link = _dial(host, address.port, token, refuse_if_stopped)
             if link.hello.queue_id == address.queue_id:
                 return link
+        except ServerIsStopped:
+            raise
         except WrongToken:
             # After a crash, somebody else's server may have taken the port.
             if _is_alive(address.pid) if is_here else not is_loopback(host):
@@ -130,15 +147,31 @@ def _is_alive(pid: int) -> bool:
     return False
 
 
-def _dial(host: str, port: int, token: str | None) -> Link:
+def _shake_hands(connection: ssl.SSLSocket, on_silence: Callable[[], None]) -> None:
+    """The system accepts connections for a process that is stopped, so this is where that shows."""
+    connection.settimeout(_LOOK_SECONDS)
+    for _ in range(round(_HANDSHAKE_SECONDS / _LOOK_SECONDS)):
+        with contextlib.suppress(TimeoutError):
+            return connection.do_handshake()
+        on_silence()
+    raise Unreachable(
+        f"{join_host(*connection.getpeername()[:2])} takes the connection and then says nothing. "
+        "If a teaqueue server is there, it may be stopped, as by Ctrl-Z."
+    )
+
+
+def _dial(host: str, port: int, token: str | None, on_silence: Callable[[], None] = lambda: None) -> Link:
     where = join_host(host, port)
     try:
         with socket.create_connection((host, port), _CONNECT_SECONDS) as plain:
             # Only now, since the first use writes the token and the key, which a look at a dead address must not.
             context = context_for(token or load_token(), is_server=False)
             tune(plain)
-            plain.settimeout(_HANDSHAKE_SECONDS)
-            channel = Channel(context.wrap_socket(plain))
+            secured = context.wrap_socket(plain, do_handshake_on_connect=False)
+        with contextlib.ExitStack() as on_failure:
+            _shake_hands(on_failure.enter_context(secured), on_silence)
+            on_failure.pop_all()
+        channel = Channel(secured)
         greeting = channel.next_message()
     except ssl.SSLCertVerificationError:
         raise WrongToken(
@@ -147,6 +180,8 @@ def _dial(host: str, port: int, token: str | None) -> Link:
     except (ssl.SSLError, UnicodeError) as error:
         raise Unreachable(f"no teaqueue server answers at {where} ({error}).") from None
     except OSError as error:
+        if isinstance(error, TimeoutError):  # Those who have called meanwhile have filled its backlog.
+            on_silence()
         hint = (
             ""
             if is_loopback(host)

@@ -3,6 +3,7 @@
 import signal
 
 from teaqueue.client.feeding.feeder import Feeder
+from teaqueue.client.suspension import following_ctrl_z
 from teaqueue.errors import Say
 
 
@@ -26,7 +27,8 @@ class Stopper:
         """Work until the attached feeder ends. If the reader of our output goes, that counts as SIGPIPE."""
         assert self._feeder
         try:
-            self._feeder.run()
+            with following_ctrl_z():
+                self._feeder.run()
         except BrokenPipeError:
             self.received = signal.SIGPIPE
 

@@ -35,7 +35,8 @@ def prepare_environment(variables: Mapping[bytes, bytes]) -> Strings:
 
 
 @functools.cache
-def _attributes() -> "ctypes.Array[ctypes.c_char]":
+def _attributes() -> "ctypes.Array[ctypes.c_char] | None":
+    """None where posix_spawn cannot make a session: before glibc 2.26, as on CentOS 7."""
     attributes, signals = (
         ctypes.create_string_buffer(_OPAQUE_BYTES),
         ctypes.create_string_buffer(_OPAQUE_BYTES),
@@ -48,8 +49,10 @@ def _attributes() -> "ctypes.Array[ctypes.c_char]":
         _libc.sigaddset(signals, int(number))
     _check(_libc.posix_spawnattr_init(attributes))
     _check(_libc.posix_spawnattr_setsigdefault(attributes, signals))
-    _check(_libc.posix_spawnattr_setflags(attributes, ctypes.c_short(_SET_SIGNAL_DEFAULTS | _SET_SESSION)))
-    return attributes
+    is_refused = _libc.posix_spawnattr_setflags(
+        attributes, ctypes.c_short(_SET_SIGNAL_DEFAULTS | _SET_SESSION)
+    )
+    return None if is_refused else attributes
 
 
 class _FileActions:
@@ -70,11 +73,42 @@ _file_actions = functools.lru_cache(maxsize=4096)(_FileActions)
 
 def spawn(program: str, arguments: Sequence[bytes], environment: Strings, streams: Sequence[int]) -> int:
     """Start it in a session of its own, with `streams` as its descriptors from 0 on. Returns its id."""
+    if (attributes := _attributes()) is None:
+        return _fork_and_exec(program, arguments, environment, streams)
     pid, actions = ctypes.c_int(), _file_actions(tuple(streams))
     _check(
         _libc.posix_spawn(
-            ctypes.byref(pid), os.fsencode(program), actions, _attributes(), _strings(arguments), environment
+            ctypes.byref(pid), os.fsencode(program), actions, attributes, _strings(arguments), environment
         ),
         program,
     )
     return pid.value
+
+
+def _fork_and_exec(
+    program: str, arguments: Sequence[bytes], environment: Strings, streams: Sequence[int]
+) -> int:
+    import subprocess
+
+    def place_further_streams() -> None:
+        for number, stream in enumerate(streams[3:], 3):
+            os.dup2(stream, number)
+            os.set_inheritable(number, True)  # dup2 does nothing if they are the same.
+
+    stdin, stdout, stderr = [*streams, None, None, None][:3]
+    try:
+        process = subprocess.Popen(
+            arguments,
+            executable=os.path.join(os.curdir, program) if os.sep not in program else program,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            env=dict(pair.partition(b"=")[::2] for pair in environment[:-1] if pair),
+            close_fds=False,
+            start_new_session=True,
+            preexec_fn=place_further_streams if len(streams) > 3 else None,
+        )
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, program) from None
+    process.returncode = 0  # The caller waits for it. Otherwise subprocess would, at some later start.
+    return process.pid

@@ -13,6 +13,8 @@ from teaqueue.client.processes.posix_spawn import prepare_environment, spawn
 from teaqueue.client.processes.process import Process
 from teaqueue.client.processes.watchdog import TAG_VARIABLE, Watchdog
 from teaqueue.client.shortage import process_shortage
+from teaqueue.client.slot_values import SlotValues
+from teaqueue.core.resources import SlotVariable
 from teaqueue.errors import Refused, explain
 
 _PATIENCE_SECONDS = 3.0  # An editor may be saving the worker, or the host may be short of processes.
@@ -27,18 +29,17 @@ class Spawner:
         has_own_program: bool,
         slot: int,
         queue_variable: Callable[[], tuple[str, str]],
-        slot_variable: str | None,
+        slot_values: SlotValues | str | None,
         watchdog: Watchdog,
     ) -> None:
         self._has_own_program = has_own_program
         self.queue_variable = queue_variable
         self._slot = slot
         self._watchdog = watchdog
-        own = {
-            "TEAQUEUE_SLOT": str(slot),
-            slot_variable or "TEAQUEUE_SLOT": str(slot),
-            TAG_VARIABLE: watchdog.tag,
-        }
+        self._slot_values = (
+            SlotValues(SlotVariable(slot_values)) if isinstance(slot_values, str) else slot_values
+        )
+        own = {"TEAQUEUE_SLOT": str(slot), TAG_VARIABLE: watchdog.tag}
         inherited = {
             name: value
             for name, value in os.environb.items()
@@ -49,18 +50,26 @@ class Spawner:
             | _about(_USUAL)
             | {os.fsencode(name): os.fsencode(value) for name, value in own.items()}
         )
-        self._prepare(queue_variable())
+        self._variables: list[tuple[str, str]] = []  # Those that may differ from one start to the next.
 
-    def _prepare(self, variable: tuple[str, str]) -> None:
-        self._variable = name, value = variable
-        self._environment[os.fsencode(name)] = os.fsencode(value)
-        self._prepared = prepare_environment(self._environment)
+    def _prepare(self, slots: Sequence[int]) -> None:
+        variables = [self.queue_variable()]
+        if values := self._slot_values:
+            variables.append((values.name, values.of(slots or [self._slot])))
+        if variables != self._variables:
+            self._variables = variables
+            self._environment |= {os.fsencode(name): os.fsencode(value) for name, value in variables}
+            self._prepared = prepare_environment(self._environment)
 
-    def spawn(self, invocation: Invocation, detail: Detail, streams: Sequence[int]) -> Process:
-        """`streams` become its descriptors from 0 on. Raises Refused if no line could be run."""
+    def spawn(
+        self, invocation: Invocation, detail: Detail, streams: Sequence[int], slots: Sequence[int] = ()
+    ) -> Process:
+        """`streams` become its descriptors from 0 on, and `slots` are those whose values it gets, if not our own.
+
+        Raises Refused if no line could be run.
+        """
         program, arguments = invocation
-        if (variable := self.queue_variable()) != self._variable:
-            self._prepare(variable)
+        self._prepare(slots)
         is_usual = detail.id is None and not detail.meta and detail.attempt == 1
         environment = self._prepared if is_usual else prepare_environment(self._environment | _about(detail))
         deadline = None

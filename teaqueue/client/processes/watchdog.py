@@ -1,4 +1,4 @@
-"""Ends a client's workers when the client is killed.
+"""Ends a client's workers when the client is killed, and has them follow its Ctrl-Z and its `nice`.
 
 The watchdog is a shell that waits on a pipe from the client. If that closes without a goodbye, it runs
 this module, which finds the workers' sessions in a table that the client has kept in shared memory.
@@ -8,8 +8,11 @@ import contextlib
 import mmap
 import os
 import sys
+import threading
 import time
+from collections.abc import Iterator
 
+from teaqueue.client import suspension
 from teaqueue.client.processes import sessions
 from teaqueue.client.processes.posix_spawn import prepare_environment, spawn
 from teaqueue.client.shortage import process_shortage
@@ -21,6 +24,8 @@ _PIDS = 1 << 22
 # The table has a bit for each session that a worker has ever led, then a cell with each slot's running worker.
 _BITMAP_BYTES = _PIDS // 8
 _STARTING = -1
+_FEWEST_CELLS = 4096  # As many slots as `teaqueue jobs` can ask for later.
+_START_SECONDS = 2.0
 # Named through the environment, so that `pkill -f teaqueue` does not take the watchdog too.
 _SCRIPT = b'read word || exec "$PYTHON" -P -m "$MODULE"'
 
@@ -31,7 +36,8 @@ class Watchdog:
 
         self.tag = os.urandom(8).hex()
         with tempfile.TemporaryFile() as file:
-            file.write(bytes(_BITMAP_BYTES + 4 * slots))  # Not sparse: a full disk would then mean SIGBUS.
+            # Not sparse: a full disk would then mean SIGBUS.
+            file.write(bytes(_BITMAP_BYTES + 4 * max(slots, _FEWEST_CELLS)))
             file.flush()
             self._table = mmap.mmap(file.fileno(), 0)
             self._cells = memoryview(self._table)[_BITMAP_BYTES:].cast("i")
@@ -43,18 +49,47 @@ class Watchdog:
                 "/bin/sh", [b"sh", b"-c", _SCRIPT], environment, [read_end, file.fileno(), file.fileno()]
             )
             os.close(read_end)
+        self._nicer = None
+        if (niceness := os.getpriority(os.PRIO_PROCESS, 0)) and os.path.exists("/proc/self/autogroup"):
+            from teaqueue.client.processes.niceness import SessionNicer
+
+            self._nicer = SessionNicer(niceness)
+        self._may_start = threading.Event()
+        self._may_start.set()
+        suspension.pauses.append(self._workers_stopped)
 
     def starting(self, slot: int) -> None:
         self._cells[slot] = _STARTING
+        while not self._may_start.is_set():
+            self._cells[slot] = 0
+            self._may_start.wait()
+            self._cells[slot] = _STARTING
 
     def started(self, slot: int, pid: int) -> None:
         self._cells[slot] = pid
         self._table[pid % _PIDS >> 3] |= 1 << (pid & 7)
+        if self._nicer:
+            self._nicer.add(pid)
 
     def ended(self, slot: int) -> None:
         self._cells[slot] = 0
 
+    @contextlib.contextmanager
+    def _workers_stopped(self) -> Iterator[None]:
+        self._may_start.clear()
+        try:
+            deadline = time.monotonic() + _START_SECONDS
+            while _STARTING in (leaders := set(self._cells) - {0}) and time.monotonic() < deadline:
+                time.sleep(0.001)
+            with sessions.stopped(lambda _, session: session in leaders):
+                yield
+        finally:
+            self._may_start.set()
+
     def dismiss(self) -> None:
+        suspension.pauses.remove(self._workers_stopped)
+        if self._nicer:
+            self._nicer.close()
         with contextlib.suppress(OSError):
             if not any(self._cells):
                 os.write(self._pipe, b"bye\n")

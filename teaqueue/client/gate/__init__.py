@@ -1,0 +1,1 @@
+"""--memfree and --load: holding back a line while the host has no room for it."""

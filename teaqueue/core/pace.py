@@ -1,9 +1,18 @@
 """How fast lines may start, and how fast they have finished."""
 
 from collections import deque
+from dataclasses import dataclass
 
 _CATCH_UP = 0.02  # Timers are late by a little. Making that up keeps the rate exact without bursts.
 _BARS = 60
+_SECONDS_KEPT = 600
+_BAR_SECONDS = (1, 10, 60, 600, 3600, 6 * 3600, 86400)
+
+_ROUND_SECONDS = 1.0  # The shortest round.
+_LEAST_SECONDS, _LEAST_LINES = 1.5, 3  # With less than this, the rate is unknown.
+_AMPLE_SECONDS, _AMPLE_LINES = 30.0, 20  # With this much, older rounds are not needed.
+# A pace has changed if it differs by this factor, and by so many lines that it is not chance.
+_CHANGE_FACTOR, _CHANGE_LINES = 4, 30
 
 
 class RateLimit:
@@ -18,6 +27,125 @@ class RateLimit:
 
     def spend(self, count: int) -> None:
         self.next_start += count * self._interval
+
+
+@dataclass(slots=True)
+class _Round:
+    """Finishes that lie closer together than a line takes, with the wait before them.
+
+    Slots that started together finish together, and only over a whole round does that look like a steady pace.
+    """
+
+    start: float
+    first_finish: float
+    end: float
+    lines: int = 0
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+
+class Pace:
+    """The recent rate. Its times are on a clock of its own, which stands still while there is no work."""
+
+    def __init__(self) -> None:
+        self._rounds: deque[_Round] = deque(maxlen=1000)
+        self._worked = 0.0
+        self._working_at: float | None = None
+
+    def _advance(self, now: float) -> None:
+        if self._working_at is not None:
+            self._worked += max(0.0, now - self._working_at)
+            self._working_at = now
+
+    def set_working(self, is_working: bool, now: float) -> None:
+        self._advance(now)
+        self._working_at = now if is_working else None
+
+    def add(self, count: int, seconds: float, now: float) -> None:
+        """These lines have finished, after running for so long."""
+        self._advance(now)
+        rounds, worked = self._rounds, self._worked
+        if not rounds or worked - rounds[-1].first_finish >= max(_ROUND_SECONDS, 0.9 * seconds):
+            rounds.append(_Round(rounds[-1].end if rounds else 0.0, worked, worked))
+        rounds[-1].end = worked
+        rounds[-1].lines += count
+
+    def rate(self, at_once: int, now: float) -> float:
+        """Lines a second since the pace last changed, with `at_once` running. 0 with too little to go on."""
+        self._advance(now)
+        lines, seconds, longest = 0, 0.0, 0.0
+        for older in reversed(self._rounds):
+            is_ample = seconds >= _AMPLE_SECONDS and lines >= max(_AMPLE_LINES, 3 * at_once)
+            if is_ample or _is_other_pace(older, lines, seconds, at_once):
+                break
+            lines, seconds, longest = (
+                lines + older.lines,
+                seconds + older.seconds,
+                max(longest, older.seconds),
+            )
+        if lines < max(_LEAST_LINES, at_once) or seconds < _LEAST_SECONDS:
+            return 0.0
+        has_stalled = self._worked - self._rounds[-1].end > 3 * longest
+        return 0.0 if has_stalled else lines / seconds
+
+
+def _is_other_pace(older: _Round, lines: int, seconds: float, at_once: int) -> bool:
+    """Whether this round differs from the so many lines in so many seconds that came after it."""
+    if not seconds:
+        return False
+    share = older.seconds / seconds
+    was_quicker = older.lines - _CHANGE_LINES > _CHANGE_FACTOR * (lines + at_once) * share
+    was_slower = (lines - _CHANGE_LINES) * share > _CHANGE_FACTOR * (older.lines + at_once)
+    return was_quicker or was_slower
+
+
+class Chart:
+    """Lines finished over time. As a run goes on, its older part is kept more coarsely."""
+
+    def __init__(self) -> None:
+        self._step = 1
+        self._whole: dict[int, int] = {}  # By the number of the step.
+        self._seconds: deque[list[int]] = deque(
+            maxlen=_SECONDS_KEPT
+        )  # Only those in which something finished.
+
+    def add(self, count: int, now: float) -> None:
+        if not self._seconds or self._seconds[-1][0] != int(now):
+            self._seconds.append([int(now), 0])
+        self._seconds[-1][1] += count
+        bar = int(now) // self._step
+        self._whole[bar] = self._whole.get(bar, 0) + count
+        if len(self._whole) > _BARS:
+            self._widen(_step_for(self._step * (max(self._whole) - min(self._whole) + 1)), now)
+
+    def _widen(self, step: int, now: float) -> None:
+        narrow, self._whole = self._whole, {}
+        for bar, count in narrow.items():
+            if 0 <= int(now) // step - (wide := bar * self._step // step) < _BARS:
+                self._whole[wide] = self._whole.get(wide, 0) + count
+        self._step = step
+
+    def recent(self, now: float) -> tuple[int, list[int]]:
+        """The seconds that one bar covers, and the lines finished in each bar, oldest first."""
+        step = _step_for(now - self._seconds[-min(30, len(self._seconds))][0] if self._seconds else 0)
+        bars = [0] * _BARS
+        for second, finished in self._seconds:
+            if 0 <= (age := int(now) // step - second // step) < _BARS:
+                bars[-1 - age] += finished
+        return step, bars
+
+    def whole(self, now: float) -> tuple[int, list[int]]:
+        """Like `recent`, from the first finish on."""
+        first = min(self._whole, default=int(now) // self._step) * self._step
+        self._widen(max(self._step, _step_for(now - first)), now)
+        last = int(now) // self._step
+        return self._step, [self._whole.get(bar, 0) for bar in range(last - _BARS + 1, last + 1)]
+
+
+def _step_for(seconds: float) -> int:
+    return next((step for step in _BAR_SECONDS if step * (_BARS - 1) > seconds), _BAR_SECONDS[-1])
 
 
 class Throughput:

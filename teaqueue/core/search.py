@@ -1,0 +1,44 @@
+"""Finding lines by a piece of their text, as a person types it or copies it from a page."""
+
+import re
+import unicodedata
+
+from stringzilla import contains
+from xxhash import xxh3_64_hexdigest
+
+from teaqueue.core.text import decode, printable
+
+_SPELLED_OUT = re.compile(r"\\(?:x[0-9a-f]{0,2}|u[0-9a-f]{0,4}|[tnr]|$)")  # By `printable`, whole or cut off.
+
+
+def key_digest(key: bytes) -> str:
+    """With its start, this finds a key that is too long for an address."""
+    return xxh3_64_hexdigest(key)
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text.casefold())
+
+
+def _has(data: bytes, piece: str) -> bool:
+    if data.isascii():
+        return piece.isascii() and bool(contains(data.lower(), piece.encode()))
+    return piece in _folded(decode(data))
+
+
+class Search:
+    """Letter case, spaces at the ends and the way that accents are stored make no difference."""
+
+    def __init__(self, typed: str) -> None:
+        self._text = _folded(typed.strip())
+        self._plain_pieces = list(filter(None, _SPELLED_OUT.split(self._text)))
+
+    def __bool__(self) -> bool:
+        return bool(self._text)
+
+    def may_be_in(self, data: bytes) -> bool:
+        """For many lines at once."""
+        return all(_has(data, piece) for piece in self._plain_pieces)
+
+    def finds(self, line: bytes) -> bool:
+        return _has(line, self._text) or ("\\" in self._text and self._text in _folded(printable(line)))

@@ -19,11 +19,12 @@ class Edit:
     remove: Sequence[int] = ()
     to_front: Sequence[int] = ()
     replace: dict[int, bytes] = field(default_factory=dict)
+    insert: dict[int, bytes] = field(default_factory=dict)  # Each goes in above a line that stays.
     prepend: Sequence[bytes] = ()
     append: Sequence[bytes] = ()
 
     def __bool__(self) -> bool:
-        return any((self.remove, self.to_front, self.replace, self.prepend, self.append))
+        return any((self.remove, self.to_front, self.replace, self.insert, self.prepend, self.append))
 
 
 class Rewritten:
@@ -47,6 +48,7 @@ class Rewritten:
         has_lines = (
             self._file.sieve.comments
             or edit.to_front
+            or edit.insert
             or edit.prepend
             or edit.append
             or 1 in self._marks.translate(mask_of(*UNFINISHED))
@@ -73,8 +75,8 @@ class Rewritten:
 
     def _select(self, wanted: bytearray, is_whole_pass: bool) -> Iterator[bytes]:
         """The lines whose position is wanted, with the bytes that they have in the file."""
-        file, replace = self._file, dict(self._edit.replace) if is_whole_pass else {}
-        upcoming = sorted(replace, reverse=True)
+        file, replace, insert = self._file, self._edit.replace, self._edit.insert
+        upcoming = sorted({*replace, *insert}, reverse=True) if is_whole_pass else []
         for block, start, stop in file.spans():
             keep = wanted[start:stop]
             if not is_whole_pass and 1 not in keep:
@@ -95,7 +97,12 @@ class Rewritten:
                     lines = data.split(b"\n")
                     while upcoming and upcoming[-1] < stop:
                         position = upcoming.pop()
-                        lines[position - start] = replace[position] + self._ending[:-1]
+                        if position in replace:
+                            lines[position - start] = replace[position] + self._ending[:-1]
+                        if position in insert:
+                            lines[position - start] = (
+                                insert[position] + self._ending + lines[position - start]
+                            )
                     is_terminated = data.endswith(b"\n") or not keep[-1]
                     data = b"\n".join(compress(lines, keep)) + b"\n" * is_terminated
                 if data:

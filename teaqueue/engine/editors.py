@@ -48,7 +48,9 @@ class Editors:
         leaving = {*edit.remove, *edit.replace}
         removed = [key for _, lines in sheet.chunks(MARKS_OF["done"]) for key in keys_of(lines)]
         removed += keys_of([sheet.line(position) for position in sorted(leaving)])
-        change = Change(removed, added=[*edit.prepend, *edit.replace.values(), *edit.append])
+        change = Change(
+            removed, added=[*edit.prepend, *edit.replace.values(), *edit.insert.values(), *edit.append]
+        )
         effects = self._stage(change._replace(twins=_copies(sheet, UNFINISHED, change.touched(), leaving)))
         last = len(sheet.marks.rstrip(bytes([BLANK]))) - 1
         if last in leaving:

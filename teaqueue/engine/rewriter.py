@@ -11,6 +11,7 @@ from collections.abc import Callable
 from teaqueue.core.records import HAS_FIRST, OWN_END, REWRITE, Effects, Place, RewriteIntent, rewriting
 from teaqueue.core.sheet import Stale
 from teaqueue.engine.appender import Appender
+from teaqueue.engine.copies import leaving_trail
 from teaqueue.engine.edit import Edit, Rewritten, has_finished_lines
 from teaqueue.engine.editors import Editors
 from teaqueue.engine.follower import Follower, missing_queue
@@ -103,6 +104,7 @@ class Rewriter:
             raise self._busy()
         try:
             effects = [*effects, rewriting(), *self._editors.remembering_rewrite(file.sheet, edit)]
+            effects.append(leaving_trail(self._recorder.ledger, file.sheet, edit))
             reader = self._swap(edit, effects, despite_writers)
         except (Stale, FileNotFoundError):
             raise self._busy() from None

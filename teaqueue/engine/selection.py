@@ -8,10 +8,12 @@ from stringzilla import contains
 from teaqueue.core.joined import unjoin_lines
 from teaqueue.core.lines import given_id, key_of, split_options, text_of
 from teaqueue.core.marks import Mark
-from teaqueue.core.sheet import Sheet
+from teaqueue.core.search import Search, key_digest
+from teaqueue.core.sheet import Chunk, Sheet
 from teaqueue.core.text import decode
 from teaqueue.errors import Refused
 from teaqueue.protocol.requests import Choice
+from teaqueue.storage.queue_file import QueueFile
 
 _MATCH_SECONDS = 1.0
 
@@ -34,16 +36,24 @@ def _compile(pattern: str) -> Callable[[str], object]:
 
 
 class Selection:
-    """A line is chosen by its text, its id or a pattern. `search` and `meta` narrow the choice."""
+    """A line is chosen by its text, its id or a pattern. `search` and `meta` narrow the choice.
+
+    With a `digest`, the one text is only the start of the key that has that digest.
+    """
 
     def __init__(
-        self, choice: Choice, meta: Mapping[str, object] | None = None, search: str | None = None
+        self,
+        choice: Choice,
+        meta: Mapping[str, object] | None = None,
+        search: str | None = None,
+        digest: str | None = None,
     ) -> None:
         self._texts = set(unjoin_lines(choice.body))
         self._is_exact = choice.exact
         self._ids = set(map(str, choice.ids))
         self._meta = meta or {}
-        self._search = (search or "").casefold()
+        self._search = Search(search or "")
+        self._digest = digest
         self._pattern = None if choice.match is None else _compile(choice.match)
         self.is_given = bool(self._texts or self._ids or self._pattern or choice.all)
         self._is_choosy = bool(self._texts or self._ids or self._pattern)
@@ -61,6 +71,11 @@ class Selection:
     def is_quick(self) -> bool:
         return bool(self._signs)
 
+    @property
+    def can_skim(self) -> bool:
+        """Whether `may_be_in` can rule anything out."""
+        return bool(self._signs or self._search)
+
     def require(self) -> "Selection":
         if not self.is_given:
             raise Refused("say which lines: LINE, --id, --match or --all.")
@@ -69,7 +84,7 @@ class Selection:
     def may_be_in(self, data: bytes) -> bool:
         if self._signs and not any(contains(data, sign) for sign in self._signs):
             return False
-        return not self._search or self._search in decode(data).casefold()
+        return self._search.may_be_in(data)
 
     def indexes(self, lines: list[bytes]) -> list[int]:
         if self.is_everything:
@@ -87,8 +102,10 @@ class Selection:
         )
 
     def _has(self, line: bytes) -> bool:
-        if self._search and self._search not in decode(line).casefold():
+        if self._search and not self._search.finds(line):
             return False
+        if self._digest:
+            return key_digest(key_of(line)) == self._digest
         if self._is_exact:
             return key_of(line) in self._texts
         text, line_id, options = split_options(line)
@@ -106,9 +123,39 @@ class Selection:
     def filter(self, lines: list[bytes]) -> list[bytes]:
         return lines if self.is_everything else [lines[index] for index in self.indexes(lines)]
 
-    def find(self, sheet: Sheet, marks: Iterable[Mark]) -> dict[int, bytes]:
-        return dict(self.each(sheet, marks))
+    def find(self, file: QueueFile, marks: Iterable[Mark]) -> dict[int, bytes]:
+        chunks = Skimmed(file, file.sheet, self).chunks(marks)
+        return {
+            positions[index]: lines[index] for positions, lines in chunks for index in self.indexes(lines)
+        }
 
     def each(self, sheet: Sheet, marks: Iterable[Mark]) -> Iterator[tuple[int, bytes]]:
         for positions, lines in sheet.chunks(marks):
             yield from ((positions[index], lines[index]) for index in self.indexes(lines))
+
+
+class Skimmed:
+    """A file's lines, less the blocks that cannot have a chosen one. Searching bytes is quicker than splitting them."""
+
+    def __init__(self, file: QueueFile, sheet: Sheet, selection: Selection) -> None:
+        self._file = file
+        self._sheet = sheet
+        self._selection = selection
+        self._spans = list(file.spans()) if selection.can_skim else None
+        self._is_likely: dict[int, bool] = {}  # By the block's offset.
+
+    def chunks(self, marks: Iterable[Mark]) -> Iterator[Chunk]:
+        """Like those of a sheet, with an empty one for each block that is left out."""
+        sheet = self._sheet
+        if self._spans is None:
+            yield from sheet.chunks(marks)
+            return
+        for mark in marks:
+            for block, start, stop in self._spans if sheet.totals[mark] else ():
+                if sheet.marks.find(mark, start, stop) < 0:
+                    continue
+                if block.offset not in self._is_likely:
+                    self._is_likely[block.offset] = block.too_long or self._selection.may_be_in(
+                        self._file.data(block)
+                    )
+                yield next(sheet.chunks([mark], start)) if self._is_likely[block.offset] else ((), [])

@@ -18,9 +18,11 @@ class Error(Typed):
 
 
 class Count(Typed):
-    _sent_only_if_set = ("running",)
+    _sent_only_if_set = ("running", "missed", "repeated")
     count: int
     running: int | None = None  # The lines that Cancel left alone because they run.
+    missed: list[str] | None = None  # For each copy that was aimed at and left alone, its state or "gone".
+    repeated: bool | None = None  # A request of this name had been carried out already.
 
 
 class AddReply(Typed):
@@ -62,5 +64,7 @@ class SubscribeReply(Typed):
 class ListPage(Typed):
     _kind = "page"
     state: str
+    _sent_only_if_set = ("aims",)
     notes: dict[str, dict[str, str]]  # A line's `due` or `problem`, under its index in the body.
     body: bytes
+    aims: list[str] | None = None  # For each line, if it is in the file. Only the engine reads them.

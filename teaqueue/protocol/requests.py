@@ -8,11 +8,13 @@ from teaqueue.protocol.typed import Typed
 class Choice(Typed):
     """Which lines a request is about: those that any of these picks."""
 
+    _sent_only_if_set = ("aims",)
     exact: bool = False  # The body has keys, so the id must be the same too.
     ids: tuple[Any, ...] = ()  # Compared as text.
     match: str | None = None
     all: bool = False
     body: bytes = b""  # Texts, or keys.
+    aims: tuple[Any, ...] | None = None  # From a ListPage, one for each key. Only those copies are chosen.
 
 
 class Add(Typed):
@@ -37,15 +39,28 @@ class Cancel(Typed):
     """Gets Count."""
 
     _kind = "cancel"
+    _sent_only_if_set = ("request_id",)
     running: bool = False
     choice: Choice = Choice()
+    request_id: str | None = None
+
+
+class PutBack(Typed):
+    """Gets Count."""
+
+    _kind = "put_back"
+    body: bytes  # The key of a cancelled line.
+    request_id: str | None = None
 
 
 class Retry(Typed):
     """Gets Count."""
 
     _kind = "retry"
+    _sent_only_if_set = ("request_id", "only_failed")
     choice: Choice
+    request_id: str | None = None
+    only_failed: bool | None = None  # Not the lines that are waiting out a backoff.
 
 
 class Redo(Typed):
@@ -60,7 +75,9 @@ class Front(Typed):
     """Gets Count."""
 
     _kind = "front"
+    _sent_only_if_set = ("request_id",)
     choice: Choice
+    request_id: str | None = None
 
 
 class Tidy(Typed):
@@ -114,11 +131,15 @@ class ListLines(Typed):
     """Gets a ListPage, or Ok if there is none."""
 
     _kind = "list"
+    _sent_only_if_set = ("aims", "digest")
     states: tuple[Any, ...] = ()  # None of them means all but done and cancelled.
     meta: dict[str, Any] = {}  # noqa: RUF012 (never changed)
     search: str | None = None
     offset: int = 0
     limit: int | None = None
+    aims: bool | None = None  # Whether pages should have them.
+    body: bytes = b""  # Only the copies of this key,
+    digest: str | None = None  # or of the key that starts so and has this digest.
 
 
 class More(Typed):

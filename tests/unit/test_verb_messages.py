@@ -15,7 +15,7 @@ CHOSEN = '"exact":false,"ids":["x"],"match":null,"all":false,"size":2}\na'
 @pytest.mark.parametrize(
     ("typed", "wire"),
     [
-        (ClientHello(), '"hello","version":1}'),
+        (ClientHello(), '"hello","version":2}'),
         (
             ServerHello(1, "id", "/q", "box", "::", "/d", 30.0),
             '"hello","version":1,"queue":"id","path":"/q","host":"box","listen":"::","done":"/d","lost_after":30.0}',
@@ -30,7 +30,8 @@ CHOSEN = '"exact":false,"ids":["x"],"match":null,"all":false,"size":2}\na'
         (requests.Front(CHOICE), '"front",' + CHOSEN),
         (
             ListHistory(last=1, choice=CHOICE),
-            '"history","failed":false,"output":false,"last":1,' + CHOSEN,
+            '"history","failed":false,"output":false,"last":1,'
+            + CHOSEN.replace('"size"', '"facts":false,"size"'),
         ),
         (
             requests.ListLines(("held",)),

@@ -1,92 +1,116 @@
 """list. It replies in pages, each little work, so that a long one stalls nothing."""
 
-import itertools
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from teaqueue.core.board import Board
 from teaqueue.core.joined import join_lines, unjoin_lines
-from teaqueue.core.lines import key_of, split_options
+from teaqueue.core.lines import filled_lines, key_of, keys_of, split_options
 from teaqueue.core.marks import MARKS_OF
-from teaqueue.core.sheet import Sheet
 from teaqueue.core.values import check_states, format_time
+from teaqueue.engine.copies import aims_at, rewrites_in
 from teaqueue.engine.engine import Engine
-from teaqueue.engine.selection import Selection
+from teaqueue.engine.selection import Selection, Skimmed
 from teaqueue.engine.verbs.status import board_to_report
 from teaqueue.protocol.replies import ListPage
 from teaqueue.protocol.requests import Choice, ListLines
+from teaqueue.storage.blocks import blocks
 
 _LISTING_ORDER = (*MARKS_OF, "cancelled")
 _PAGE_ROWS = 10_000
 RUNS_PER_EMPTY_PAGE = 16  # A search that finds nothing must still let other work in.
 
-Run = tuple[list[bytes], Callable[[int], dict[str, Any]] | None]  # Lines, and what more is known of each.
+
+class _Run(NamedTuple):
+    """Lines in one state."""
+
+    lines: list[bytes]
+    positions: Sequence[int] = ()  # Empty for lines that are not in the file.
+    due: Sequence[float] = ()
 
 
 def list_lines(engine: Engine, request: ListLines) -> Iterator[ListPage]:
     states = request.states or _LISTING_ORDER[:-2]
     check_states(states)
     engine.follower.current_board()
-    board = board_to_report(engine)
-    sheet = board.sheet.frozen()
-    runs = {state: _runs(engine, board, sheet, state) for state in _LISTING_ORDER if state in states}
-    return _pages(runs, Selection(Choice(), request.meta, request.search), request.offset, request.limit)
+    listing = _Listing(engine, board_to_report(engine), request)
+    return listing.pages([state for state in _LISTING_ORDER if state in states])
 
 
-def _runs(engine: Engine, board: Board, sheet: Sheet, state: str) -> Iterator[Run]:
-    if state == "done":
-        return ((batch, None) for batch in engine.recorder.entries.whole_log())
-    if state == "cancelled":
-        return ((unjoin_lines(run), None) for _, run in engine.cancelled.runs())
-    if state == "delayed":
-        return _delayed(board, sheet)
-    deferred = [(list(addition.lines), None) for addition in engine.ledger.deferred if state == "waiting"]
-    problems = board.sheet.problems if state in ("held", "failed") else {}
+class _Listing:
+    """It takes what it needs of the engine at once, since pages are asked for while the queue moves on."""
 
-    def notes(positions: Any) -> Callable[[int], dict[str, Any]]:
-        return lambda index: {"problem": problems[positions[index]]} if positions[index] in problems else {}
+    def __init__(self, engine: Engine, board: Board, request: ListLines) -> None:
+        self._engine = engine
+        self._request = request
+        self._board = board
+        self._sheet = board.sheet.frozen()
+        choice = Choice(exact=bool(request.body), body=request.body)
+        self._selection = Selection(choice, request.meta, request.search, request.digest)
+        self._file = Skimmed(engine.follower.file, self._sheet, self._selection)
+        self._rewrites = rewrites_in(engine.ledger)
+        self._deferred = [list(addition.lines) for addition in engine.ledger.deferred]
+        self._log_end = engine.ledger.log_end.offset
+        self._unlogged = list(engine.ledger.unlogged)
 
-    chunks = sheet.chunks(MARKS_OF[state])
-    return itertools.chain(
-        ((lines, notes(positions) if problems else None) for positions, lines in chunks), deferred
-    )
+    def pages(self, states: Sequence[str]) -> Iterator[ListPage]:
+        selection, offset, limit = self._selection, self._request.offset, self._request.limit
+        for state in states:
+            for number, run in enumerate(self._runs(state), 1):
+                chosen = range(len(run.lines)) if selection.is_everything else selection.indexes(run.lines)
+                shown = chosen[offset : None if limit is None else offset + limit]
+                offset = max(0, offset - len(chosen))
+                if shown or not number % RUNS_PER_EMPTY_PAGE:
+                    yield self._page(state, run, shown)
+                if limit is not None and not (limit := limit - len(shown)):
+                    return
 
+    def _runs(self, state: str) -> Iterator[_Run]:
+        if state == "done":
+            yield from map(_Run, self._entries())
+        elif state == "cancelled":
+            yield from (_Run(unjoin_lines(run)) for _, run in self._engine.cancelled.runs())
+        elif state == "delayed":
+            yield from self._delayed()
+        else:
+            yield from (_Run(lines, positions) for positions, lines in self._file.chunks(MARKS_OF[state]))
+            yield from map(_Run, self._deferred if state == "waiting" else ())
 
-def _delayed(board: Board, sheet: Sheet) -> Iterator[Run]:
-    tries, firings, rows = dict(board.ledger.tries), dict(board.firings), list[tuple[float, int, bytes]]()
-    for positions, lines in sheet.chunks(MARKS_OF["delayed"]):
-        for position, line in zip(positions, lines, strict=True):
-            firing = firings.get(position)
-            retry = tries.get(firing.key if firing else key_of(line)) if tries else None
-            rows.append(
-                (
-                    retry[1] if retry else firing.at if firing else split_options(line)[2].at or 0,
-                    position,
-                    line,
-                )
-            )
-        yield [], None
-    rows.sort()
-    for start in range(0, len(rows), _PAGE_ROWS):
-        page = rows[start : start + _PAGE_ROWS]
-        yield [row[2] for row in page], lambda index, page=page: {"due": format_time(page[index][0])}  # type: ignore[misc]
+    def _entries(self) -> Iterator[list[bytes]]:
+        engine = self._engine
+        if self._log_end and engine.recorder.entries.log.size():
+            reader = engine.world.disk.open(engine.recorder.entries.log.path)
+            for _, _, data in blocks(reader, 0, self._log_end, spare=1024):
+                is_likely = data and self._selection.may_be_in(data)
+                yield keys_of(filled_lines(data, engine.settings.trim)) if data and is_likely else []
+        yield self._unlogged
 
+    def _delayed(self) -> Iterator[_Run]:
+        tries, firings = dict(self._board.ledger.tries), dict(self._board.firings)
+        rows: list[tuple[float, int, bytes]] = []
+        for positions, lines in self._file.chunks(MARKS_OF["delayed"]):
+            for position, line in zip(positions, lines, strict=True):
+                firing = firings.get(position)
+                retry = tries.get(firing.key if firing else key_of(line)) if tries else None
+                due = retry[1] if retry else firing.at if firing else split_options(line)[2].at or 0
+                rows.append((due, position, line))
+            yield _Run([])
+        rows.sort()
+        for start in range(0, len(rows), _PAGE_ROWS):
+            times, positions, sorted_lines = zip(*rows[start : start + _PAGE_ROWS], strict=True)
+            yield _Run(list(sorted_lines), positions, times)
 
-def _pages(
-    runs: dict[str, Iterator[Run]], selection: Selection, offset: int, limit: int | None
-) -> Iterator[ListPage]:
-    for state, state_runs in runs.items():
-        for number, (lines, notes) in enumerate(state_runs, 1):
-            chosen = range(len(lines)) if selection.is_everything else selection.indexes(lines)
-            shown = chosen[offset : None if limit is None else offset + limit]
-            offset = max(0, offset - len(chosen))
-            if shown or not number % RUNS_PER_EMPTY_PAGE:
-                extra = (
-                    {str(row): note for row, index in enumerate(shown) if (note := notes(index))}
-                    if notes
-                    else {}
-                )
-                body = join_lines(lines if len(shown) == len(lines) else [lines[index] for index in shown])
-                yield ListPage(state=state, notes=extra, body=body)
-            if limit is not None and not (limit := limit - len(shown)):
-                return
+    def _page(self, state: str, run: _Run, shown: Sequence[int]) -> ListPage:
+        lines = run.lines if len(shown) == len(run.lines) else [run.lines[index] for index in shown]
+        notes, aims = {}, None
+        if run.positions and (run.due or (self._board.sheet.problems and state in ("held", "failed"))):
+            notes = {str(row): note for row, index in enumerate(shown) if (note := self._note(run, index))}
+        if self._request.aims and run.positions:
+            aims = aims_at(self._sheet, self._rewrites, state, [run.positions[index] for index in shown])
+        return ListPage(state=state, notes=notes, body=join_lines(lines), aims=aims)
+
+    def _note(self, run: _Run, index: int) -> dict[str, Any]:
+        if run.due:
+            return {"due": format_time(run.due[index])}
+        problem = self._board.sheet.problems.get(run.positions[index])
+        return {"problem": problem} if problem else {}

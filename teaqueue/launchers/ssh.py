@@ -1,25 +1,26 @@
 """Keeping a client running on each of some hosts, through ssh."""
 
 import contextlib
-import random
+import functools
+import os
 import shlex
-import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import IO
 
 from teaqueue.api.queue import Queue
 from teaqueue.client.processes.sessions import KILL_AFTER_SECONDS
 from teaqueue.errors import Say, TeaqueueError
-from teaqueue.launchers.ssh_script import NO_FOLDER, NOT_INSTALLED, READY, Remote
+from teaqueue.launchers.ssh_command import SshCommands
+from teaqueue.launchers.ssh_connection import NO_TUNNEL, Connection
+from teaqueue.launchers.ssh_script import NO_FOLDER, NOT_INSTALLED, Remote
 from teaqueue.net.finding import Target, connect
 
-REMOTE_PORTS = range(20000, 32768)  # Below those that Linux hands out itself.
 _SSH_FAILED = 255
 _FIRST_TRIES = 3
 _LONGEST_PAUSE = 15.0
-_LINE_BYTES = 1024 * 1024
+_LONGEST_TMPDIR = 50  # The path of a socket has room for 104 bytes, and ssh adds 17 to ours.
 
 Write = Callable[[int, bytes], None]
 
@@ -33,10 +34,18 @@ def server_address(target: Target) -> tuple[str, int]:
 
 class Fleet:
     def __init__(
-        self, target: Target, remote: Remote, token: str, grace: float, say: Say, write: Write
+        self,
+        target: Target,
+        remote: Remote,
+        ssh_options: Sequence[str],
+        token: str,
+        grace: float,
+        say: Say,
+        write: Write,
     ) -> None:
         self._target = target
         self._remote = remote
+        self._ssh_options = ssh_options
         self._token = token
         self._patience = grace + 2 * KILL_AFTER_SECONDS
         self._say = say
@@ -104,46 +113,27 @@ class Fleet:
             return f"{host} has no folder {self._remote.folder}. Create it, or change --workdir."
         if code == 2:
             return f"The client on {host} was refused, for the reason above."
+        if code == NO_TUNNEL and not may_retry:
+            return f"{host} allows no tunnel back to the server. Its sshd needs AllowTcpForwarding."
         if not may_retry:
             cause = "cannot be reached" if code == _SSH_FAILED else f"ended with status {code}"
-            check = shlex.join(["ssh", *self._remote.ssh_options, host, "true"])
-            return f"{host} {cause}. Check that `{check}` works without a prompt, and that it allows tunnels."
+            check = shlex.join(["ssh", *self._ssh_options, host, "true"])
+            return f"{host} {cause}. Check that `{check}` works without a prompt."
         return None
 
     def _connect(self, host: str) -> tuple[int, bool]:
         """One connection. Returns its exit code, and whether it got as far as the client."""
-        port, ready, pipe = random.choice(REMOTE_PORTS), threading.Event(), subprocess.PIPE
-        command = self._remote.ssh_command(host, port, self._server)
-        # A session of its own keeps Ctrl-C from ending the tunnel before the client has handed its lines back.
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True) as ssh:
-            assert ssh.stdin and ssh.stdout and ssh.stderr
-            relays = [
-                threading.Thread(target=self._label, args=(host, stream, descriptor, ready), daemon=True)
-                for stream, descriptor in ((ssh.stdout, 1), (ssh.stderr, 2))
-            ]
-            for relay in relays:
-                relay.start()
-            with contextlib.suppress(OSError), ssh.stdin:  # Closing it is what stops the client.
-                ssh.stdin.write(self._remote.first_input(port, self._token))
-                ssh.stdin.flush()
-                while ssh.poll() is None and not self._stopping.wait(0.1):
-                    pass
-            try:
-                ssh.wait(self._patience if ready.is_set() else 0.5)
-            except subprocess.TimeoutExpired:
-                ssh.terminate()
-            for relay in relays:
-                relay.join()
-        return ssh.returncode, ready.is_set()
+        parent = None if len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TMPDIR else "/tmp"
+        with tempfile.TemporaryDirectory(prefix="teaqueue-", dir=parent) as folder:
+            ssh = SshCommands(host, self._ssh_options, os.path.join(folder, "ssh"))
+            connection = Connection(ssh, self._stopping, functools.partial(self._label, host))
+            code = connection.run(self._remote, self._server, self._token, self._patience)
+        return code, connection.has_started_client
 
-    def _label(self, host: str, stream: IO[bytes], descriptor: int, ready: threading.Event) -> None:
-        while line := stream.readline(_LINE_BYTES):
-            if not ready.is_set() and line.strip() == READY.encode():
-                ready.set()
-                continue
-            try:
-                with self._write_lock:
-                    self._write(descriptor, b"%s: %s\n" % (host.encode(), line.removesuffix(b"\n")))
-            except OSError as error:
-                self._output_error = error
-                self.stop()
+    def _label(self, host: str, descriptor: int, line: bytes) -> None:
+        try:
+            with self._write_lock:
+                self._write(descriptor, b"%s: %s\n" % (host.encode(), line))
+        except OSError as error:
+            self._output_error = error
+            self.stop()

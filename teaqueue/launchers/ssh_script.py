@@ -1,25 +1,21 @@
-"""What is said to ssh, and to the shell on the other side."""
+"""What is said to the shell on the other side."""
 
-import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-from teaqueue.net.finding import join_host
 
 READY = "teaqueue-launch: ready"
 NOT_INSTALLED = 97
 NO_FOLDER = 96
 
-# The user's login shell, which may be fish or csh, sees only this. The script itself comes on stdin.
-_BOOTSTRAP = """exec sh -c 'IFS= read -r script && eval "$(printf %b "$script")"'"""
-_OPTIONS = {
-    "BatchMode": "yes",  # Many hosts cannot share one terminal for their prompts.
-    "ExitOnForwardFailure": "yes",
-    "ServerAliveInterval": "5",
-    "ServerAliveCountMax": "3",
-    "ConnectTimeout": "10",
-}
+
+@dataclass(frozen=True)
+class Sent:
+    """A file that --send takes along."""
+
+    name: str
+    content: bytes
+    is_module: bool = False  # For --call. Otherwise it is the worker.
 
 
 @dataclass(frozen=True)
@@ -31,16 +27,10 @@ class Remote:
     clients: Sequence[str]  # Where teaqueue-client may be. The first that exists is used.
     folder: str
     folder_is_required: bool
-    sent_worker: bytes | None = None
-    ssh_options: Sequence[str] = ()
+    sent: Sent | None = None
 
-    def ssh_command(self, host: str, remote_port: int, server: tuple[str, int]) -> list[str]:
-        options = [word for name, value in _OPTIONS.items() for word in ("-o", f"{name}={value}")]
-        tunnel = f"127.0.0.1:{remote_port}:{join_host(*server)}"
-        # ssh keeps the first value of an option, so the user's come first.
-        return ["ssh", *self.ssh_options, "-T", *options, "-R", tunnel, "--", host, _BOOTSTRAP]
-
-    def script(self, remote_port: int) -> str:
+    def script(self) -> str:
+        """It says that it is ready, and then reads the tunnel's port. The client reads the token after that."""
         steps = [
             'PATH="$PATH:$HOME/.local/bin"',
             f"for client in {shlex.join(self.clients)}; do",
@@ -52,11 +42,11 @@ class Remote:
             + (f" || exit {NO_FOLDER}" if self.folder_is_required else ""),
         ]
         worker = shlex.join(self.worker)
-        if self.sent_worker is not None:
-            path = '"$sent"/' + shlex.quote(os.path.basename(self.worker[0]))
+        if self.sent:
+            path = '"$sent"/' + shlex.quote(self.sent.name)
             octal = "".join(
                 chr(byte) if byte < 128 and chr(byte).isalnum() else f"\\{byte:03o}"
-                for byte in self.sent_worker
+                for byte in self.sent.content
             )
             steps += [
                 # Under the home folder, because /tmp is often mounted noexec.
@@ -64,12 +54,16 @@ class Remote:
                 """trap 'rm -rf "$sent"' EXIT; trap : HUP PIPE TERM""",
                 f"printf '{octal}' > {path} && chmod +x {path} || exit 2",
             ]
-            worker = f"{path} {shlex.join(self.worker[1:])}"
-        flags = shlex.join(["--tethered", "--host", f"127.0.0.1:{remote_port}", *self.client_flags])
-        return "\n".join([*steps, f"echo {shlex.quote(READY)} >&2", f'"$client" {flags} -- {worker}'])
+            if self.sent.is_module:
+                steps.append('export PYTHONPATH="$sent${PYTHONPATH:+:$PYTHONPATH}"')
+            else:
+                worker = f"{path} {shlex.join(self.worker[1:])}"
+        steps += [
+            f"echo {shlex.quote(READY)}; echo {shlex.quote(READY)} >&2",
+            "read -r port || exit 2",
+            f'"$client" --tethered --host "127.0.0.1:$port" {shlex.join(self.client_flags)} -- {worker}',
+        ]
+        return "\n".join(steps)
 
-    def first_input(self, remote_port: int, token: str) -> bytes:
-        """The script as one line, then the token, which the client reads."""
-        return os.fsencode(
-            self.script(remote_port).replace("\\", "\\\\").replace("\n", "\\n") + f"\n{token}\n"
-        )
+    def script_as_line(self) -> str:
+        return self.script().replace("\\", "\\\\").replace("\n", "\\n")

@@ -114,7 +114,7 @@ def test_a_server_that_nodes_cannot_reach_is_caught_before_submitting(here, host
     shown = launch(
         cluster, hosts, "--dry-run", "--jobs", "2", "--gres", "gpu:1", "--exclusive", "-j1", "cat", "-n"
     ).out
-    assert "--array=1-2 --gres gpu:1 --exclusive gets" in shown and shown.endswith("--jobs=1..1 -- cat -n\n")
+    assert "--array=1-2 --gres=gpu:1 --exclusive gets" in shown and shown.endswith("--jobs=1..1 -- cat -n\n")
     assert cluster("squeue", "-h").out == ""
 
 
@@ -136,7 +136,40 @@ def test_n_is_sbatchs_and_ours_is_written_in_full(here, hosts, cluster):
         "./worker <<< x; printf '[%s]' {name} > out",
     ]
     shown = launch(cluster, hosts, "--dry-run", *words).out
-    assert "--array=1-1 -n 1 -k gets" in shown and "--max-args=2" in shown
+    assert "--array=1-1 -n1 -k gets" in shown and "--max-args=2" in shown
     launch(cluster, hosts, *words)
     server.ends()
     assert (here / "out").read_text() == "[a][b c]"
+
+
+@pytest.mark.parametrize("switch", ["--quiet", "--verbose", "--exclus", "-vO"])
+def test_a_switch_does_not_take_the_worker_for_its_value(here, hosts, cluster, switch):
+    here.fill("a")
+    server = here.start(*hosts.on(0), "teaqueue-server", "--public", "--exit-when-done").says("Serving")
+    here.script("note", 'echo "[$1]" >> noted')
+    refused = launch(cluster, hosts, "--jobs=1", "--no-such-switch", "./note", "./note", code=2)
+    assert "unrecognized option" in refused.err
+    launch(cluster, hosts, "--jobs=1", switch, "./note", "{}")
+    server.ends()
+    assert here.lines("noted") == ["[a]"]
+
+
+def test_a_job_of_several_tasks_has_a_slot_for_each_of_their_cpus(here, hosts, cluster):
+    here.fill("a")
+    server = here.start(*hosts.on(0), "teaqueue-server", "--public", "--exit-when-done").says("Serving")
+    launch(cluster, hosts, "--jobs=1", "-n", "2", "-c", "2", "./worker")
+    assert "joined with 4 slots" in server.ends().err
+
+
+def test_running_lines_get_their_grace_from_the_scancel_that_is_advised(here, hosts, cluster):
+    here.fill("a", "b")
+    here.hold("all")
+    server = here.start(*hosts.on(0), "teaqueue-server", "--public").says("Serving")
+    words = ["--jobs=1", "--parsable", "-j1", "--grace", "100s", "./worker"]
+    assert "--signal=B:TERM@100 " in launch(cluster, hosts, "--dry-run", *words).out
+    submitted = launch(cluster, hosts, *words)
+    here.reaches("started", 1)
+    cluster("sh", "-ec", submitted.err.partition("grace: ")[2].replace("JOB", submitted.out.strip()))
+    here.release("all")
+    server.says("left")
+    assert here.lines("done.txt") == here.lines("started") == ["a"]

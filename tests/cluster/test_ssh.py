@@ -123,6 +123,62 @@ def test_a_host_without_teaqueue_and_one_that_is_down_are_named(here, hosts, lau
     assert "box1 has no teaqueue-client. Install" in said and "box2 cannot be reached" in said
 
 
+def configure(here, *rows):
+    (here / "ssh_config").write_text("\n".join([*rows, (here / "ssh_config").read_text()]))
+
+
+def listening_ports(here, hosts, number):
+    return sorted(
+        row.split()[3] for row in here.start(*hosts.on(number), "ss", "-Hltn").ends().out.splitlines()
+    )
+
+
+def test_what_the_ssh_config_has_for_logins_by_hand_is_left_out(here, hosts, launch, tmp_path):
+    here.fill("a")
+    serve(here, hosts)
+    before = [listening_ports(here, hosts, number) for number in (0, 1)]
+    configure(
+        here,
+        f"LocalForward {here.port()} 127.0.0.1:22",  # The server has that port.
+        "LocalForward 9000 127.0.0.1:22",
+        "RemoteForward 9001 127.0.0.1:22",
+        "ExitOnForwardFailure yes",
+        "RemoteCommand tmux attach",
+        "RequestTTY force",
+        "ControlMaster auto",
+        "ControlPersist 10m",
+        f"ControlPath {tmp_path}/%n",
+    )
+    (tmp_path / "box1/.bashrc").write_text("printf welcome; printf notice >&2")
+    launcher = launch("box1", "--quiet", "--exit-when-done", "--", "echo", "{}").ends()
+    assert launcher.out == "box1: welcome\nbox1: a\n" and launcher.err == "box1: notice\n"
+    wait_for(lambda: [listening_ports(here, hosts, number) for number in (0, 1)] == before)
+
+
+def test_a_connection_that_the_user_has_open_is_used_and_left_as_it_was(
+    here, hosts, launch, tmp_path_factory
+):
+    here.fill("a")
+    serve(here, hosts)
+    socket = tmp_path_factory.mktemp("s") / "100%"
+    configure(
+        here, f"ControlPath {socket}%", "LocalForward 9000 127.0.0.1:22", "RemoteForward 9001 127.0.0.1:22"
+    )
+    here.start(*hosts.on(0), "ssh", "-F", "ssh_config", "-MN", "box1")
+    wait_for(lambda: socket.exists() and "127.0.0.1:9001" in listening_ports(here, hosts, 1))
+    before = [listening_ports(here, hosts, number) for number in (0, 1)]
+    (here / "user_key").unlink()  # As if each login took a second factor.
+    assert launch("box1", "--exit-when-done", "--", "echo", "{}").ends().out == "box1: a\n"
+    wait_for(lambda: [listening_ports(here, hosts, number) for number in (0, 1)] == before)
+
+
+def test_a_host_that_allows_no_tunnel_is_named(here, hosts, launch):
+    here.fill("a")
+    serve(here, hosts)
+    (here / "user_key.pub").write_text("no-port-forwarding " + (here / "user_key.pub").read_text())
+    assert "box1 allows no tunnel" in launch("box1", "--", "cat").ends(2).err
+
+
 def test_a_dry_run_shows_the_commands_without_the_token(here):
     here.fill("a")
     here.server()

@@ -27,7 +27,9 @@ SCHEDULES = [
 
 def system_zones():
     """Those in the system's files, which the C library reads too. Python's tzdata package may have others."""
-    files = [os.path.join(folder, name) for folder in zoneinfo.TZPATH for name in zoneinfo.available_timezones()]
+    files = [
+        os.path.join(folder, name) for folder in zoneinfo.TZPATH for name in zoneinfo.available_timezones()
+    ]
     return sorted(filter(os.path.isfile, files))
 
 
@@ -66,7 +68,9 @@ def test_every_zone_around_each_change_of_its_clocks(time_zone):
         days = [day for day in range(first, first + 365 * DAY, DAY) if offset(day) != offset(day + DAY)]
         changes += len(days)
         for day in [first + 14 * DAY, first + 195 * DAY, *days]:
-            walls = tuple((moment, moment + offset(moment)) for moment in range(day - DAY, day + 2 * DAY, STEP))
+            walls = tuple(
+                (moment, moment + offset(moment)) for moment in range(day - DAY, day + 2 * DAY, STEP)
+            )
             # Many zones are alike. Each gets the first schedule, and each kind gets all.
             for schedule, *meaning in SCHEDULES[: 1 if walls in seen else None]:
                 found = firings(schedule, walls[0][0], walls[-1][0])

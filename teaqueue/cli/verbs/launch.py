@@ -12,15 +12,16 @@ import click
 from teaqueue.api.options import ProgramOptions
 from teaqueue.cli.shared import exit_codes, feeding
 from teaqueue.cli.shared.declared_flags import flags_of, given
-from teaqueue.cli.shared.flags import FILE, together
+from teaqueue.cli.shared.flags import FILE, loudness_options, together
 from teaqueue.cli.shared.output import messenger, write_text
 from teaqueue.cli.shared.process_setup import on_stop_signals, prepare_to_keep_running
 from teaqueue.cli.shared.queues import host_option, queue_option
 from teaqueue.client.commands.lookup import find_program
 from teaqueue.errors import Refused
 from teaqueue.launchers import slurm as slurm_launcher
-from teaqueue.launchers.ssh import REMOTE_PORTS, Fleet, server_address
-from teaqueue.launchers.ssh_script import Remote
+from teaqueue.launchers.ssh import Fleet, server_address
+from teaqueue.launchers.ssh_command import REMOTE_PORTS, SshCommands
+from teaqueue.launchers.ssh_script import Remote, Sent
 from teaqueue.net.finding import Target
 from teaqueue.net.token import load_token
 from teaqueue.storage.disk import write_all
@@ -33,6 +34,7 @@ _shared_options = together(
     host_option,
     click.option("--client", metavar="PATH", help="Where teaqueue-client is over there."),
     click.option("--dry-run", is_flag=True, help="Print what would be sent, and start nothing."),
+    loudness_options,
 )
 
 
@@ -54,6 +56,10 @@ def _client_options(flags: Mapping[str, Any], worker: Sequence[str], target: Tar
     return options
 
 
+def _client_flags(options: ProgramOptions, flags: Mapping[str, Any]) -> list[str]:
+    return [*options.as_words(), *(f"--{name}" for name in ("quiet", "verbose") if flags[name])]
+
+
 class _WorkerAfterDashes(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         cut = args.index("--") if "--" in args else len(args)
@@ -61,11 +67,11 @@ class _WorkerAfterDashes(click.Command):
         return super().parse_args(ctx, args[:cut])
 
 
-def _read_worker(name: str) -> bytes:
-    with open(find_program(name), "rb") as file:
+def _to_send(path: str, is_module: bool = False) -> Sent:
+    with open(path, "rb") as file:
         if len(content := file.read(_SENT_BYTES + 1)) > _SENT_BYTES:
             raise Refused("--send is for a script of up to 1 MiB. Copy this worker to the hosts yourself.")
-    return content
+    return Sent(os.path.basename(path), content, is_module)
 
 
 @command.command(cls=_WorkerAfterDashes)
@@ -100,27 +106,35 @@ def ssh(context: click.Context, /, hosts: Sequence[str], **flags: Any) -> int:
         )
     options = _client_options(flags, worker, target)
     remote = Remote(
-        client_flags=options.as_words(),
+        client_flags=_client_flags(options, flags),
         worker=worker,
         clients=[flags["client"]] if flags["client"] else ["teaqueue-client", _own_client()],
         folder=flags["workdir"] or os.getcwd(),
         folder_is_required=bool(flags["workdir"]),
-        sent_worker=_read_worker(worker[0]) if flags["send"] and worker else None,
-        ssh_options=[
-            *(["-F", flags["ssh_config"]] if flags["ssh_config"] else []),
-            *(f"-o{option}" for option in flags["ssh_option"]),
-        ],
+        sent=_to_send(find_program(worker[0])) if flags["send"] and worker else None,
     )
+    ssh_options = [
+        *(["-F", flags["ssh_config"]] if flags["ssh_config"] else []),
+        *(f"-o{option}" for option in flags["ssh_option"]),
+    ]
     if flags["dry_run"]:
-        server, port = server_address(target), REMOTE_PORTS[0]
-        write_text(shlex.join(remote.ssh_command(host, port, server)) for host in hosts)
+        server = server_address(target)
+        for commands in (SshCommands(host, ssh_options, "SOCKET") for host in hosts):
+            write_text(
+                map(shlex.join, [commands.session(), commands.tunnel("forward", REMOTE_PORTS[0], server)])
+            )
         write_text(
-            ["# Each gets this script on stdin, and then the token:", *remote.script(port).split("\n")]
+            [
+                "# Each gets this script on stdin, and then the port and the token:",
+                *remote.script().split("\n"),
+            ]
         )
         return exit_codes.FINE
     if not shutil.which("ssh"):
         raise Refused("ssh is not on PATH. Install the OpenSSH client.")
-    fleet = Fleet(target, remote, load_token(), options.grace, messenger(), write_all)
+    fleet = Fleet(
+        target, remote, ssh_options, load_token(), options.grace, messenger(flags["quiet"]), write_all
+    )
     prepare_to_keep_running()
     on_stop_signals(lambda _: fleet.stop())
     return fleet.run(hosts)
@@ -137,10 +151,11 @@ class _WithSbatchOptions(click.Command):
             name = args[0].partition("=")[0] if args[0].startswith("--") else args[0][:2]
             if name in is_switch:
                 count = 1 if is_switch[name] or name != args[0] else 2
-                ours += args[:count]
+                ours, args = ours + args[:count], args[count:]
             else:
-                theirs += args[: (count := slurm_launcher.words_in_option(args[0]))]
-            args = args[count:]
+                option, rest = slurm_launcher.split_option(args)
+                theirs.append(option)
+                args = list(rest)
         return super().parse_args(ctx, ours + args)
 
 
@@ -163,26 +178,27 @@ def slurm(context: click.Context, /, worker: Sequence[str], array_size: int, **f
 
     Any other option before WORKER, such as --time, --partition or --gres, goes to sbatch. Each job has a
     slot for each of its CPUs unless -j says otherwise, and leaves when the queue is drained.
-    -n is sbatch's here, so write ours as --max-args.
+    -n and -k are sbatch's here, so write ours as --max-args and --keep-order.
     """
     target = Target.choose(flags["path"], flags["host"]).or_default()
-    client_flags = _client_options(flags, worker, target).as_words()
-    sbatch = slurm_launcher.sbatch_command(array_size, context.meta[_TAKEN])
-    if (
-        worker
-        and worker[0].startswith("./")
-        and not flags["shell"]
-        and not any(word.startswith(("-D", "--chdir")) for word in sbatch)
-    ):
-        find_program(worker[0])  # Jobs start in this folder, so better to fail now than after the wait.
+    options = _client_options(flags, worker, target)
+    theirs = context.meta[_TAKEN] + ["--quiet"] * flags["quiet"]
+    sbatch = slurm_launcher.sbatch_command(array_size, theirs, options.grace, options.was_given("jobs"))
+    starts_here = not slurm_launcher.has_option(theirs, "-D", "--chdir", shortest=4)
+    if starts_here and worker and worker[0].startswith("./") and not flags["shell"]:
+        find_program(worker[0])  # Better to fail now than after the wait.
     address, name = slurm_launcher.address_for_nodes(target, flags["advertise"])
-    script = slurm_launcher.job_script(flags["client"] or _own_client(), address, name, client_flags, worker)
+    client = flags["client"] or _own_client()
+    script = slurm_launcher.job_script(client, address, name, _client_flags(options, flags), worker)
     if flags["dry_run"]:
         write_text([f"# {shlex.join(sbatch)} gets this script on stdin:", *script.splitlines()])
     else:
         slurm_launcher.submit(sbatch, script)
+        if options.grace:
+            messenger(flags["quiet"])("info", slurm_launcher.ABOUT_GRACE)
 
 
-# Here --jobs counts Slurm jobs, so only -j is the client's slots. And -n is sbatch's number of tasks.
-for _name, _taken in (("jobs", "--jobs"), ("max_args", "-n")):
-    next(option for option in slurm.params if option.name == _name).opts.remove(_taken)
+# Here --jobs counts Slurm jobs, so only -j is the client's slots. -n and -k are sbatch's.
+for _option in slurm.params:
+    _taken = ("--jobs",) if _option.name == "jobs" else ("-n", "-k")
+    _option.opts = [name for name in _option.opts if name not in _taken]

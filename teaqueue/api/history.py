@@ -23,6 +23,7 @@ class PastAttempt(NamedTuple):
     stderr: str | None = None
     stdout_cut: int | None = None  # How many bytes came before `stdout`, and were not kept.
     stderr_cut: int | None = None
+    value: str | None = None  # What its row of the results file has after `"result":`.
     form: str | None = None  # "json" if `stdout` is a handler's value, and "sketch" if that was no JSON.
     is_output_dropped: bool | None = None  # It was kept, and has since made way for newer output.
     reason: str | None = None  # The last line of a failure's stderr.

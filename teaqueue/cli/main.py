@@ -25,6 +25,8 @@ VERBS = {
     **dict.fromkeys(["cancel", "retry", "redo", "front"], "change"),
     **dict.fromkeys(["pause", "resume", "stop", "wait", "tidy"], "control"),
     "history": "history",
+    "results": "results",
+    "tail": "tail",
     "events": "events",
     "top": "top",
     "web": "web",

@@ -16,8 +16,8 @@ from teaqueue.client.live import LiveRuns
 from teaqueue.client.outcome import SUCCESS, outcome_of
 from teaqueue.client.questions import Questions
 from teaqueue.client.seats import Seats
-from teaqueue.client.values import MAX_RESULT_BYTES, PIECE_BYTES, Upload, Value, size_of
-from teaqueue.protocol.work import FAILURES, NO_FACTS, Facts, Result
+from teaqueue.client.values import PIECE_BYTES, Upload, Value, size_of
+from teaqueue.protocol.work import FAILURES, MAX_RESULT_BYTES, NO_FACTS, Facts, Result
 
 _OWED_BYTES = 4 * 1024 * 1024  # With more output than this on its way to the server's disk, slots wait.
 _TOO_LARGE = b"Its result is over 64 MiB. Write it to a file instead, as --out does.\n"
@@ -159,7 +159,7 @@ class JobBuffer:
 
     def note_owed(self, size: int) -> None:
         """So many bytes of what was collected are not acknowledged yet."""
-        were_too_many = self._unacknowledged_bytes + self._uncollected_bytes > _OWED_BYTES
+        were_too_many = self.would_wait()
         self._unacknowledged_bytes = size
         if were_too_many:
             self._notify(self._most_slots)
@@ -368,17 +368,17 @@ class JobBuffer:
                 kept[job] = value
         return list(kept), list(kept.values())
 
+    def would_wait(self, size: int = 0) -> bool:
+        """Whether finishing with so many bytes of output would block."""
+        return self._uncollected_bytes + self._unacknowledged_bytes + size > _OWED_BYTES
+
     def _wait_for_room(self, size: int) -> None:
         # An addition that is lost in a race only delays the wait until the next collection.
         self._uncollected_bytes += size
-        if self._uncollected_bytes + self._unacknowledged_bytes > _OWED_BYTES:
+        if self.would_wait():
             self._wake_feeder()
             with self._room:
-                self._room.wait_for(
-                    lambda: (
-                        self._is_closed or self._uncollected_bytes + self._unacknowledged_bytes <= _OWED_BYTES
-                    )
-                )
+                self._room.wait_for(lambda: self._is_closed or not self.would_wait())
 
     def note_failed_worker(self) -> None:
         """A worker has failed, and no job is to blame."""

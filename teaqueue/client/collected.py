@@ -7,8 +7,9 @@ import tempfile
 import weakref
 from collections.abc import Iterator
 
-from teaqueue.client.values import MAX_RESULT_BYTES, PIECE_BYTES, LargeValue, Value
+from teaqueue.client.values import PIECE_BYTES, LargeValue, Value
 from teaqueue.core import result_rows
+from teaqueue.protocol.work import MAX_RESULT_BYTES
 
 
 class Collector:

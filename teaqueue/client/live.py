@@ -1,9 +1,9 @@
 """The latest output of running lines. It stays in the client until somebody asks for it."""
 
-import time
 from collections import deque
 
 from teaqueue.client.jobs import Job
+from teaqueue.client.suspension import working_time
 from teaqueue.core.joined import unjoin_lines
 from teaqueue.core.text import decode
 from teaqueue.protocol.peeking import LIVE_BYTES, Glimpse, Peek
@@ -20,7 +20,7 @@ class LiveRun:
 
     def __init__(self, job: Job, all_runs: "LiveRuns") -> None:
         self.job = job
-        self.began = time.monotonic()
+        self.began = working_time()
         self.ended: float | None = None
         self.latest = (0, b"")  # How much it has printed, and the end of that.
         self.progress: tuple[float | None, str] = (None, "")
@@ -37,7 +37,7 @@ class LiveRun:
         self.progress = (fraction, text)
 
     def end(self) -> None:
-        self.ended = time.monotonic()
+        self.ended = working_time()
         self._all.retire(self)
 
 
@@ -55,7 +55,7 @@ class LiveRuns:
         self._running.pop(run, None)
 
     def glimpses(self, peek: Peek) -> list[Glimpse]:
-        now, texts = time.monotonic(), set(unjoin_lines(peek.body))
+        now, texts = working_time(), set(unjoin_lines(peek.body))
         runs = [
             run
             for run in self._running.copy() | dict.fromkeys(self._ended.copy())

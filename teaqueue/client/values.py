@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from teaqueue.protocol.work import Result
 
-MAX_RESULT_BYTES = 64 * 1024 * 1024
 PIECE_BYTES = 256 * 1024  # A value over this goes ahead of its report, in pieces.
 
 

@@ -79,6 +79,7 @@ class Board:
         self._absent_dropped = Counter(ledger.dropped)
         self._absent_tries = set(ledger.tries) - set(self._busy)
         self._blocked: dict[bytes, deque[Sequence[int]]] = {}
+        self._blocked_counts = Counter[bytes]()
         self._alarms: list[tuple[float, int]] = []  # A heap of time and position, for retries and firings.
         self._retrying: dict[int, bytes] = {}
         self._unique = None if logged is None else (logged, DigestSet())
@@ -296,10 +297,12 @@ class Board:
                     break
                 yield [positions[index]], [lines[index]], [key]
 
-    def block(self, positions: Sequence[int], key: bytes) -> None:
-        """Set copies aside until the one that is busy has ended."""
+    def block(self, positions: Sequence[int], key: bytes) -> int:
+        """Set copies aside until the one that is busy has ended. Returns how many are aside now."""
         self._blocked.setdefault(key, deque()).append(positions)
         self.sheet.move(positions, BLOCKED)
+        self._blocked_counts[key] += len(positions)
+        return self._blocked_counts[key]
 
     def start(self, positions: Sequence[int], keys: Sequence[bytes]) -> None:
         self.sheet.move(positions, RUNNING)
@@ -327,13 +330,14 @@ class Board:
     def _unblock(self, key: bytes) -> None:
         copies = self._blocked[key]
         while copies:
+            self._blocked_counts[key] -= 1
             if len(run := copies.popleft()) > 1:
                 copies.appendleft(run[1:])
             if self.sheet.marks[position := run[0]] == BLOCKED:
                 self.put_back([position])
                 break
         if not copies:
-            del self._blocked[key]
+            del self._blocked[key], self._blocked_counts[key]
 
     def put_back(self, positions: Iterable[int]) -> None:
         """Return these lines to what the file says of them."""

@@ -26,6 +26,8 @@ class Lease:
     keys: Sequence[bytes]
     states: bytearray  # A Loan for each key.
     size: int  # Of the keys, in bytes.
+    command: str = ""
+    numbers: Sequence[int] = ()  # The `n` of each line that is out, if results are kept.
 
     def indexes(self, state: Loan, start: int = 0, stop: int | None = None) -> list[int]:
         return [index for index, found in enumerate(self.states[start:stop], start) if found == state]

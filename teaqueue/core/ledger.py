@@ -11,7 +11,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from typing import Any, ParamSpec, cast
 
 from teaqueue.core.counting import subtract
+from teaqueue.core.failures import Failure
+from teaqueue.core.joined import Joined, join_lines
 from teaqueue.core.lease import CLOSED, LOST, OUT, Lease, Loan, Span
+from teaqueue.core.numbering import Numbering
 from teaqueue.core.records import (
     FILE_STAMP,
     GROUP,
@@ -27,6 +30,7 @@ from teaqueue.core.records import (
     Note,
     Place,
     Record,
+    Rows,
     Value,
 )
 
@@ -55,6 +59,12 @@ def _recorded(kind: str) -> Callable[[Callable[Arguments, None]], Callable[Argum
     return register
 
 
+@functools.lru_cache(maxsize=1024)
+def _shared_failure(fields: tuple[Any, ...]) -> Failure:
+    """Many lines fail in the same way."""
+    return Failure(*fields)
+
+
 class Ledger:
     def __init__(self) -> None:
         self._unwritten: list[Record] = []
@@ -65,7 +75,11 @@ class Ledger:
         self._tries: dict[bytes, tuple[int, float]] = {}
         self._deaths: dict[bytes, int] = {}
         self._failed: Counter[bytes] = Counter()
+        self._failures: dict[bytes, Failure] = {}
         self._fired: dict[bytes, float] = {}
+        self._numbering = Numbering()
+        self._unsaved: list[Rows] = []
+        self._results_end = Place()
         self._checkpoint = self._log_end = Place()
         self._unlogged: list[bytes] = []
         self._carried: Keys = ()
@@ -85,6 +99,12 @@ class Ledger:
         self.tries: Mapping[bytes, tuple[int, float]] = self._tries  # Failed attempts, and when to try again.
         self.deaths: Mapping[bytes, int] = self._deaths  # How many clients have died under the line.
         self.failed: Mapping[bytes, int] = self._failed
+        # The latest failure of each line that has failed and not succeeded since, also in an earlier run.
+        self.failures: Mapping[bytes, Failure] = self._failures
+        self.kept_numbers: Mapping[bytes, Sequence[int]] = self._numbering.kept
+        self.unsaved: Sequence[Rows] = (
+            self._unsaved
+        )  # Next to be appended to the results file, at results_end.
         # For each cron line, the time that its next firing follows.
         self.fired: Mapping[bytes, float] = self._fired
         self.unlogged: Keys = self._unlogged  # Done, and next to be appended at log_end.
@@ -105,6 +125,14 @@ class Ledger:
     @property
     def log_end(self) -> Place:
         return self._log_end
+
+    @property
+    def results_end(self) -> Place:
+        return self._results_end
+
+    @property
+    def next_number(self) -> int:
+        return self._numbering.next
 
     @property
     def carried(self) -> Keys:
@@ -162,9 +190,20 @@ class Ledger:
         ):
             for start in range(0, len(keys), _KEYS_IN_RECORD):
                 yield Record(kind, {}, keys[start : start + _KEYS_IN_RECORD])
-        for kind, values in (("tries", self._tries), ("deaths", self._deaths), ("fired", self._fired)):
+        for kind, values in (
+            ("tries", self._tries),
+            ("deaths", self._deaths),
+            ("fired", self._fired),
+            ("failures", self._failures),
+            ("numbers", self._numbering.kept),
+        ):
             if values:
                 yield Record(kind, {"values": list(values.values())}, list(values))
+        if self._numbering.next > 1 or self._results_end.offset:
+            yield Record("next_number", {"number": self._numbering.next})
+            yield Record("results_end", {"mark": self._results_end})
+        for data, upload, upload_size in self._unsaved:
+            yield Record("rows", {"upload": upload, "upload_size": upload_size}, Joined(data))
         yield Record("requests", {"ids": list(self._requests)})
         for addition in self._deferred:
             yield Record("defer", fields := addition._asdict(), fields.pop("lines"))
@@ -174,20 +213,52 @@ class Ledger:
         yield from self._notes.values()
         for lease in self._leases.values():
             about = {"id": lease.id, "client": lease.client, "host": lease.host, "at": lease.at}
+            about |= {"command": lease.command, "numbers": list(lease.numbers)}
             yield Record("lease", about | {"states": "".join(map(str, lease.states))}, lease.keys)
 
     # Leases.
 
     @_recorded("lease")
-    def lend(self, keys: Keys, /, *, id: str, client: str, host: str, at: float, states: str = "") -> None:
-        lease = Lease(id, client, host, float(at), keys, bytearray([OUT]) * len(keys), sum(map(len, keys)))
+    def lend(
+        self,
+        keys: Keys,
+        /,
+        *,
+        id: str,
+        client: str,
+        host: str,
+        at: float,
+        command: str = "",
+        is_numbered: bool = False,
+        states: str = "",
+        numbers: Sequence[int] = (),
+    ) -> None:
+        """The last two are for a snapshot."""
+        lease = Lease(
+            id, client, host, float(at), keys, bytearray([OUT]) * len(keys), sum(map(len, keys)), command
+        )
         self._leases[id] = self._by_client.setdefault(client, {})[id] = lease
         for index, state in enumerate(states):
             self._set(lease, index, index + 1, Loan(int(state)))
+        if numbers and len(numbers) != len(keys):
+            raise ValueError("not a number for each line")
+        lease.numbers = self._numbering.take(keys) if is_numbered else list(map(int, numbers))
 
     @_recorded("state")
     def set_loan(self, *, lease: str, span: Span, state: Loan) -> None:
+        self._hand_over_numbers(self._leases[lease], span, are_out=state == OUT)
         self._set(self._leases[lease], *span, state)
+
+    def _hand_over_numbers(self, lease: Lease, span: Span, are_out: bool) -> None:
+        """A line's number is in its lease while it is out, and is kept under its key otherwise."""
+        if lease.numbers and (indexes := lease.indexes(LOST if are_out else OUT, *span)):
+            keys = [lease.keys[index] for index in indexes]
+            if are_out:
+                lease.numbers = numbers = list(lease.numbers)
+                for index, number in zip(indexes, self._numbering.take(keys), strict=True):
+                    numbers[index] = number
+            else:
+                self._numbering.keep(keys, map(lease.numbers.__getitem__, indexes))
 
     def close_lease(self, lease: Lease) -> None:
         self.set_loan(lease=lease.id, span=(0, len(lease.keys)), state=CLOSED)
@@ -232,23 +303,30 @@ class Ledger:
         self._forget(keys)
 
     @_recorded("failure")
-    def fail_attempt(self, *, lease: str, span: Span, retry_at: float | None, stays: bool) -> None:
+    def fail_attempt(
+        self, *, lease: str, span: Span, retry_at: float | None, stays: bool, failure: Sequence[Any] = ()
+    ) -> None:
         """Without a retry, the line is failed if it `stays` in the file, and otherwise forgotten."""
+        if stays:
+            self._hand_over_numbers(self._leases[lease], span, are_out=False)
         keys = self._close(lease, span)
         if retry_at is None:
             (self._fail if stays else self._forget)(keys)
+            self._failures.update(dict.fromkeys(keys if stays else (), _shared_failure(tuple(failure))))
         else:
             self._tries.update({key: (self._tries.get(key, (0, 0.0))[0] + 1, retry_at) for key in keys})
 
     def _forget(self, keys: Keys, /) -> None:
         """Drop what is known of earlier attempts, so that no late result of theirs counts."""
-        if self._lost or self._tries or self._deaths or self._detached:
+        if self._lost or self._tries or self._deaths or self._detached or self._failures:
             for key in keys:
                 for lease, index in self._lost.get(key, ()):
                     self._set(lease, index, index + 1, CLOSED)
                 self._tries.pop(key, None)
                 self._deaths.pop(key, None)
                 self._detached.discard(key)
+                if key not in self._failed:
+                    self._failures.pop(key, None)
 
     def _fail(self, keys: Keys, /) -> None:
         self._failed.update(keys)
@@ -262,11 +340,26 @@ class Ledger:
     @_recorded("unfail")
     def unfail(self, keys: Keys, /) -> None:
         subtract(self._failed, keys)
+        for key in keys:
+            if key not in self._failed:
+                self._failures.pop(key, None)
+
+    @_recorded("failures")
+    def _restore_failures(self, keys: Keys, /, *, values: Sequence[Sequence[Any]]) -> None:
+        self._failures.update(zip(keys, map(_shared_failure, map(tuple, values)), strict=True))
 
     @_recorded("new_run")
-    def begin_run(self) -> None:
-        """Each start of a server gives the failed lines another chance."""
-        self._failed.clear()
+    def begin_run(self, *, keeps_failed: bool = False) -> None:
+        """Each start of a server gives the failed lines another chance, unless they failed for good."""
+        for key in [] if keeps_failed else list(self._failed):
+            if not self._failures.setdefault(key, Failure()).is_final:
+                del self._failed[key]
+
+    @_recorded("all_done")
+    def forget_past_lines(self) -> None:
+        """The queue is empty, so what is still known was about lines that the user has deleted."""
+        self._failures.clear()
+        self._numbering.kept.clear()
 
     @_recorded("tries")
     def set_tries(self, keys: Keys, /, *, values: Sequence[tuple[int, float]]) -> None:
@@ -286,6 +379,33 @@ class Ledger:
     def unschedule(self, names: Keys, /) -> None:
         for name in names:
             del self._fired[name]
+
+    # Results.
+
+    @_recorded("next_number")
+    def set_next_number(self, *, number: int) -> None:
+        self._numbering.next = int(number)
+
+    @_recorded("numbers")
+    def _restore_numbers(self, keys: Keys, /, *, values: Sequence[Sequence[int]]) -> None:
+        for key, numbers in zip(keys, values, strict=True):
+            self._numbering.keep([key] * len(numbers), numbers)
+
+    @_recorded("reserve")
+    def reserve_numbers(self, keys: Keys, /, *, count: int) -> None:
+        """For copies whose turn has come, and that must wait for a twin."""
+        self._numbering.reserve(keys[0], count)
+
+    @_recorded("rows")
+    def add_rows(self, rows: Keys, /, *, upload: str = "", upload_size: int = 0) -> None:
+        self._unsaved.append(Rows(join_lines(rows), str(upload), int(upload_size)))
+
+    @_recorded("results_end")
+    def set_results_end(self, *, mark: Place, has_unsaved: bool = False) -> None:
+        """The results file now ends here."""
+        self._results_end = Place.read(mark)
+        if has_unsaved:
+            self._unsaved.clear()
 
     # The log.
 
@@ -340,6 +460,11 @@ class Ledger:
         as_is: bool = False,
     ) -> None:
         self._deferred.append(Addition(lines, bool(front), bool(unique), float(at), bool(as_is)))
+
+    def defer_all(self, additions: Sequence[Addition]) -> None:
+        """From another ledger."""
+        for lines, front, unique, at, as_is in additions:
+            self.defer(lines, front=front, unique=unique, at=at, as_is=as_is)
 
     @_recorded("undefer")
     def undefer(self, *, count: int) -> None:

@@ -169,6 +169,19 @@ class LogFile(TypedDict):
     former: list[list[Sequence[Any]]]  # The head and the end of each log that went away.
 
 
+class ResultsFile(TypedDict):
+    name: str
+    is_kept: bool  # False once all is done. The name stays, for `teaqueue results`.
+
+
+class Rows(NamedTuple):
+    """Rows for the results file. With `upload`, it is one row whose value is in that file of the state folder."""
+
+    data: bytes
+    upload: str = ""
+    upload_size: int = 0
+
+
 class SwappedOut(TypedDict):
     """A version of the queue file that another has displaced. The note's lines are its finished and running keys."""
 
@@ -184,6 +197,7 @@ WATCHED = Note[dict[str, Watch]]("retired")  # By the file's name, oldest first.
 IDENTITY = Note[Identity]("queue")
 LOG_NAME = Note[str]("done")
 OTHER_LOGS = Note[dict[str, Sequence[Any]]]("logs")  # By name, the checkpoint of each log used before.
+RESULTS = Note[ResultsFile]("results")
 SETTINGS = Note[dict[str, bool]]("settings")
 KEPT_SETTINGS = Note[dict[str, Any]]("kept")  # Those that hold for later servers too.
 HEADER = Note[list[str]]("header")  # A table's separator, and then its names.

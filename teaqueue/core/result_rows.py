@@ -89,13 +89,26 @@ def rows_of(numbers: Iterable[int], keys: Sequence[bytes], values: Iterable[byte
     return b"".join(map(_ROW.__mod__, zip(numbers, lines, values, strict=True)))
 
 
+def as_written(row: bytes) -> bytes:
+    """A row that another program has laid out in its own way, as we write it."""
+    fields = json.loads(row)
+    ours = {name: fields[name] for name in ("n", "line", "id", "result") if name in fields}
+    marks = {name: fields[name] for name in ("newline", "encoding", "lost") if name in fields}
+    text = json.dumps(ours | marks, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace") + b"\n"
+
+
 def value_in(row: bytes) -> bytes:
     """Of a row without its newline, as `rows_of` makes it."""
-    return row.partition(BEFORE_VALUE)[2][:-1]
+    if not (value := row.partition(BEFORE_VALUE)[2][:-1]):
+        raise ValueError("it has no `result`")
+    return value
 
 
 def printed(value: bytes) -> bytes:
     """What the worker would have printed. Raises ValueError for what is no value."""
+    if value.startswith(b'"') and value.endswith(b'\\n"') and not value.endswith(b'\\\\n"'):
+        return _unquoted(value[1:-1], b"")
     if value.startswith(b'"'):
         return b"".join(printed_in_pieces([value], value[-ENDING_BYTES:]))
     if value == LOST:

@@ -7,6 +7,7 @@ from typing import Any
 
 from teaqueue.core.board import NOWHERE, Board
 from teaqueue.core.clock import rely_on
+from teaqueue.core.failures import Failure
 from teaqueue.core.lease import CLOSED, LOST, OUT, Lease, Loan, spans_of
 from teaqueue.core.lines import has_options, key_of, split_all, split_options
 from teaqueue.core.marks import BACKOFF, DONE, FAILED
@@ -49,7 +50,7 @@ class Scheduler:
         self._jitter = jitter
         self._last_taken = 0
 
-    def take(self, count: int, holding: int, in_order: bool) -> Batch:
+    def take(self, count: int, holding: int, in_order: bool, is_numbered: bool) -> Batch:
         """Start up to `count` lines for a client that holds `holding` already.
 
         With `in_order`, a line is not fetched ahead past a copy that cannot start yet.
@@ -60,9 +61,10 @@ class Scheduler:
             for positions, lines, keys in board.candidates(span=64 + min(count, 4 * self._last_taken)):
                 occupied = holding + len(batch.keys)
                 if keys[0] in board.busy:
-                    if in_order and occupied:
+                    # The lines above must get their numbers before these copies do.
+                    if (in_order and occupied) or (is_numbered and batch.keys):
                         break
-                    board.block(positions, keys[0])
+                    self._set_aside(positions, keys[0], is_numbered)
                     continue
                 allowed = self._allowance(
                     keys[: count - len(batch.keys)], lines, occupied, LEASE_BYTES - size
@@ -78,6 +80,14 @@ class Scheduler:
             self.board.outdate()
         self._last_taken = len(batch.keys) or self._last_taken
         return batch
+
+    def _set_aside(self, positions: Sequence[int], key: bytes, is_numbered: bool) -> None:
+        """Their results belong where one slot would have run them, so they get their numbers now."""
+        board, ledger = self.board, self.ledger
+        copies = board.block(positions, key) + ledger.failed.get(key, 0)
+        copies += board.busy[key] != NOWHERE and board.sheet.mark(board.busy[key]) == BACKOFF
+        if is_numbered and (lacking := copies - len(ledger.kept_numbers.get(key, ()))) > 0:
+            ledger.reserve_numbers([key], count=lacking)
 
     def is_last_chance(self, key: bytes) -> bool:
         """Such a line runs alone on its client, so that it is not failed for what a neighbour does."""
@@ -138,27 +148,35 @@ class Scheduler:
         rely_on(self.ledger, max(now, due))
         self.ledger.set_fired([name], values=[max(now, due)])
 
-    def fail(self, lease: Lease, start: int, stop: int, now: float, may_retry: bool = True) -> list[bool]:
-        """These lines, which are out, failed. Returns for each whether it will be tried again."""
-        board, will_retry, staying = self.board, [False] * (stop - start), []
-        for index, key in enumerate(lease.keys[start:stop], start):
-            position, attempt, span = board.busy[key], self.attempt(key), (index, index + 1)
-            if may_retry and position != NOWHERE and attempt <= self._retries_of(position):
-                wait = self._backoff * 2.0 ** min(attempt - 1, 64) * self._jitter.uniform(1, 1.25)
-                rely_on(self.ledger, now)
-                retry_at = now + min(wait, MAX_BACKOFF)
-                self.ledger.fail_attempt(lease=lease.id, span=span, retry_at=retry_at, stays=True)
-                board.back_off(key, position)
-                will_retry[index - start] = True
-            elif self._end_firing(position, now) or position == NOWHERE:
-                self.ledger.fail_attempt(lease=lease.id, span=span, retry_at=None, stays=False)
-                board.release([key])
-            else:
-                staying.append(index)
-        for span in spans_of(staying):
-            self.ledger.fail_attempt(lease=lease.id, span=span, retry_at=None, stays=True)
-            board.release(lease.keys[span[0] : span[1]], FAILED)
+    def fail(self, lease: Lease, index: int, now: float, failure: Failure) -> bool:
+        """This line, which is out, has failed. Returns whether it will be tried again."""
+        board, key, span = self.board, lease.keys[index], (index, index + 1)
+        position, attempt = board.busy[key], self.attempt(key)
+        may_retry = not (failure.is_final or failure.outcome == "lost" or position == NOWHERE)
+        if will_retry := may_retry and attempt <= self._retries_of(position):
+            wait = self._backoff * 2.0 ** min(attempt - 1, 64) * self._jitter.uniform(1, 1.25)
+            rely_on(self.ledger, now)
+            self.ledger.fail_attempt(
+                lease=lease.id, span=span, retry_at=now + min(wait, MAX_BACKOFF), stays=True
+            )
+            board.back_off(key, position)
+        elif self._end_firing(position, now) or position == NOWHERE:
+            self.ledger.fail_attempt(lease=lease.id, span=span, retry_at=None, stays=False)
+            board.release([key])
+        else:
+            self.ledger.fail_attempt(lease=lease.id, span=span, retry_at=None, stays=True, failure=failure)
+            board.release([key], FAILED)
         return will_retry
+
+    def postpone(self, lease: Lease, index: int, now: float, seconds: float) -> None:
+        """This line, which is out, asks to run again later. That uses up no retry."""
+        key = lease.keys[index]
+        if (position := self.board.busy[key]) == NOWHERE:
+            return self.close(lease, [index])
+        rely_on(self.ledger, now)
+        self.ledger.set_tries([key], values=[(self.attempt(key) - 1, now + seconds)])
+        self._record_state(lease, [index], CLOSED)
+        self.board.back_off(key, position)
 
     def _retries_of(self, position: int) -> int:
         try:
@@ -196,7 +214,7 @@ class Scheduler:
         for index in lease.indexes(OUT):
             if self.is_last_chance(lease.keys[index]):
                 doomed.append(lease.keys[index])
-                self.fail(lease, index, index + 1, now, may_retry=False)
+                self.fail(lease, index, now, Failure("lost", host=lease.host))
         if keys := [lease.keys[index] for index in lease.indexes(OUT)]:
             self._move(lease, lease.indexes(OUT), LOST)
             self.ledger.set_deaths(keys, values=[deaths.get(key, 0) + 1 for key in keys])

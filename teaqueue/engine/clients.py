@@ -8,7 +8,7 @@ from teaqueue.core.values import plural
 from teaqueue.engine.peers import Parting, Peer
 from teaqueue.engine.world import World
 from teaqueue.protocol.frames import ProtocolError
-from teaqueue.protocol.work import MAX_WINDOW, Ack, Drained, Recall, StopRuns
+from teaqueue.protocol.work import MAX_WINDOW, Ack, Drained, Recall, Report, StopRuns
 
 
 @dataclass(eq=False)
@@ -20,6 +20,11 @@ class Client:
     window: int = 0  # How many lines it wants to hold.
     done: int = 0
     failed: int = 0
+    command: str = ""
+    has: frozenset[str] = frozenset()
+    slot_values: tuple[str, ...] = ()
+    parked: int = 0  # The slots' worth of its lines that have ended and are not reported yet.
+    obstacle: str | None = None  # Why it starts no further line.
 
 
 class Clients:
@@ -43,6 +48,9 @@ class Clients:
     def expect_own(self, client_id: str) -> None:
         """That client is in this process, so its coming and going is no news."""
         self._own = client_id
+
+    def is_own(self, client_id: str) -> bool:
+        return client_id == self._own
 
     def join(self, client: Client) -> None:
         if client.peer in self._by_peer:
@@ -101,9 +109,10 @@ class Clients:
     def hungry(self) -> Collection[Client]:
         return self._hungry
 
-    def asks(self, peer: Peer, window: int, slots: int) -> None:
+    def asks(self, peer: Peer, report: Report) -> None:
         if client := self._by_peer.get(peer):
-            client.window, client.slots = min(window, MAX_WINDOW), max(1, slots or client.slots)
+            client.window, client.slots = min(report.window, MAX_WINDOW), max(1, report.slots or client.slots)
+            client.parked, client.obstacle = max(0, report.parked), report.obstacle and report.obstacle[:200]
             self._hungry[client] = None
 
     def has_enough(self, client: Client) -> None:

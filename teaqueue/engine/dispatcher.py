@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from teaqueue.core.lease import OUT, Lease
+from teaqueue.core.lease import CLOSED, OUT, Lease
 from teaqueue.core.marks import WAITING
 from teaqueue.core.pace import RateLimit
 from teaqueue.core.scheduler import Batch
@@ -14,9 +14,10 @@ from teaqueue.engine.outcomes import Outcomes
 from teaqueue.engine.peers import Parting, Peer
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.world import World
-from teaqueue.protocol.work import FAILURES, MAX_WINDOW, Join, LeaseMessage, Report, Result
+from teaqueue.protocol.work import FAILURES, MAX_WINDOW, NO_FACTS, Join, LeaseMessage, Piece, Report, Result
 
 _AHEAD_BYTES = 16 * 1024 * 1024  # The most that one client may fetch ahead.
+_COMMAND_KEPT = 1000
 _REAP_SECONDS = 1.0  # Time for a killed client's watchdog to end its workers, before their lines run again.
 _LOST_LEASE_SECONDS = 30 * 86400.0  # How long a late result can still count.
 
@@ -40,7 +41,12 @@ class Dispatcher:
 
     def join(self, peer: Peer, join: Join) -> None:
         host = re.sub(r"[^\w.:-]", "?", join.host, flags=re.ASCII)[:100]
-        self._clients.join(client := Client(join.client[:200], host, max(1, join.slots), peer))
+        client = Client(join.client[:200], host, max(1, join.slots), peer, has=frozenset(join.has))
+        client.command = (
+            join.command if len(join.command) <= _COMMAND_KEPT else join.command[:_COMMAND_KEPT] + "…"
+        )
+        client.slot_values = join.slot_values
+        self._clients.join(client)
         self._hand_back(client.id, join.holding)
         for lease_id, indexes in join.holding.items():
             if lease := self._ledger.by_client.get(client.id, {}).get(lease_id):
@@ -62,15 +68,48 @@ class Dispatcher:
             self._follower.follow()
 
     def report(self, peer: Peer, report: Report) -> None:
+        results = self._with_their_values(report.results) if self._recorder.results else report.results
         if self._ledger.lost:
-            self._reclaim_late_successes(report.results)
-        self._outcomes.take_in(self._follower.scheduler, report.results, self._world.clock())
+            self._reclaim_late_successes(results)
+        self._outcomes.take_in(self._follower.scheduler, results, self._world.clock())
         if report.results:
             may_halt = self._recorder.settings.halt_after and any(
                 result.outcome in FAILURES for result in report.results
             )
             self._clients.owe_acknowledgement(peer, report.number, holds_it_up=bool(may_halt))
-        self._clients.asks(peer, report.window, report.slots)
+        self._clients.asks(peer, report)
+
+    def piece(self, peer: Peer, piece: Piece) -> None:
+        if self._recorder.results:
+            self._recorder.results.uploads.receive(peer, piece)
+        self._clients.owe_acknowledgement(peer, piece.number, holds_it_up=False)
+
+    def _with_their_values(self, results: Sequence[Result]) -> Sequence[Result]:
+        """A success whose value cannot be kept whole counts as handed back."""
+        assert self._recorder.results
+        unsound = {
+            result.began if result.facts.is_shared else result
+            for result in results
+            if result.facts is not NO_FACTS
+            and not (self._recorder.results.has_value(result) and self._is_whole(result))
+        }
+        return (
+            [
+                Result(*result[:3], "returned")
+                if (result.began if result.facts.is_shared else result) in unsound
+                else result
+                for result in results
+            ]
+            if unsound
+            else results
+        )
+
+    def _is_whole(self, result: Result) -> bool:
+        """A batch's value would repeat the output of a line that has finished elsewhere, or be lost with it."""
+        lease = self._ledger.leases.get(result.lease)
+        return not result.facts.is_shared or (
+            lease is not None and CLOSED not in lease.states[result.start : result.stop]
+        )
 
     def _reclaim_late_successes(self, results: Sequence[Result]) -> None:
         """All of a lease together, since each search for copies costs a pass over the file."""
@@ -133,7 +172,12 @@ class Dispatcher:
             raise
         for client, sent, batch in leases:
             message = LeaseMessage(
-                sent.id, batch.texts, settings.timeout, batch.details, bool(settings.halt_after)
+                sent.id,
+                batch.texts,
+                settings.timeout,
+                batch.details,
+                bool(settings.halt_after),
+                bool(sent.numbers),
             )
             client.peer.send(message.frame())
             self._outcomes.started(sent, now)
@@ -154,11 +198,23 @@ class Dispatcher:
         ):
             return None
         ahead = ahead and sum(lease.size for lease in own if OUT in lease.states) < _AHEAD_BYTES
-        count = min(allowance, (client.window if ahead else min(client.window, client.slots)) - holding)
-        if count <= 0 or not (batch := scheduler.take(count, holding, in_order=client.slots == 1)).keys:
+        count = min(
+            allowance,
+            (client.window if ahead else min(client.window, client.slots + client.parked)) - holding,
+        )
+        is_numbered = self._recorder.keeps_results
+        if count <= 0 or not (batch := scheduler.take(count, holding, client.slots == 1, is_numbered)).keys:
             return None
         lease_id = next(self._lease_ids)
-        ledger.lend(batch.keys, id=lease_id, client=client.id, host=client.host, at=now)
+        ledger.lend(
+            batch.keys,
+            id=lease_id,
+            client=client.id,
+            host=client.host,
+            at=now,
+            command=client.command,
+            is_numbered=is_numbered,
+        )
         if self.rate:
             self.rate.spend(len(batch.keys))
         self._clients.was_served(client)

@@ -1,12 +1,14 @@
 """One open queue. It belongs to one thread, which calls `turn` whenever anything may have happened."""
 
 import contextlib
+import functools
 import os
 from collections import deque
+from typing import TYPE_CHECKING
 
 from teaqueue.core.board import Board
 from teaqueue.core.columns import Layout
-from teaqueue.core.marks import MALFORMED, MARKS_OF
+from teaqueue.core.marks import FAILED, MALFORMED, MARKS_OF, RUNNING, WAITING
 from teaqueue.core.records import PAUSED, REWRITE, SERVED, Addition
 from teaqueue.core.values import plural
 from teaqueue.engine.adder import Added, Adder
@@ -19,6 +21,7 @@ from teaqueue.engine.follower import Follower
 from teaqueue.engine.forgetting import Forgetting
 from teaqueue.engine.home import Home, Tenant
 from teaqueue.engine.outcomes import Outcomes
+from teaqueue.engine.peeks import Peeks
 from teaqueue.engine.peers import Parting, Peer
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.rewriter import Rewriter
@@ -32,6 +35,9 @@ from teaqueue.storage.history import History
 from teaqueue.storage.outputs import Outputs
 from teaqueue.storage.paths import Paths
 from teaqueue.storage.text_log import TextLog
+
+if TYPE_CHECKING:
+    from teaqueue.engine.claims import Claims
 
 COMMIT_SECONDS = 0.04
 _IDLE_SECONDS = 0.25  # Events miss some changes, such as those made from another host.
@@ -63,6 +69,7 @@ class Engine:
         self.clients = Clients(world, absent=filter(self.ledger.count_out, self.ledger.by_client))
         self.outcomes = Outcomes(world, recorder, self.clients, self.history, self.outputs, paths.flags)
         self.dispatcher = Dispatcher(world, recorder, self.follower, self.clients, self.outcomes)
+        self.peeks = Peeks(self.clients)
         self._waiters: set[Peer] = set()
         self.backlog: deque[int] = deque(maxlen=7)  # The waiting lines, every ten seconds.
         self.trouble: str | None = None
@@ -83,7 +90,7 @@ class Engine:
 
     def start_run(self) -> None:
         """Raises Busy while the file cannot be read whole."""
-        self.recorder.entries.log.check_writable()
+        self.recorder.entries.log.check_writable("--done")
         self.ledger.begin_run()
         self.ledger.set_note(SERVED, True)
         self.complete_board()
@@ -97,6 +104,12 @@ class Engine:
             )
         if self.is_paused:
             self.world.say("warning", f"The queue is paused. To go on: teaqueue resume{self.paths.flags}")
+
+    @functools.cached_property
+    def claims(self) -> "Claims":
+        from teaqueue.engine.claims import Claims
+
+        return Claims(self.world.disk, self.paths)
 
     @property
     def layout(self) -> Layout:
@@ -206,6 +219,7 @@ class Engine:
             if now < self._turned_at - _STALL_SECONDS:  # Delayed lines may have been woken too early.
                 self.follower.outdate()
         self._turned_at = now
+        self.peeks.reply(now)
         try:
             return self._work(now)
         except OSError as error:
@@ -250,12 +264,16 @@ class Engine:
                 wakes.append(now)
             if self.dispatcher.rate and self.dispatcher.rate.next_start > now:
                 wakes.append(self.dispatcher.rate.next_start)
+        sheet = self.follower.board.sheet
+        is_held_back = sheet.count(WAITING) and self.clients.connected and not self.is_paused  # As by a rate.
+        self.outcomes.recap.pace.set_working(bool(sheet.totals[RUNNING] or is_held_back), now)
         if self.follower.remember() or self.ledger.deferred:
             wakes.append(now + _RESTLESS_SECONDS * (5 if self.ledger.deferred else 1))
         self.flush()
         if self.ledger.unlogged or self.clients.await_acknowledgement or self.recorder.is_unsynced:
             may_end = self.settings.exit_when_done or self.is_stopping or self.is_halted
             is_urgent = self.clients.is_one_held_up or (may_end and self.has_nothing_to_do())
+            is_urgent = is_urgent or bool(self.recorder.results and self.recorder.results.is_pressing)
             if is_urgent or not self._committed_at <= now < self._committed_at + COMMIT_SECONDS:
                 self.commit()
             else:
@@ -290,13 +308,18 @@ class Engine:
         self._announced_problem = self.problem
 
     def _check_halt(self) -> None:
-        limit = self.settings.halt_after
-        if limit and self.outcomes.failed >= limit and not self.is_halted:
+        if not (limit := self.settings.halt_after) or self.is_halted:
+            return
+        # With 1 the lines are steps, and none may pass one that has failed. Otherwise a rerun gets past bad lines.
+        count = self.outcomes.failed_anew
+        if limit == 1:
+            count = max(self.outcomes.failed, self.follower.board.sheet.count([FAILED]))
+        if count >= limit:
             self.is_halted = True
             self.clients.recall()
             self.world.say(
                 "warning",
-                f"Halting after {plural(self.outcomes.failed, 'failed line')}, as --halt-after asks.",
+                f"Halting after {plural(count, 'failed line')}, as --halt-after asks.",
             )
 
     def _announce_drained(self, is_drained: bool, now: float) -> None:
@@ -329,9 +352,10 @@ class Engine:
             self._forgetting.note_done()
             self.recorder.commit(self.follower.board_if_any)
             self.recorder.empty_log()
-            for log in (self.history.log, self.cancelled):
-                if log.size() > _FORGET_HISTORY_BYTES:
-                    log.remove()
+            if self.history.log.size() > _FORGET_HISTORY_BYTES:
+                self.history.remove()
+            if self.cancelled.size() > _FORGET_HISTORY_BYTES:
+                self.cancelled.remove()
         return removed
 
     def close(self) -> None:
@@ -349,6 +373,19 @@ class Engine:
                         self.ledger.forget_changes()  # The work is over, and whatever is saved next is a new list.
             while self.follower.remember():
                 pass
+            if self.is_server and self.has_nothing_to_do() and not any(self.counts().values()):
+                self._forget_run()
+        self.outcomes.recap.keep(self.outcomes.recent_failures)
         self.flush()
         self.commit(compact=self.is_server or self.recorder.is_slow_to_open)
         self.recorder.sync()
+        if self.recorder.results:
+            self.recorder.results.uploads.remove_used()
+
+    def _forget_run(self) -> None:
+        """All is done, so whatever comes next is other work."""
+        self.ledger.forget_past_lines()
+        if self.world.disk.stamp(claims := self.paths.in_state("claims")):
+            self.world.disk.remove(claims)
+        if self.recorder.results:
+            self.recorder.results.stop_keeping()

@@ -41,16 +41,14 @@ class Entries:
         self._logged: DigestSet | None = None
 
     def _open_log(self, name: str) -> DoneLog:
-        disk, path = self._world.disk, os.path.normpath(os.path.join(self._paths.folder, name))
+        disk, path = self._world.disk, self._paths.path_of(name)
         if disk.resolve(path) == disk.resolve(self._paths.queue):
             raise Refused("--done names the queue itself. Name another file.")
         return DoneLog(disk, path, self._trim)
 
-    def switch_to(self, path: str) -> None:
-        inside = path.startswith(self._paths.folder + os.sep)
-        name = os.path.relpath(path, self._paths.folder) if inside else path  # So that the folder can move.
+    def switch_to(self, name: str) -> None:
         log = self._open_log(name)
-        log.check_writable()
+        log.check_writable("--done")
         ledger, others = self._ledger, dict(self._ledger.note(OTHER_LOGS) or {})
         was_renamed = ledger.log_end.offset and not self.log.size() and log.has(ledger.log_end)
         with ledger.together():
@@ -68,11 +66,6 @@ class Entries:
 
     def _unlogged_bytes(self) -> bytes:
         return self.log.separator(self._ledger.log_end) + join_lines(self._ledger.unlogged)
-
-    def _present(self, data: bytes) -> int | None:
-        """How much of `data` a commit that was cut off has written, or None if something else is there."""
-        found = self.log.read(self._ledger.log_end.offset, len(data)).rstrip(b"\0")
-        return len(found) if data.startswith(found) else None
 
     def log_has_moved(self) -> bool:
         return self._world.disk.stamp(self.log.path) != self._log_stamp
@@ -99,7 +92,7 @@ class Entries:
     def _is_cut_off_commit(self) -> bool:
         return (
             self.log.size() > self._ledger.log_end.offset
-            and self._present(self._unlogged_bytes()) is not None
+            and self.log.present(self._ledger.log_end, [self._unlogged_bytes()]) is not None
         )
 
     def _is_users_own_list(self) -> bool:
@@ -216,9 +209,10 @@ class Entries:
 
     def append_unlogged(self) -> None:
         """The journal must be synced first."""
-        ledger, data = self._ledger, self._unlogged_bytes()
-        end = self.log.append(ledger.log_end, data, self._present(data) or 0, len(ledger.unlogged))
-        ledger.set_log_end(mark=end, logged=len(ledger.unlogged))
+        ledger, start, pieces = self._ledger, self._ledger.log_end, [self._unlogged_bytes()]
+        end = self.log.append(start, pieces, self.log.present(start, pieces) or 0)
+        entries = None if start.entries is None else start.entries + len(ledger.unlogged)
+        ledger.set_log_end(mark=end._replace(entries=entries), logged=len(ledger.unlogged))
         self._log_stamp = False
         self._watch.note_present(self._world.disk.stamp(self.log.path))
 

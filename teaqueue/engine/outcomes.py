@@ -2,17 +2,19 @@
 
 from collections import deque
 from collections.abc import Sequence
+from typing import Any
 
 from teaqueue.core.bench import Copy
-from teaqueue.core.joined import join_lines
+from teaqueue.core.failures import Failure, last_line
+from teaqueue.core.joined import join_lines, unjoin_lines
 from teaqueue.core.lease import LOST, OUT, Lease, spans_of
 from teaqueue.core.lines import describe
-from teaqueue.core.pace import Throughput
 from teaqueue.core.scheduler import Scheduler
 from teaqueue.core.text import printable
 from teaqueue.core.values import explain_exit, plural
 from teaqueue.engine.clients import Clients
 from teaqueue.engine.peers import EventFeed
+from teaqueue.engine.recap import Recap
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.world import World
 from teaqueue.protocol.events import DoneEvent, FailEvent, RecoveredEvent, StartEvent
@@ -21,6 +23,7 @@ from teaqueue.storage.history import History, format_start
 from teaqueue.storage.outputs import Outputs
 
 _FAILURES_KEPT = 20
+_LONGEST_POSTPONEMENT = 10 * 365 * 86400.0
 _FAILURES_SAID_EACH_SECOND = 10
 
 
@@ -35,8 +38,9 @@ class Outcomes:
         flags: str,
     ) -> None:
         self.events = EventFeed()
-        self.throughput = Throughput()
+        self.recap = Recap(recorder.ledger)
         self.done = self.failed = 0  # In this run.
+        self.failed_anew = 0  # Those of them that had not failed in an earlier run.
         self.first_failures: list[FailEvent] = []
         self.recent_failures: deque[FailEvent] = deque(maxlen=_FAILURES_KEPT)
         self._world = world
@@ -48,7 +52,6 @@ class Outcomes:
         self._failures_said = (0, 0)  # A second, and how many in it.
 
     def started(self, lease: Lease, now: float) -> None:
-        self.throughput.begin(now)
         if self.events.is_followed:
             self.events.emit(StartEvent(time=now, host=lease.host, body=join_lines(lease.keys)))
 
@@ -78,37 +81,68 @@ class Outcomes:
             if result.stop <= len(lease.keys):
                 scheduler.close(lease, lease.indexes(LOST, result.start, result.stop))
                 for start, stop in spans_of(lease.indexes(OUT, result.start, result.stop)):
-                    self._take_out(scheduler, lease, [result._replace(start=start, stop=stop)], now)
+                    self._take_out(scheduler, lease, [_part_of(result, start, stop)], now)
 
     def _take_out(self, scheduler: Scheduler, lease: Lease, run: list[Result], now: float) -> None:
         outcome = run[0].outcome
-        for result in run:
-            if result.stdout or result.stderr:
-                key, began = lease.keys[result.start], format_start(result.began)
-                self._outputs.add(key, began, result.stdout, result.stderr)
-            if outcome != "returned":
-                self._log(scheduler, lease, lease.keys[result.start : result.stop], result)
         if outcome == "done":
-            self._done(scheduler, lease, run, now)
-        elif outcome in FAILURES:
-            self._failed(scheduler, lease, run, now)
+            with self._recorder.ledger.together():  # No line is done without its row.
+                for result in run:
+                    self._log(scheduler, lease, result)
+                scheduler.succeed(lease, run[0].start, run[-1].stop, now)
+            return self._done(lease, run, now)
+        for result in run if outcome != "returned" else ():
+            self._log(scheduler, lease, result)
+        if outcome in FAILURES:
+            for result in run:
+                self._failed(scheduler, lease, result, now)
+        elif outcome == "postponed":
+            for result in run:
+                for index in range(result.start, result.stop):
+                    scheduler.postpone(
+                        lease, index, now, min(result.facts.retry_after or 0, _LONGEST_POSTPONEMENT)
+                    )
         else:
             scheduler.close(lease, range(run[0].start, run[-1].stop))
 
-    def _log(self, scheduler: Scheduler, lease: Lease, keys: Sequence[bytes], result: Result) -> None:
-        tries = self._recorder.ledger.tries
-        for group in [[key] for key in keys] if tries and not tries.keys().isdisjoint(keys) else [keys]:
-            attempt = scheduler.attempt(group[0])
-            self._history.add(
-                result.began, result.seconds, result.outcome, result.status, lease.host, attempt, group
+    def _keep_output(self, lease: Lease, result: Result) -> dict[str, Any]:
+        """Returns what the history must know to find it."""
+        more, facts, results = dict[str, Any](), result.facts, self._recorder.results
+        if result.stdout or result.stderr:
+            more["output"] = self._outputs.add(
+                lease.keys[result.start],
+                format_start(result.began),
+                result.stdout,
+                result.stderr,
+                stdout_cut=facts.stdout_cut,
+                stderr_cut=facts.stderr_cut,
+                form=facts.form,
             )
+            if result.outcome != "done" and (reason := last_line(result.stderr)):
+                more["reason"] = reason
+        if lease.numbers and result.outcome == "done" and results and results.is_kept:
+            more["rows"] = results.add(lease, result)
+        return more
 
-    def _done(self, scheduler: Scheduler, lease: Lease, run: list[Result], now: float) -> None:
+    def _log(self, scheduler: Scheduler, lease: Lease, result: Result) -> None:
+        keys, tries = lease.keys[result.start : result.stop], self._recorder.ledger.tries
+        more = self._keep_output(lease, result)
+        for group in [[key] for key in keys] if tries and not tries.keys().isdisjoint(keys) else [keys]:
+            columns = (
+                result.began,
+                result.seconds,
+                result.outcome,
+                result.status,
+                lease.host,
+                scheduler.attempt(group[0]),
+            )
+            self._history.add(*columns, group, lease.command, *result.facts[:2], more)
+
+    def _done(self, lease: Lease, run: list[Result], now: float) -> None:
         keys = lease.keys[run[0].start : run[-1].stop]
-        scheduler.succeed(lease, run[0].start, run[-1].stop, now)
         self._recorder.entries.note_done(keys)
         self.done += len(keys)
-        self.throughput.add(len(keys), now)
+        self.recap.finished(lease, run, now)
         self._clients.succeeded(lease.client, keys)
         for result in run if self.events.is_followed else ():
             own = lease.keys[result.start : result.stop]
@@ -116,47 +150,63 @@ class Outcomes:
                 DoneEvent(time=now, host=lease.host, seconds=result.seconds, body=join_lines(own))
             )
 
-    def _failed(self, scheduler: Scheduler, lease: Lease, run: list[Result], now: float) -> None:
-        keys = lease.keys[run[0].start : run[-1].stop]
-        results = [result for result in run for _ in range(result.start, result.stop)]
-        attempts, positions = list(map(scheduler.attempt, keys)), [scheduler.board.busy[key] for key in keys]
-        retries = scheduler.fail(lease, run[0].start, run[-1].stop, now)
-        self.failed += retries.count(False)
-        for key, result, attempt, position, will_retry in zip(
-            keys, results, attempts, positions, retries, strict=True
-        ):
-            if offered := self._clients.failed(lease.client, (key, position), now):
+    def _failed(self, scheduler: Scheduler, lease: Lease, result: Result, now: float) -> None:
+        status = int(result.status) if result.status.isdigit() else result.status or None
+        is_final = bool(result.facts.is_final) or status in self._recorder.settings.no_retry_on
+        failure = Failure(result.outcome, status, lease.host, last_line(result.stderr), is_final)
+        for index in range(result.start, result.stop):
+            key = lease.keys[index]
+            attempt, position, is_known = (
+                scheduler.attempt(key),
+                scheduler.board.busy[key],
+                self._has_failed_before(key),
+            )
+            if not (will_retry := scheduler.fail(lease, index, now, failure)):
+                self._count_failure(is_known)
+            # A line that fails for good says nothing about its client.
+            if not is_final and (offered := self._clients.failed(lease.client, (key, position), now)):
                 self._offer_to_others(scheduler, offered)
                 will_retry = True
-            self._announce_failure(key, lease.host, result, attempt, will_retry, now)
+            if not will_retry:
+                self.recap.finished(lease, [result._replace(start=index, stop=index + 1)], now)
+            self._announce_failure(key, lease, failure, attempt, will_retry, now)
+
+    def _has_failed_before(self, key: bytes) -> bool:
+        ledger = self._recorder.ledger
+        return key in ledger.failures and key not in ledger.failed
+
+    def _count_failure(self, is_known: bool) -> None:
+        self.failed += 1
+        self.failed_anew += not is_known
 
     def _announce_failure(
-        self, key: bytes, host: str, result: Result, attempt: int, will_retry: bool, now: float
+        self, key: bytes, lease: Lease, cause: Failure, attempt: int, will_retry: bool, now: float
     ) -> None:
-        status = int(result.status) if result.status.isdigit() else result.status or None
         failure = FailEvent(
             time=now,
-            outcome=result.outcome,
-            exit=status,
-            host=host,
+            outcome=cause.outcome,
+            exit=cause.exit,
+            host=cause.host,
             attempt=attempt,
             will_retry=will_retry,
+            reason=cause.reason,
             body=key + b"\n",
         )
         if self.events.is_followed:
             self.events.emit(failure)
         self.recent_failures.append(failure)
-        if not will_retry:
-            self.throughput.add(1, now)
-            if len(self.first_failures) < _FAILURES_KEPT:
-                self.first_failures.append(failure)
+        if not will_retry and len(self.first_failures) < _FAILURES_KEPT:
+            self.first_failures.append(failure)
         second, said = self._failures_said
         self._failures_said = (int(now), said + 1 if second == int(now) else 1)
         if self._failures_said[1] <= _FAILURES_SAID_EACH_SECOND:
-            reason = explain_exit(result.outcome, status) + (", will retry" if will_retry else "")
-            self._world.say(
-                "warning", f"Failed on {host} ({reason}): {printable(describe(key)['line'], 200)}"
-            )
+            how = explain_exit(cause.outcome, cause.exit) + (", will retry" if will_retry else "")
+            line = printable(describe(key)["line"], 200)
+            if self._clients.is_own(lease.client):  # Its stderr is ours.
+                self._world.say("warning", f"Failed ({how}): {line}")
+            else:
+                reason = f" ({printable(cause.reason)})" if cause.reason else ""
+                self._world.say("warning", f"Failed on {cause.host} ({how}): {line}{reason}")
         elif self._failures_said[1] == _FAILURES_SAID_EACH_SECOND + 1:
             self._world.say(
                 "warning",
@@ -166,7 +216,7 @@ class Outcomes:
     def _offer_to_others(self, scheduler: Scheduler, copies: list[Copy]) -> None:
         for key, position in copies:
             if key in self._recorder.ledger.failed:
-                self.failed -= 1
+                self.failed, self.failed_anew = self.failed - 1, max(0, self.failed_anew - 1)
                 self.first_failures = [failure for failure in self.first_failures if failure.body[:-1] != key]
                 scheduler.give_second_chance(key, position)
 
@@ -174,14 +224,28 @@ class Outcomes:
         for lease in list(self._recorder.ledger.by_client.get(client_id, {}).values()):
             if not (keys := [lease.keys[index] for index in lease.indexes(OUT)]):
                 continue
-            result = Result(lease.id, 0, 0, "lost", began=lease.at, seconds=max(0.0, now - lease.at))
-            self._log(scheduler, lease, keys, result)
+            for start, stop in spans_of(lease.indexes(OUT)):
+                self._log(
+                    scheduler,
+                    lease,
+                    Result(lease.id, start, stop, "lost", "", lease.at, max(0.0, now - lease.at)),
+                )
+            known = set(filter(self._has_failed_before, keys))
             doomed = scheduler.lose(lease, now)
-            self.failed += len(doomed)
             for key in doomed:
-                self._announce_failure(key, lease.host, result, 1, False, now)
+                self._count_failure(key in known)
+                self.recap.finished(
+                    lease, [Result(lease.id, index := lease.keys.index(key), index + 1, "lost")], now
+                )
+                self._announce_failure(key, lease, Failure("lost", host=lease.host), 1, False, now)
             if recovered := [key for key in keys if key not in doomed]:
                 self.events.emit(RecoveredEvent(time=now, host=lease.host, body=join_lines(recovered)))
                 self._world.say(
                     "warning", f"A client on {lease.host} is gone. {plural(len(recovered))} will run again."
                 )
+
+
+def _part_of(result: Result, start: int, stop: int) -> Result:
+    values = join_lines(unjoin_lines(result.values)[start - result.start : stop - result.start])
+    facts = result.facts if start == result.start else result.facts._replace(uploaded_bytes=0)
+    return result._replace(start=start, stop=stop, values=values, facts=facts)

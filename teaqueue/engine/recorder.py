@@ -1,11 +1,10 @@
-"""The order of writes to the journal and done.txt, and picking up after a crash between any two.
+"""The order of writes to the journal, the results file and done.txt, and picking up after a crash between any two.
 
-A success goes into the journal first, and only when that is synced into done.txt. So the journal always
-knows what the end of done.txt should be, and a commit that was cut off can simply be done again.
+A success goes into the journal first, with its result, and only when that is synced into the results file and
+done.txt. So the journal always knows what their ends should be, and a commit that was cut off can simply be done again.
 """
 
-import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from teaqueue.core.board import Board
 from teaqueue.core.ledger import Ledger
@@ -16,6 +15,7 @@ from teaqueue.core.records import (
     KEPT_SETTINGS,
     LOG_NAME,
     PAUSED,
+    RESULTS,
     SETTINGS,
     WATCHED,
     Identity,
@@ -27,6 +27,9 @@ from teaqueue.engine.world import World
 from teaqueue.storage import state_folder
 from teaqueue.storage.journal import Journal, Loaded
 from teaqueue.storage.paths import Paths
+
+if TYPE_CHECKING:
+    from teaqueue.engine.results import Results
 
 _RECORDS_REPLAYED = 64  # Each verb without a server reads them all.
 
@@ -51,6 +54,12 @@ class Recorder:
         if loaded.damaged or (loaded.torn and self.entries.is_ahead_of_ledger()):
             self._distrust_journal()
         self._identify()
+        self._is_server = settings is not None
+        self.results: Results | None = None  # Unless the queue has ever had any.
+        if self.settings.results is not None or self.ledger.note(RESULTS) is not None:
+            from teaqueue.engine import results
+
+            self.results = results.Results(world, paths, self.ledger)
         if (chosen := {name: getattr(self.settings, name) for name in REMEMBERED}) != remembered:
             self.ledger.set_note(SETTINGS, chosen)
 
@@ -61,11 +70,20 @@ class Recorder:
             f"finished since the last rewrite. To be safe, every line in {self._paths.shown} will run.",
         )
         damaged, self.ledger = self.ledger, Ledger()
-        still_true: list[Note[Any]] = [IDENTITY, LOG_NAME, WATCHED, PAUSED, KEPT_SETTINGS, HEADER, FINISHERS]
+        still_true: list[Note[Any]] = [
+            IDENTITY,
+            LOG_NAME,
+            WATCHED,
+            PAUSED,
+            KEPT_SETTINGS,
+            HEADER,
+            FINISHERS,
+            RESULTS,
+        ]
         for note in still_true:
             self.ledger.set_note(note, damaged.note(note))
-        for lines, front, unique, _, as_is in damaged.deferred:
-            self.ledger.defer(lines, front=front, unique=unique, as_is=as_is)
+        self.ledger.set_next_number(number=damaged.next_number)
+        self.ledger.defer_all(damaged.deferred)
         self.entries = Entries(self._world, self._paths, self.ledger, self.settings.trim)
         self.ledger.set_checkpoint(mark=self.entries.log.end())
 
@@ -92,17 +110,23 @@ class Recorder:
             self.ledger.set_note(IDENTITY, current)
 
     def open_for_work(self) -> None:
-        """Finish the last commit, then move to the done file that was asked for."""
-        if self.ledger.unlogged or self.is_new:
+        """Finish the last commit, then move to the files that were asked for."""
+        try:
+            if self.ledger.unlogged or self.ledger.unsaved or self.is_new:
+                self.commit(None)
+        except OSError:  # The results file may be what is full or gone, and the user may have named another.
+            if not (self.results and self.settings.results):
+                raise
+            self.results.choose(self.settings.results, self.entries.log.path)
             self.commit(None)
         if self._wanted_done:
-            path = os.path.join(
-                os.path.realpath(os.path.dirname(self._wanted_done)), os.path.basename(self._wanted_done)
-            )
-            if path != self.entries.log.path:
-                self.entries.switch_to(path)
+            name = self._paths.name_for(self._wanted_done)
+            if self._paths.path_of(name) != self.entries.log.path:
+                self.entries.switch_to(name)
+        if self.results and self._is_server:
+            self.results.choose(self.settings.results, self.entries.log.path)
         self.entries.check_log(None)
-        if self._format != state_folder.FORMAT:  # Format 2 only has more kinds of record than format 1.
+        if self._format != state_folder.FORMAT:  # Later formats only have more kinds of record.
             self.sync()
             state_folder.mark_format(self._world.disk, self._paths)
             self._format = state_folder.FORMAT
@@ -119,13 +143,23 @@ class Recorder:
         """Enough to survive a power cut."""
         self._journal.write(self.ledger, sync=True, compact=compact)
 
+    @property
+    def keeps_results(self) -> bool:
+        return self.results is not None and self.results.is_kept
+
     def commit(self, board: Board | None) -> None:
-        """Make every result so far durable, in the journal and then in done.txt."""
+        """Make every success so far durable: in the journal, then in the results file, then in done.txt."""
         self.entries.check_log(board)
+        if results := self.results:
+            results.check_file()
         self.sync()
+        if results:
+            results.uploads.remove_used()
+            results.append_unsaved()
+            results.uploads.sync()
         if self.ledger.unlogged:
             self.entries.append_unlogged()
-            self.flush()
+        self.flush()
 
     def empty_log(self) -> None:
         """Only when the queue file has no finished line, so that no entry counts."""

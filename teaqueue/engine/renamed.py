@@ -29,8 +29,7 @@ def take_over_counts(world: World, paths: Paths, recorder: Recorder) -> None:
         recorder.ledger.set_checkpoint(
             [key for batch in old.entries.counting() for key in batch], mark=recorder.ledger.log_end
         )
-        for lines, front, unique, at, as_is in old.ledger.deferred:
-            recorder.ledger.defer(lines, front=front, unique=unique, at=at, as_is=as_is)
+        recorder.ledger.defer_all(old.ledger.deferred)
         recorder.sync()
         with old.ledger.together():
             old.ledger.set_checkpoint(mark=old.ledger.log_end)

@@ -8,15 +8,18 @@ from teaqueue.core.records import REWRITE
 from teaqueue.core.sheet import Stale
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.peers import Parting, Peer
-from teaqueue.engine.verbs import add, change, control, history, listing, status
+from teaqueue.engine.verbs import add, change, control, history, listing, results, status
 from teaqueue.errors import Busy, Refused, explain
 from teaqueue.protocol import requests
+from teaqueue.protocol.claims import Claim
 from teaqueue.protocol.frames import Message, ProtocolError
 from teaqueue.protocol.history import ListHistory
+from teaqueue.protocol.peeking import Glimpses, Peek
 from teaqueue.protocol.replies import Error, Ok, SubscribeReply, WaitReply
+from teaqueue.protocol.results import GetResults
 from teaqueue.protocol.status import Status
 from teaqueue.protocol.typed import Typed
-from teaqueue.protocol.work import Join, Report
+from teaqueue.protocol.work import Join, Piece, Report
 
 Request = TypeVar("Request", bound=Typed)
 Reply = Typed | Status | Iterator[Typed]  # The last is pages.
@@ -35,12 +38,14 @@ VERBS = {
     "cancel": _verb(requests.Cancel, change.cancel),
     "retry": _verb(requests.Retry, change.retry),
     "front": _verb(requests.Front, change.front),
+    "put_back": _verb(requests.PutBack, change.put_back),
     "tidy": _verb(requests.Tidy, change.tidy),
     "pause": _verb(requests.Pause, control.pause_or_resume),
     "resume": _verb(requests.Resume, control.pause_or_resume),
     "stop": _verb(requests.Stop, control.stop),
     "list": _verb(requests.ListLines, listing.list_lines),
     "history": _verb(ListHistory, history.history),
+    "results": _verb(GetResults, results.results),
     "status": _verb(requests.GetStatus, status.status),
     "state": _verb(requests.GetState, status.state),
 }
@@ -110,6 +115,16 @@ class Requests:
         match message.kind:
             case "report":
                 engine.dispatcher.report(peer, Report.read(message))
+            case "piece":
+                engine.dispatcher.piece(peer, Piece.read(message))
+            case "peek" if engine.is_server:
+                engine.peeks.ask(peer, Peek.read(message), engine.world.clock())
+            case "peek":
+                return Glimpses(has_server=False)
+            case "glimpses":
+                engine.peeks.take_answer(peer, Glimpses.read(message))
+            case "claim":
+                return engine.claims.claim(Claim.read(message))
             case "join":
                 engine.dispatcher.join(peer, Join.read(message))
             case "bye":

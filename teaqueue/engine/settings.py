@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from teaqueue.core.columns import Header, Rules
@@ -26,6 +26,16 @@ def _read_separator(value: object) -> str:
     if len(text) > 1 or text in ('"', "\n", "\r", "\0"):
         raise MustBe("one character (no pattern), `tab` or `none`")
     return text
+
+
+def _read_exit_codes(value: object) -> tuple[int, ...]:
+    words = list(map(as_text, value)) if isinstance(value, list | tuple | set) else as_text(value).split(",")
+    if not all(
+        (digits := word.strip()).isascii() and digits.isdigit() and 0 < int(digits[:4]) < 256
+        for word in words
+    ):
+        raise MustBe("exit codes from 1 to 255, such as 2 or 64,65")
+    return tuple(sorted(set(map(int, words))))
 
 
 class Settings(Declared):
@@ -74,6 +84,11 @@ class Settings(Declared):
     retries: Option[int, int] = Option(whole_number(0), 0, "Further tries for a line that fails.")
     backoff: Option[Duration, float] = Option(
         DURATION, 1.0, "The wait before a retry. It doubles, up to 1h.  [default: 1s]"
+    )
+    no_retry_on: Option[int | str | Sequence[int], tuple[int, ...]] = Option(
+        Kind("CODE,...", _read_exit_codes, lambda codes: ",".join(map(str, codes))),
+        (),
+        "These exit codes fail a line for good, until teaqueue retry.",
     )
     timeout: Option[Duration, float | None] = Option(DURATION, None, "End and fail a line that runs longer.")
     rate: Option[str | float, float | None] = Option(

@@ -44,7 +44,7 @@ class Glimpse(NamedTuple):
 class Glimpses(Typed):
     _kind = "glimpses"
     runs: Sequence[Glimpse] = ()
-    silent_hosts: Sequence[str] = ()  # Those that have lines, and did not answer in time.
+    silent_hosts: Sequence[str] = ()  # Those whose clients did not answer in time.
     has_server: bool = True
     number: int = 0
 

@@ -13,6 +13,7 @@ from teaqueue.protocol.typed import Typed
 OUTCOMES = ("done", "failed", "timeout", "interrupted", "postponed", "returned")
 FAILURES = ("failed", "timeout")
 MAX_OUTPUT_BYTES = 1024 * 1024
+MAX_RESULT_BYTES = 64 * 1024 * 1024
 MAX_WINDOW = 100_000
 _LEASE_SWITCHES = ("may_halt", "keeps_results")
 _YEAR_9000 = 2.2e11
@@ -242,7 +243,9 @@ def _read_results(message: Message) -> list[Result]:
                 raise ValueError
             stdout, stderr = body[offset : offset + out], body[offset + out : (offset := offset + out + err)]
             values = body[offset : (offset := offset + size)]
-            if size and not (values.endswith(b"\n") and values.count(b"\n") == stop - start):
+            if size and not (
+                values.endswith(b"\n") and values.count(b"\n") == stop - start and b"\0" not in values
+            ):
                 raise ValueError
             facts = _read_facts(more[1:]) if more[1:] else NO_FACTS
             results.append(

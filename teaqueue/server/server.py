@@ -9,12 +9,14 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from teaqueue.core.failures import Failure
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.opening import prepare_folder
 from teaqueue.engine.peers import Parting, Peer
+from teaqueue.engine.recap import failure_fields
 from teaqueue.engine.requests import Requests
 from teaqueue.engine.settings import Settings
-from teaqueue.engine.verbs.status import failure_fields, status
+from teaqueue.engine.verbs.status import status
 from teaqueue.engine.world import World
 from teaqueue.errors import Busy, Refused, Say, explain
 from teaqueue.net.finding import DEFAULT_PORT
@@ -45,6 +47,7 @@ class Summary(NamedTuple):
     ending: Ending | None  # None if it was told to stop before that.
     was_asked_to_stop: bool  # By the verb, not by a signal.
     is_halted: bool
+    failed_for_good: int = 0  # Those of the failed lines that the next start does not rerun.
 
 
 class Server:
@@ -257,11 +260,15 @@ class Server:
             )
         failed = engine.failure_count()
         left = sum(engine.counts().values()) - failed
+        ledger = engine.ledger
         failures = [
             failure_fields(found)
             for found in engine.outcomes.first_failures
-            if found.body[:-1] in engine.ledger.failed
+            if found.body[:-1] in ledger.failed
         ]
+        final = sum(
+            copies for key, copies in ledger.failed.items() if ledger.failures.get(key, Failure()).is_final
+        )
         return Summary(
-            engine.outcomes.done, failed, left, failures, ending, engine.is_stopping, engine.is_halted
+            engine.outcomes.done, failed, left, failures, ending, engine.is_stopping, engine.is_halted, final
         )

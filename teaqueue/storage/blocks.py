@@ -68,8 +68,8 @@ def key_batches(reader: Reader, start: int, stop: int, trim: bool) -> Iterator[l
             yield keys_of(filled_lines(data, trim))
 
 
-def blocks_backwards(reader: Reader) -> Iterator[bytes]:
-    """Runs of terminated lines, the last run first."""
+def blocks_backwards(reader: Reader) -> Iterator[tuple[int, bytes]]:
+    """Runs of terminated lines, each after its offset, the last run first."""
     stop, size = reader.stamp().size, BLOCK_BYTES
     while stop:
         start = max(0, stop - size)
@@ -78,7 +78,7 @@ def blocks_backwards(reader: Reader) -> Iterator[bytes]:
             size *= 2
             continue
         cut = data.find(b"\n") + 1 if start else 0
-        yield data[cut : data.rfind(b"\n") + 1]
+        yield start + cut, data[cut : data.rfind(b"\n") + 1]
         stop, size = start + cut, BLOCK_BYTES
 
 

@@ -80,7 +80,7 @@ class LastSeen:
         """If the file lacks even its last line: its size, its digest and its number of lines."""
         if not (self.differs and (seen := self._open())):
             return None
-        last = next(filter(None, map(filled_lines, blocks_backwards(seen))), None)
+        last = next(filter(None, (filled_lines(run) for _, run in blocks_backwards(seen))), None)
         if not last or any(
             key_of(last[-1]) in keys for keys in key_batches(file.reader, 0, file.size, file.sheet.trim)
         ):

@@ -1,8 +1,9 @@
-"""Captured output, in numbered files of which the oldest is dropped to keep the total bounded."""
+"""Kept output, in numbered files of which the oldest is dropped to keep the total bounded."""
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from stringzilla import contains
 from xxhash import xxh3_64_hexdigest
@@ -15,8 +16,10 @@ from teaqueue.storage.text_log import TextLog
 
 SEGMENT_BYTES = 16 * 1024 * 1024
 SEGMENTS = 16
-NO_OUTPUT = {"stdout": "", "stderr": ""}
-Place = tuple[str, int, int]  # A path, an offset and a size.
+Output = dict[str, Any]  # `stdout` and `stderr`, and any of `stdout_cut`, `stderr_cut` and `form`.
+NO_OUTPUT: Output = {"stdout": "", "stderr": ""}
+DROPPED: Output = {"is_output_dropped": True}
+Place = Sequence[int]  # The number of a file, an offset and a size.
 _quote = json.JSONEncoder().encode  # For a string it needs none of the set-up that an object does.
 
 
@@ -28,7 +31,8 @@ class Outputs:
     def __init__(self, disk: Disk, paths: Paths) -> None:
         self._disk = disk
         self._paths = paths
-        self._rows: list[bytes] = []
+        self._rows: dict[int, list[bytes]] = {}  # For each file.
+        self._number = self._end = 0  # Where the next row goes, while there are unwritten ones.
 
     def _numbers(self) -> list[int]:
         matches = (
@@ -39,49 +43,70 @@ class Outputs:
     def _segment(self, number: int) -> TextLog:
         return TextLog(self._disk, self._paths.in_state(f"output-{number}.txt"))
 
-    def add(self, key: bytes, start: str, stdout: bytes, stderr: bytes) -> None:
-        text = f'{{"stdout": {_quote(decode(stdout))}, "stderr": {_quote(decode(stderr))}}}'
-        self._rows.append(b"%s\t%s\n" % (_label(key, start), text.encode()))
+    def add(self, key: bytes, start: str, stdout: bytes, stderr: bytes, **more: object) -> Place:
+        """Of `more`, what is empty is left out."""
+        text = f'{{"stdout": {_quote(decode(stdout))}, "stderr": {_quote(decode(stderr))}'
+        text += "".join([f', "{name}": {_quote(value)}' for name, value in more.items() if value])
+        row = b"%s\t%s}\n" % (_label(key, start), text.encode())
+        if not self._rows:
+            self._find_end()
+        if self._end + len(row) > SEGMENT_BYTES:
+            self._number, self._end = self._number + 1, 0
+        self._rows.setdefault(self._number, []).append(row)
+        self._end += len(row)
+        return self._number, self._end - len(row), len(row)
+
+    def _find_end(self) -> None:
+        try:
+            self._number = self._number or max(self._numbers(), default=1)
+            self._end = self._segment(self._number).end()
+        except OSError:  # The journal meets the same trouble, and reports it.
+            self._number = self._number or 1
 
     def flush(self) -> None:
-        rows, self._rows = self._rows[::-1], []
-        while rows:
-            numbers = self._numbers() or [1]
-            room = SEGMENT_BYTES - self._segment(numbers[-1]).size()
-            if len(rows[-1]) > room:
-                numbers, room = [*numbers, numbers[-1] + 1], SEGMENT_BYTES
-            for number in numbers[:-SEGMENTS]:
-                self._segment(number).remove()
-            fitting = [rows.pop()]
-            while rows and (room := room - len(fitting[-1])) >= len(rows[-1]):
-                fitting.append(rows.pop())
-            self._segment(numbers[-1]).append(b"".join(fitting))
+        unwritten, self._rows = self._rows, {}
+        for number, rows in unwritten.items():
+            if self._segment(number).append(b"".join(rows)) == 0:
+                for old in self._numbers()[:-SEGMENTS]:
+                    self._segment(old).remove()
 
-    def finder(self, only: bytes | None = None) -> Callable[[bytes, str], dict[str, str]]:
+    def read(self, place: Place, key: bytes, start: str = "") -> Output:
+        label, _, text = self._segment(place[0]).read(place[1], place[2]).partition(b"\t")
+        if start and label.endswith(start.encode(errors="replace")) and label != _label(key, start):
+            return NO_OUTPUT  # It is that of the first line of the same batch.
+        try:
+            found = json.loads(text) if label.startswith(_label(key, start)) else None
+        except ValueError:
+            found = None
+        return found if isinstance(found, dict) and found.keys() >= NO_OUTPUT.keys() else DROPPED
+
+    def latest(self, key: bytes) -> Output | None:
+        """For a queue with no history to say where it is. None if the line never had any."""
+        for places in self._places(_label(key, "")):
+            if places:
+                return self.read(max(places.values(), key=tuple), key)
+        return DROPPED if min(self._numbers(), default=1) > 1 else None
+
+    def finder(self, only: bytes | None = None) -> Callable[[bytes, str], Output]:
         """A look-up by key and start time. It reads only as far as it must, and is quicker for `only` one key."""
         unread = self._places(_label(only, "") if only else b"")
         places: dict[bytes, Place] = {}
 
-        def find(key: bytes, start: str) -> dict[str, str]:
+        def find(key: bytes, start: str) -> Output:
             label = _label(key, start)
-            try:
-                while label not in places:
-                    places.update(next(unread))
-                path, offset, size = places[label]
-                found = json.loads(self._disk.open(path).read(offset, size).partition(b"\t")[2])
-                return {name: str(found[name]) for name in NO_OUTPUT}
-            except (StopIteration, LookupError, OSError, ValueError, TypeError):
-                return NO_OUTPUT
+            while label not in places and (more := next(unread, None)) is not None:
+                places.update(more)
+            return self.read(places[label], key, start) if label in places else NO_OUTPUT
 
         return find
 
     def _places(self, sign: bytes) -> Iterator[dict[bytes, Place]]:
-        """Where the rows are whose labels start with `sign`, a run at a time, from the newest file on."""
-        for segment in map(self._segment, reversed(self._numbers())):
-            for offset, run in segment.runs():
-                places = {}
+        """Where the rows are whose labels start with `sign`, a run at a time, the newest first."""
+        for number in reversed(self._numbers()):
+            for offset, run in self._segment(number).placed_runs_backwards():
+                places: dict[bytes, Place] = {}
                 for row in unjoin_lines(run) if not sign or contains(run, sign) else ():
                     if row.startswith(sign):
-                        places[row[: row.find(b"\t")]] = (segment.path, offset, len(row))
+                        places[row[: row.find(b"\t")]] = (number, offset, len(row))
                     offset += len(row) + 1
                 yield places

@@ -109,6 +109,9 @@ class OverlayDisk(Disk):
     def truncate(self, path: str, size: int) -> None:
         self._own(path).change(size, b"")
 
+    def sync_file(self, path: str) -> None:
+        pass
+
     def sync_folder(self, folder: str) -> None:
         pass
 

@@ -34,5 +34,14 @@ class Paths:
         """Its name as an argument that cannot be taken for a flag."""
         return shlex.quote(f"./{self.shown}" if self.shown.startswith("-") else self.shown)
 
+    def name_for(self, path: str) -> str:
+        """How to remember a file of the user's, so that the folder can move."""
+        path = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+        return os.path.relpath(path, self.folder) if path.startswith(self.folder + os.sep) else path
+
+    def path_of(self, name: str) -> str:
+        """The inverse of `name_for`."""
+        return os.path.normpath(os.path.join(self.folder, name))
+
     def in_state(self, name: str) -> str:
         return os.path.join(self.state, name)

@@ -9,7 +9,7 @@ from teaqueue.errors import Refused, explain
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.paths import Paths
 
-FORMAT = 2
+FORMAT = 3
 
 
 def prepare(disk: Disk, folder: str) -> None:

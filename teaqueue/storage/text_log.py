@@ -28,24 +28,41 @@ class TextLog:
         self._counted = (size, count)
         return count
 
-    def append(self, rows: bytes) -> None:
-        with contextlib.suppress(OSError):  # The journal meets the same trouble, and reports it.
-            size = self.size()
-            if not size:
-                rows = self._header + rows
-            elif size != self._clean_size and not is_terminated(self._disk.open(self.path), size):
-                rows = b"\n" + rows
-            self._disk.append(self.path, rows, sync=False)
-            self._clean_size = size + len(rows)
+    def end(self) -> int:
+        """The offset that the next row will have."""
+        if not (size := self.size()):
+            return len(self._header)
+        return size + (size != self._clean_size and not is_terminated(self._disk.open(self.path), size))
 
-    def runs(self) -> Iterator[tuple[int, bytes]]:
+    def append(self, rows: bytes) -> int | None:
+        """Returns their offset, or None if they could not be written."""
+        try:
+            size, offset = self.size(), self.end()
+            self._disk.append(
+                self.path, (b"\n" * (offset - size) if size else self._header) + rows, sync=False
+            )
+        except OSError:  # The journal meets the same trouble, and reports it.
+            return None
+        self._clean_size = offset + len(rows)
+        return offset
+
+    def read(self, offset: int, size: int) -> bytes:
+        try:
+            return self._disk.open(self.path).read(offset, size)
+        except FileNotFoundError:
+            return b""
+
+    def runs(self, start: int = 0) -> Iterator[tuple[int, bytes]]:
         """Runs of rows, each after its offset."""
         with contextlib.suppress(FileNotFoundError):
             reader = self._disk.open(self.path)
-            for offset, _, data in blocks(reader, 0, reader.stamp().size, spare=1024):
+            for offset, _, data in blocks(reader, start, reader.stamp().size, spare=1024):
                 yield offset, data or b""
 
     def runs_backwards(self) -> Iterator[bytes]:
+        return (run for _, run in self.placed_runs_backwards())
+
+    def placed_runs_backwards(self) -> Iterator[tuple[int, bytes]]:
         with contextlib.suppress(FileNotFoundError):
             yield from blocks_backwards(self._disk.open(self.path))
 

@@ -114,6 +114,9 @@ class FakeDisk:
         self._set(file, file.data[:size])
         self._sync(file)
 
+    def sync_file(self, path):
+        self._sync(self._file(path))
+
     def sync_folder(self, folder):
         self._step()
         self._sync_names(lambda path: os.path.dirname(path) == folder)

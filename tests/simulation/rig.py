@@ -12,13 +12,14 @@ from teaqueue.engine.requests import Requests
 from teaqueue.engine.settings import Settings
 from teaqueue.engine.world import World
 from teaqueue.protocol.frames import Decoder, Message, encode_message
-from teaqueue.protocol.work import Report, Result
+from teaqueue.protocol.work import Facts, Piece, Report, Result
 from teaqueue.storage import state_folder
 from teaqueue.storage.overlay import OverlayDisk
 from teaqueue.storage.paths import Paths
 from tests.simulation.disk import FakeDisk
 
 QUEUE, DONE = "/work/queue.txt", "/work/done.txt"
+RESULTS = "/work/out/results.jsonl"
 LOOKS = ("status", "state", "list", "history")
 START = 1_800_000_000.0
 
@@ -28,36 +29,52 @@ def over_the_wire(message):
     return decoded
 
 
+def value_of(key):
+    return json.dumps(f"the result of {key.decode()}").encode()
+
+
+def is_large(key):
+    """Its value goes ahead in pieces."""
+    return key.endswith((b"e", b"3", b"b"))
+
+
 class Inbox(list):
+    is_closed = False
+
     def send(self, message):
         self.append(over_the_wire(message))
 
     def close(self):
-        pass
+        self.is_closed = True
 
     __hash__ = object.__hash__
     __eq__ = object.__eq__
 
 
 class FakeClient:
-    def __init__(self, rig, name, window):
+    def __init__(self, rig, name, window, has=()):
+        self.has = has
         self.rig, self.id, self.window = rig, f"{name}/1", window
         self.inbox = None
         self.running = {}  # Lease and index, to key.
         self.details = {}
         self.unacknowledged = []  # Report number or None, result, key.
         self.numbers = itertools.count(1)
+        self.keeping = set()  # The leases whose results are kept.
+        self.uploads = {}  # Lease and index, to the number of the last piece sent or None, and the key.
 
     def connect(self):
         self.inbox = Inbox()
         self.report(everything=True)
         holding = {}
-        for lease, index in self.running:
+        for upload in self.uploads.values():
+            upload[0] = None
+        for lease, index in self.running | self.uploads:
             holding.setdefault(lease, []).append(index)
         self.rig.deliver(
             self.inbox,
             Message(
-                "join", {"client": self.id, "host": self.id[:-2], "slots": self.window, "holding": holding}
+                "join", {"client": self.id, "host": self.id[:-2], "slots": self.window, "holding": holding, "has": self.has}
             ),
         )
         self.report()
@@ -68,11 +85,18 @@ class FakeClient:
         for entry in due:
             entry[0] = number
         self.rig.deliver(self.inbox, Report(number, [entry[1] for entry in due], self.window).frame())
+        for place, upload in () if everything else self.uploads.items():
+            if upload[0] is None:
+                for offset, data in ((0, value_of(upload[1])[:9]), (9, value_of(upload[1])[9:])):
+                    upload[0] = next(self.numbers)
+                    self.rig.deliver(self.inbox, Piece(upload[0], *place, offset, data).frame())
 
     def read(self):
         while self.inbox:
             message = self.inbox.pop(0)
             if message.kind == "lease":
+                if message.fields.get("keeps_results"):
+                    self.keeping.add(message.fields["lease"])
                 for index, text in enumerate(message.lines()):
                     detail = message.fields["details"].get(str(index), {})
                     key = self.running[message.fields["lease"], index] = make_key(text, detail.get("id"))
@@ -81,6 +105,10 @@ class FakeClient:
             elif message.kind == "ack":
                 number = message.fields["number"]
                 self.unacknowledged = [e for e in self.unacknowledged if e[0] is None or e[0] > number]
+                for place, (last, key) in list(self.uploads.items()):
+                    if last is not None and last <= number:
+                        del self.uploads[place]
+                        self._owe(place, key, "done", values=b"\n", facts=Facts(uploaded_bytes=len(value_of(key))))
             elif message.kind == "stop":
                 for index in message.fields["indexes"]:
                     if (message.fields["lease"], index) in self.running:
@@ -88,25 +116,34 @@ class FakeClient:
             else:
                 assert message.kind in ("recall", "drained"), message
 
-    def end(self, place, outcome):
+    def end(self, place, outcome, **more):
         key = self.running.pop(place)
         self.rig.successes[key] += outcome == "done"
-        status = "0" if outcome == "done" else "1"
-        self.unacknowledged.append(
-            [None, Result(place[0], place[1], place[1] + 1, outcome, status, self.rig.now), key]
-        )
+        if outcome != "done" or place[0] not in self.keeping:
+            self._owe(place, key, outcome, **more)
+        elif is_large(key):
+            self.uploads[place] = [None, key]
+        else:
+            self._owe(place, key, outcome, values=value_of(key) + b"\n")
 
-    def finish(self, outcome="done", only=None):
+    def _owe(self, place, key, outcome, **more):
+        status = more.pop("status", "0" if outcome == "done" else "1")
+        self.unacknowledged.append([None, Result(*place, place[1] + 1, outcome, status, self.rig.now, **more), key])
+
+    def finish(self, outcome="done", only=None, **more):
         """End what runs, and tell the server if there is one."""
         for place, key in list(self.running.items()):
             if only in (None, key):
-                self.end(place, outcome)
+                self.end(place, outcome, **more)
         if self.inbox is not None:
             self.report()
             self.rig.turn()
+            if self.inbox.is_closed:
+                self.disconnect()
+                self.connect()
 
     def holds(self):
-        return [*self.running.values(), *(entry[2] for entry in self.unacknowledged)]
+        return [*self.running.values(), *(entry[-1] for entry in [*self.unacknowledged, *self.uploads.values()])]
 
     def disconnect(self, how="closed"):
         inbox, self.inbox = self.inbox, None
@@ -147,6 +184,7 @@ class Rig:
         self.clients, self.starts, self.successes = [], [], Counter()
         self._names = itertools.count(1)
         self.disk.user_saves(QUEUE, lines, in_place=False)
+        self.disk.make_folder("/work/out")
         state_folder.prepare(self.disk, self.paths.state)
 
     def start(self):
@@ -174,8 +212,8 @@ class Rig:
             client.connect()
         self.turn()
 
-    def client(self, window=1):
-        self.clients.append(client := FakeClient(self, f"host{next(self._names)}", window))
+    def client(self, window=1, has=()):
+        self.clients.append(client := FakeClient(self, f"host{next(self._names)}", window, has))
         if self.engine:
             client.connect()
             self.turn()
@@ -231,7 +269,13 @@ class Rig:
         client.finish()  # Also with nothing running, since it may have stopped lines to report.
         while client.running:
             client.finish()
+        for _ in range(2 if client.uploads else 0):
+            self.turn(0.05)
+            client.finish(only=b"")
         self.turn(0.05)
+
+    def rows(self):
+        return sorted(map(json.loads, self.lines(RESULTS)), key=lambda row: row["n"])
 
     def started(self):
         return [key for _, key in self.starts]

@@ -2,13 +2,14 @@
 
 import contextlib
 import itertools
+import json
 from collections import Counter
 
-from teaqueue.core.lines import key_of
+from teaqueue.core.lines import key_of, make_key
 from teaqueue.core.records import WATCHED
 from teaqueue.errors import Busy, Refused
 from tests.simulation.disk import Crash
-from tests.simulation.rig import DONE, LOOKS, QUEUE, Rig
+from tests.simulation.rig import DONE, LOOKS, QUEUE, RESULTS, Rig, is_large, value_of
 
 CRON = b'tick #tq: cron="* * * * *"'
 STATE = "/work/.teaqueue/queue.txt"
@@ -16,14 +17,15 @@ _JOURNAL = f"{STATE}/journal"
 
 
 class Story:
-    def __init__(self, lines, seed, is_linux, retries=0, has_links=True):
+    def __init__(self, lines, seed, is_linux, retries=0, has_links=True, results=RESULTS):
         self.rig = Rig(
-            b"".join(line + b"\n" for line in lines), seed, is_linux, retries=retries, lost_after=2
+            b"".join(line + b"\n" for line in lines), seed, is_linux, retries=retries, lost_after=2, results=results
         )
         self.disk = self.rig.disk
         self.disk.has_links = has_links or is_linux
         self.owed = Counter(key_of(line) for line in lines if line != CRON)
         self.logged, self.rotated = Counter(), Counter()
+        self.rotated_rows = []
         self.may_log_extra = Counter()  # Deleted while it ran.
         self.may_repeat = Counter()  # A run that was cut short, or whose lease a power cut took.
         self.in_doubt = set()  # Deleted, and the server may not have taken that in yet.
@@ -77,6 +79,20 @@ class Story:
                 assert self.may_log_extra[key] > 0, f"{key} was repeated"
                 self.may_log_extra[key] -= 1
         self.logged |= logged
+        if rig.settings.results:
+            kept = self.disk.files.get(RESULTS)
+            shown = self.rotated + Counter(rig.lines(DONE))
+            assert shown <= self._keys_in(kept.synced if kept else b""), "a line is done, and has no result on disk"
+
+    def _rows_in(self, data):
+        return self.rotated_rows + list(map(json.loads, data.rstrip(b"\0").split(b"\n")[:-1]))
+
+    def _keys_in(self, data):
+        keys = Counter()
+        for row in self._rows_in(data):
+            keys[key := make_key(row["line"].encode(), row.get("id"))] += 1
+            assert row["result"] == json.loads(value_of(key)), "a result is not its line's"
+        return keys
 
     def _has_lines_to_carry_over(self, ledger):
         watched = (ledger.note(WATCHED) or {}).items()
@@ -186,6 +202,12 @@ class Story:
                 self.rotated += Counter(self.rig.lines(DONE))
                 self.disk.user_removes(DONE)
 
+    def rotate_results(self, in_place):
+        with self._with_healthy_server() as is_served:
+            if is_served and RESULTS in self.disk.files:
+                self.rotated_rows = self._rows_in(self.disk.content(RESULTS))
+                self.disk.user_saves(RESULTS, b"", in_place=True) if in_place else self.disk.user_removes(RESULTS)
+
     def take_log_away_and_back(self, meanwhile, in_place):
         """With no server, `meanwhile` is only a look."""
         with self._with_healthy_server() as is_served:
@@ -223,6 +245,7 @@ class Story:
     def delete_state(self):
         with self._with_healthy_server() as is_served:
             if is_served and QUEUE in self.disk.files and not (self.is_in_transit or self.unfinished_request):
+                self.may_repeat.update(filter(is_large, (key for each in self.rig.clients for key in each.holds())))
                 self.disk.user_removes_folder(STATE)
                 self.wait(0.6)
 
@@ -332,3 +355,8 @@ class Story:
         assert not +self.owed, "lines were lost"
         assert self.rig.engine is None and self.rig.lines(QUEUE) == []
         assert self.rig.successes - self.logged <= self.may_repeat, "a finished line was run again"
+        if self.rig.settings.results:
+            assert self._keys_in(self.disk.content(RESULTS)) == self.logged, "there is not one row for each entry"
+            numbers = [row["n"] for row in self.rig.rows()]
+            assert len(set(numbers)) == len(numbers), "two rows have one number"
+            assert not any(name.startswith("upload") for name in self.disk.names(STATE)), "an upload was left"

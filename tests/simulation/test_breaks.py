@@ -8,6 +8,7 @@ from teaqueue.core.joined import join_lines
 from teaqueue.engine.dispatcher import Dispatcher
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.recorder import Recorder
+from teaqueue.engine.results import Results
 from teaqueue.engine.rewriter import Rewriter
 from tests.simulation.disk import FakeDisk
 from tests.simulation.test_every_write import live_a_day, live_an_evening, new_story, writes_in_a_day
@@ -15,8 +16,12 @@ from tests.simulation.test_every_write import live_a_day, live_an_evening, new_s
 # What is not synced, and the functions that are running when it should be.
 FSYNCS = {
     "the journal, before done.txt": ("_sync", "Recorder.commit", "Journal.write"),
-    "done.txt": ("_sync", "DoneLog.append"),
-    "the folder of a new done.txt": ("sync_folder", "DoneLog.append"),
+    "done.txt": ("_sync", "Entries.append_unlogged"),
+    "the folder of a new done.txt": ("sync_folder", "Entries.append_unlogged"),
+    "the results": ("_sync", "Results.append_unsaved"),
+    "the folder of a new results file": ("sync_folder", "Results.append_unsaved"),
+    "the pieces of a large result": ("_sync", "Uploads.sync"),
+    "the folder of those pieces": ("sync_folder", "Uploads.sync"),
     "a snapshot of the journal": ("_sync", "Journal._replace"),
     "the folder of that snapshot": ("sync_folder", "Journal._replace"),
     "the rewritten queue": ("_sync", "Rewriter._swap", "FakeDisk.create"),
@@ -71,12 +76,23 @@ def log_before_the_journal(monkeypatch):
 
     def early(recorder):
         if data := join_lines(recorder.ledger.unlogged):
-            recorder.entries.log.append(
-                recorder.ledger.log_end, data, recorder.entries._present(data) or 0, 0
-            )
+            log, end = recorder.entries.log, recorder.ledger.log_end
+            log.append(end, [data], log.present(end, [data]) or 0)
         flush(recorder)
 
     monkeypatch.setattr(Recorder, "flush", early)
+
+
+def log_before_the_results(monkeypatch):
+    append = Results.append_unsaved
+    monkeypatch.setattr(Results, "append_unsaved", lambda results: None)
+    commit = Recorder.commit
+    monkeypatch.setattr(Recorder, "commit", lambda recorder, board: (commit(recorder, board), append(recorder.results)))
+
+
+def remove_an_upload_before_the_journal_is_synced(monkeypatch):
+    append = Results.append_unsaved
+    monkeypatch.setattr(Results, "append_unsaved", lambda results: (append(results), results.uploads.remove_used()))
 
 
 def acknowledge_before_the_commit(monkeypatch):
@@ -109,6 +125,8 @@ def checkpoint_before_the_swap(monkeypatch):
     "swap",
     [
         log_before_the_journal,
+        log_before_the_results,
+        remove_an_upload_before_the_journal_is_synced,
         acknowledge_before_the_commit,
         send_before_the_lease_is_written,
         checkpoint_before_the_swap,

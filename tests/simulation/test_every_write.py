@@ -25,6 +25,7 @@ def live_a_day(story):
     story.start()
     story.delete(b"one", in_place=True)
     work(1)
+    story.rotate_results(in_place=False)
     story.verb("tidy")
     story.start()
     story.append(b"one")

@@ -2,9 +2,11 @@
 
 import os
 import shlex
+import stat
 import sys
 from collections.abc import Sequence
 
+from teaqueue import system
 from teaqueue.api.naming import command_for, flags_for
 from teaqueue.core.text import printable
 from teaqueue.core.values import explain_exit, plural
@@ -57,10 +59,18 @@ def announce(server: Server, say: Say, has_own_client: bool, is_named: bool) -> 
         say("info", f"To work on it here (other hosts need --public): {client}")
 
 
+def _file_of_stdout() -> str | None:
+    """Its name, if it is a file that `>` would empty."""
+    path = system.path_of(1) if stat.S_ISREG(os.fstat(1).st_mode) and os.fstat(1).st_nlink else None
+    return min(path, os.path.relpath(path), key=len) if path else None
+
+
 def sum_up(summary: Summary, paths: Paths, say: Say, rerun: str | None) -> None:
     """Without `rerun`, the caller says how to go on."""
     left = "" if summary.failed and not summary.left else f", {summary.left:,} left"
     say("warning" if summary.failed else "info", f"{summary.done:,} done, {summary.failed:,} failed{left}.")
+    if rerun and (file := _file_of_stdout()):
+        rerun += f" >> {shlex.quote(file)}"
     was_stopped = summary.left and not summary.ending
     if rerun and was_stopped and not summary.failed:
         say("info", f"To go on: {rerun}")
@@ -70,9 +80,17 @@ def sum_up(summary: Summary, paths: Paths, say: Say, rerun: str | None) -> None:
                 "warning",
                 f"  {explain_exit(failure['outcome'], failure['exit'])}: {printable(failure['line'], 200)}",
             )
+            if failure["reason"]:
+                say("warning", f"    {printable(failure['reason'])}")
         if summary.first_failures and (more := summary.failed - len(named)) > 0:
             listing = command_for(Target(paths.shown), "list --state failed")
             say("warning", f"  and {plural(more, 'more line')}: {listing}")
-        if rerun:
+        if summary.failed_for_good:
+            retry = command_for(Target(paths.shown), "retry --all")
+            say(
+                "warning",
+                f"{plural(summary.failed_for_good)} failed for good, and will run again only after: {retry}",
+            )
+        if rerun and (summary.failed > summary.failed_for_good or was_stopped):
             purpose = "To go on, and rerun them" if was_stopped else "To rerun them"
             say("warning", f"Failed lines stay in the queue. {purpose}: {rerun}")

@@ -7,12 +7,14 @@ from datetime import datetime
 
 import click
 
-from teaqueue.api.history import PastAttempt
+from teaqueue.api.choosing import choice_of
+from teaqueue.api.history import PastAttempt, past_attempts
 from teaqueue.api.queue import Queue
 from teaqueue.cli.shared.flags import choice_options, json_option
 from teaqueue.cli.shared.output import tell, write_json, write_text
 from teaqueue.cli.shared.queues import with_queue
 from teaqueue.core.values import format_duration
+from teaqueue.protocol.history import ListHistory
 
 
 def _rows(attempt: PastAttempt, is_terminal: bool) -> Iterator[str]:
@@ -32,17 +34,29 @@ def _rows(attempt: PastAttempt, is_terminal: bool) -> Iterator[str]:
             attempt.line,
         )
         yield "\t".join(map(str, fields))
-    for text in filter(None, (attempt.stdout, attempt.stderr)):
-        yield from (
-            f"    {row.expandtabs() if is_terminal else row}" for row in text.removesuffix("\n").split("\n")
-        )
+    if is_terminal and attempt.reason and attempt.stderr is None:
+        yield f"    {attempt.reason}"
+    if attempt.is_output_dropped:
+        yield "    [Its output is no longer kept.]"
+    for name, text, cut in (
+        ("stdout", attempt.stdout, attempt.stdout_cut),
+        ("stderr", attempt.stderr, attempt.stderr_cut),
+    ):
+        if cut:
+            yield f"    [{cut:,} bytes of its {name} are left out.]"
+        for row in text.removesuffix("\n").split("\n") if text else ():
+            yield f"    {row.expandtabs() if is_terminal else row}"
 
 
 @click.command("history")
 @choice_options
 @with_queue
 @click.option("--failed", is_flag=True, help="Only attempts that failed, timed out or lost their client.")
-@click.option("--output", is_flag=True, help="With the output that --capture kept, and handlers' tracebacks.")
+@click.option(
+    "--output",
+    is_flag=True,
+    help="With the end of each failure's stderr, and what --capture or --results kept.",
+)
 @click.option("--last", type=click.IntRange(1), metavar="N", help="Only the newest N.")
 @json_option
 def command(
@@ -58,11 +72,17 @@ def command(
     """Print past attempts, oldest first.
 
     In a pipe the columns are those of history.tsv: start, seconds, outcome, exit, host, attempt, line.
+    --json also has why a line failed, the command, its CPU time and its peak memory.
     """
-    attempts = queue.history(*lines, id=ids, match=match, failed=failed, output=output, last=last)
     is_terminal, lacks_output = os.isatty(1), None
+    choice = choice_of(lines, {"id": ids, "match": match})
+    attempts = past_attempts(
+        queue.caller, ListHistory(failed, output, last, choice, facts=as_json or is_terminal)
+    )
     while batch := list(itertools.islice(attempts, 1 if output else 1000)):
-        lacks_output = lacks_output is not False and not (batch[0].stdout or batch[0].stderr)
+        lacks_output = lacks_output is not False and not (
+            batch[0].stdout or batch[0].stderr or batch[0].is_output_dropped or batch[0].stdout_cut
+        )
         if as_json:
             is_read = write_json(
                 {name: value for name, value in a._asdict().items() if value is not None or name == "exit"}
@@ -73,4 +93,4 @@ def command(
         if not is_read:
             return
     if output and lacks_output:
-        tell("No output was kept. Clients keep it when started with --capture.")
+        tell("No output was kept. Without --capture or --results, only the stderr of failures is.")

@@ -18,6 +18,7 @@ from teaqueue.client.feeding.policy import Policy
 from teaqueue.client.feeding.uploader import Uploader
 from teaqueue.client.questions import ANSWERS
 from teaqueue.client.runner import JoinedQueue, Runner, UntrustedWorker
+from teaqueue.client.suspension import working_time
 from teaqueue.core.text import printable
 from teaqueue.core.values import plural
 from teaqueue.errors import Refused, Say, TeaqueueError, Unreachable
@@ -40,7 +41,7 @@ class Feeder:
         self._say = say
         self._waker = Waker()
         self._buffer = JobBuffer(plan.slots, plan.most_slots, self._waker.wake, plan.keeps_order)
-        self._policy = Policy(plan, self._buffer, time.monotonic())
+        self._policy = Policy(plan, self._buffer, working_time())
         self._dialer = Dialer(plan.target, plan.token, say, self._waker.wake, plan.began or time.time())
         self._outbox = Outbox(say)
         self._uploader = Uploader(self._outbox.next_number)
@@ -77,7 +78,7 @@ class Feeder:
 
     def stop(self, abort_after: float | None = None) -> None:
         """Take no more lines, and after so many seconds end those that run. Safe in a signal handler."""
-        self._policy.stop(None if abort_after is None else time.monotonic() + abort_after)
+        self._policy.stop(None if abort_after is None else working_time() + abort_after)
         if abort_after == 0:
             self._buffer.abort()  # Without waiting for the next turn, so that no run succeeds meanwhile.
         self._waker.wake()
@@ -112,7 +113,7 @@ class Feeder:
         self.stop(abort_after=0 if isinstance(error, BrokenPipeError | UntrustedWorker) else None)
 
     def _turn(self) -> None:
-        policy, now = self._policy, time.monotonic()
+        policy, now = self._policy, working_time()
         if not self._channel and policy.needs_server(bool(self._outbox)):
             self._connect()
         if policy.may_miss_the_end:
@@ -254,7 +255,7 @@ class Feeder:
         policy = self._policy
         match message:
             case work.LeaseMessage():
-                policy.accept(message, time.monotonic())
+                policy.accept(message, working_time())
             case work.Ack(number=number):
                 self._buffer.acknowledge(self._outbox.acknowledge(number, bool(self._channel)))
                 self._uploader.acknowledge(number)
@@ -269,7 +270,7 @@ class Feeder:
                 if policy.stop_runs(message):
                     self._runner.interrupt()
             case work.Pong():
-                policy.note_round_trip(time.monotonic() - self._heartbeat.pinged_at)
+                policy.note_round_trip(working_time() - self._heartbeat.pinged_at)
             case work.Recall():
                 policy.recall()
             case work.Drained(failed=failed):
@@ -287,16 +288,16 @@ class Feeder:
             self._channel.close()
             self._channel = None
             self._buffer.questions.send(None)
-            self._policy.note_disconnected(time.monotonic())
+            self._policy.note_disconnected(working_time())
             self._outbox.keep_on_disk()
 
     def _take_leave(self) -> None:
-        deadline = time.monotonic() + _LAST_REPORT_SECONDS
+        deadline = working_time() + _LAST_REPORT_SECONDS
         self._policy.hand_back_waiting()
-        self._report(time.monotonic(), is_last=True)
+        self._report(working_time(), is_last=True)
         if self._channel:
             self._channel.queue(work.Bye().frame())
-        while self._channel and (self._outbox or self._channel.has_output) and time.monotonic() < deadline:
+        while self._channel and (self._outbox or self._channel.has_output) and working_time() < deadline:
             self._exchange(REPORT_SECONDS)
         self._disconnect()
         self._outbox.tell_what_is_left()

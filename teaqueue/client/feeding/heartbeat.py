@@ -1,7 +1,7 @@
 """When to ping the server, and when to give a connection up."""
 
-import time
 
+from teaqueue.client.suspension import working_time
 from teaqueue.net.channel import Channel
 from teaqueue.protocol.work import Ping
 
@@ -18,19 +18,19 @@ class Heartbeat:
     def __init__(self, channel: Channel, lost_after: float) -> None:
         self._channel = channel
         self._seconds = min(lost_after / 3, _LONGEST_SECONDS)
-        self._heard_at = time.monotonic()
+        self._heard_at = working_time()
         self._ping()  # This measures the round trip. The time to connect would not, through a tunnel.
 
     def _ping(self) -> None:
         self._channel.queue(Ping().frame())
-        self.pinged_at = self._sent_at = time.monotonic()
+        self.pinged_at = self._sent_at = working_time()
         self._awaits_answer = True
 
     def sent(self) -> None:
-        self._sent_at = time.monotonic()
+        self._sent_at = working_time()
 
     def heard(self) -> None:
-        self._heard_at, self._awaits_answer = time.monotonic(), False
+        self._heard_at, self._awaits_answer = working_time(), False
 
     def due(self, is_working: bool) -> float:
         """When `beat` next has something to do. An idle client has no line to lose, so it pings half as often."""
@@ -40,7 +40,7 @@ class Heartbeat:
 
     def beat(self, is_working: bool) -> None:
         """Raises TimeoutError for a dead connection."""
-        if time.monotonic() >= self.due(is_working):
+        if working_time() >= self.due(is_working):
             if self._awaits_answer:
                 raise TimeoutError
             self._ping()

@@ -4,6 +4,7 @@ There is no I/O and no clock here. Each `now` is the feeder's monotonic time.
 """
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -200,7 +201,9 @@ class Policy:
             return window + ahead - ahead % batch
         # One run at a time, since each changes what the gate measures.
         self._obstacle = (
-            gate.obstacle(max(0, self._holding - parked), now) if self._holding < window else None
+            gate.obstacle(math.ceil(max(0, self._holding - parked) / batch), now)
+            if self._holding < window
+            else None
         )
         return self._holding if self._obstacle else min(window, self._holding + batch)
 

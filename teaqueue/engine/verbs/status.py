@@ -40,14 +40,16 @@ def status(engine: Engine, request: GetStatus) -> Status:
     board_to_report(engine)
     now, outcomes, counts = engine.world.clock(), engine.outcomes, engine.counts()
     counts |= {"done": engine.recorder.entries.done_count(), "cancelled": engine.cancelled.count()}
-    rate = outcomes.throughput.rate(now)
+    rate = outcomes.recap.pace.rate(
+        min(counts["running"], sum(each.slots for each in engine.clients.connected.values())), now
+    )
     left = counts["waiting"] + counts["running"]
     flags = (
         engine.paths.flags
         if request.flags is None
         else "".join(f" {shlex.quote(str(word))}" for word in request.flags)
     )
-    step, bars = outcomes.throughput.chart(now)
+    step, bars = outcomes.recap.chart.recent(now)
     return Status(
         queue=engine.world.disk.current(engine.paths.queue),
         server=engine.is_server,

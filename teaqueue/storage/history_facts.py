@@ -1,0 +1,100 @@
+"""facts.txt: what is known of attempts beyond the columns of history.tsv, which users' scripts rely on.
+
+Each row is an offset in history.tsv, and JSON about the stretches of rows that follow there. Offsets only rise.
+"""
+
+import bisect
+import contextlib
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from teaqueue.core.joined import unjoin_lines
+from teaqueue.storage.disk import Disk
+from teaqueue.storage.paths import Paths
+from teaqueue.storage.text_log import TextLog
+
+_STRETCHES_IN_ROW = 200
+_STEP_BYTES = 16 * 1024
+_dump = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+# The size of its rows, their start in ms, the CPU time in ms, the peak in KiB, and perhaps a dict of more.
+Stretch = Sequence[Any]
+
+
+class Known(NamedTuple):
+    """About the rows of history.tsv from `start` up to `stop`."""
+
+    start: int
+    stop: int
+    began_ms: int  # To tell that these are still the same rows.
+    facts: dict[str, Any]
+
+
+class HistoryFacts:
+    def __init__(self, disk: Disk, paths: Paths) -> None:
+        self.log = TextLog(disk, paths.in_state("facts.txt"))
+        self._end: int | None = None
+
+    def append(self, offset: int, stretches: Sequence[tuple[str, Stretch]]) -> None:
+        """Each stretch comes after its command."""
+        if self._end is None:
+            last = next(self.log.runs_backwards(), b"")
+            self._end = max(
+                (known.stop for row in unjoin_lines(last)[-1:] for known in _read(row)), default=0
+            )
+        if offset < self._end:  # The history has been cut or deleted.
+            with contextlib.suppress(OSError):
+                self.log.remove()
+        rows, group = [], list[Stretch]()
+        for index, (command, stretch) in enumerate(stretches, 1):
+            group.append(stretch)
+            if index == len(stretches) or stretches[index][0] != command or len(group) == _STRETCHES_IN_ROW:
+                rows.append(f"{offset} {_dump([command, group])}\n")
+                offset, group = offset + sum(each[0] for each in group), []
+        self.log.append("".join(rows).encode())
+        self._end = offset
+
+    def between(self, start: int, stop: int) -> list[Known]:
+        """What is known about that part of the history, in order."""
+        steps = range(0, self.log.size(), _STEP_BYTES)
+        step = bisect.bisect_right(steps, start, key=lambda at: self._offset_after(at, stop)) - 1
+        found = list[Known]()
+        for offset, row in self._rows_after(steps[step] if step > 0 else 0):
+            if offset >= stop:
+                break
+            found += (known for known in _read(row) if known.stop > start and known.start < stop)
+        return found
+
+    def _offset_after(self, at: int, default: int) -> int:
+        return next(self._rows_after(at), (default,))[0]
+
+    def _rows_after(self, at: int) -> Iterator[tuple[int, bytes]]:
+        """With the offsets that they are about. The row that `at` is in is left out, unless that is 0."""
+        rest, is_whole = b"", not at
+        while data := self.log.read(at, _STEP_BYTES):
+            *rows, rest = (rest + data).split(b"\n")
+            for row in rows:
+                if is_whole and (digits := row[:20].partition(b" ")[0]).isdigit():
+                    yield int(digits), row
+                is_whole = True
+            at += len(data)
+
+
+def _read(row: bytes) -> list[Known]:
+    """Nothing for a row that a crash has torn."""
+    found = []
+    try:
+        digits, _, text = row.partition(b" ")
+        offset, (command, stretches) = int(digits), json.loads(text)
+        for size, began_ms, cpu_ms, peak_kib, *more in stretches:
+            facts = {
+                "command": command or None,
+                "cpu_seconds": None if cpu_ms is None else cpu_ms / 1000,
+                "peak_bytes": None if peak_kib is None else peak_kib * 1024,
+                **dict(*more),
+            }
+            found.append(Known(offset, offset := offset + size, began_ms, facts))
+    except (ValueError, TypeError):
+        return []
+    return found

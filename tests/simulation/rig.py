@@ -74,7 +74,14 @@ class FakeClient:
         self.rig.deliver(
             self.inbox,
             Message(
-                "join", {"client": self.id, "host": self.id[:-2], "slots": self.window, "holding": holding, "has": self.has}
+                "join",
+                {
+                    "client": self.id,
+                    "host": self.id[:-2],
+                    "slots": self.window,
+                    "holding": holding,
+                    "has": self.has,
+                },
             ),
         )
         self.report()
@@ -108,7 +115,9 @@ class FakeClient:
                 for place, (last, key) in list(self.uploads.items()):
                     if last is not None and last <= number:
                         del self.uploads[place]
-                        self._owe(place, key, "done", values=b"\n", facts=Facts(uploaded_bytes=len(value_of(key))))
+                        self._owe(
+                            place, key, "done", values=b"\n", facts=Facts(uploaded_bytes=len(value_of(key)))
+                        )
             elif message.kind == "stop":
                 for index in message.fields["indexes"]:
                     if (message.fields["lease"], index) in self.running:
@@ -128,7 +137,9 @@ class FakeClient:
 
     def _owe(self, place, key, outcome, **more):
         status = more.pop("status", "0" if outcome == "done" else "1")
-        self.unacknowledged.append([None, Result(*place, place[1] + 1, outcome, status, self.rig.now, **more), key])
+        self.unacknowledged.append(
+            [None, Result(*place, place[1] + 1, outcome, status, self.rig.now, **more), key]
+        )
 
     def finish(self, outcome="done", only=None, **more):
         """End what runs, and tell the server if there is one."""
@@ -143,7 +154,10 @@ class FakeClient:
                 self.connect()
 
     def holds(self):
-        return [*self.running.values(), *(entry[-1] for entry in [*self.unacknowledged, *self.uploads.values()])]
+        return [
+            *self.running.values(),
+            *(entry[-1] for entry in [*self.unacknowledged, *self.uploads.values()]),
+        ]
 
     def disconnect(self, how="closed"):
         inbox, self.inbox = self.inbox, None

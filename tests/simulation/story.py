@@ -19,7 +19,12 @@ _JOURNAL = f"{STATE}/journal"
 class Story:
     def __init__(self, lines, seed, is_linux, retries=0, has_links=True, results=RESULTS):
         self.rig = Rig(
-            b"".join(line + b"\n" for line in lines), seed, is_linux, retries=retries, lost_after=2, results=results
+            b"".join(line + b"\n" for line in lines),
+            seed,
+            is_linux,
+            retries=retries,
+            lost_after=2,
+            results=results,
         )
         self.disk = self.rig.disk
         self.disk.has_links = has_links or is_linux
@@ -82,7 +87,9 @@ class Story:
         if rig.settings.results:
             kept = self.disk.files.get(RESULTS)
             shown = self.rotated + Counter(rig.lines(DONE))
-            assert shown <= self._keys_in(kept.synced if kept else b""), "a line is done, and has no result on disk"
+            assert shown <= self._keys_in(kept.synced if kept else b""), (
+                "a line is done, and has no result on disk"
+            )
 
     def _rows_in(self, data):
         return self.rotated_rows + list(map(json.loads, data.rstrip(b"\0").split(b"\n")[:-1]))
@@ -206,7 +213,9 @@ class Story:
         with self._with_healthy_server() as is_served:
             if is_served and RESULTS in self.disk.files:
                 self.rotated_rows = self._rows_in(self.disk.content(RESULTS))
-                self.disk.user_saves(RESULTS, b"", in_place=True) if in_place else self.disk.user_removes(RESULTS)
+                self.disk.user_saves(RESULTS, b"", in_place=True) if in_place else self.disk.user_removes(
+                    RESULTS
+                )
 
     def take_log_away_and_back(self, meanwhile, in_place):
         """With no server, `meanwhile` is only a look."""
@@ -245,7 +254,9 @@ class Story:
     def delete_state(self):
         with self._with_healthy_server() as is_served:
             if is_served and QUEUE in self.disk.files and not (self.is_in_transit or self.unfinished_request):
-                self.may_repeat.update(filter(is_large, (key for each in self.rig.clients for key in each.holds())))
+                self.may_repeat.update(
+                    filter(is_large, (key for each in self.rig.clients for key in each.holds()))
+                )
                 self.disk.user_removes_folder(STATE)
                 self.wait(0.6)
 
@@ -356,7 +367,9 @@ class Story:
         assert self.rig.engine is None and self.rig.lines(QUEUE) == []
         assert self.rig.successes - self.logged <= self.may_repeat, "a finished line was run again"
         if self.rig.settings.results:
-            assert self._keys_in(self.disk.content(RESULTS)) == self.logged, "there is not one row for each entry"
+            assert self._keys_in(self.disk.content(RESULTS)) == self.logged, (
+                "there is not one row for each entry"
+            )
             numbers = [row["n"] for row in self.rig.rows()]
             assert len(set(numbers)) == len(numbers), "two rows have one number"
             assert not any(name.startswith("upload") for name in self.disk.names(STATE)), "an upload was left"

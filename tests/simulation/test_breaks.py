@@ -87,12 +87,16 @@ def log_before_the_results(monkeypatch):
     append = Results.append_unsaved
     monkeypatch.setattr(Results, "append_unsaved", lambda results: None)
     commit = Recorder.commit
-    monkeypatch.setattr(Recorder, "commit", lambda recorder, board: (commit(recorder, board), append(recorder.results)))
+    monkeypatch.setattr(
+        Recorder, "commit", lambda recorder, board: (commit(recorder, board), append(recorder.results))
+    )
 
 
 def remove_an_upload_before_the_journal_is_synced(monkeypatch):
     append = Results.append_unsaved
-    monkeypatch.setattr(Results, "append_unsaved", lambda results: (append(results), results.uploads.remove_used()))
+    monkeypatch.setattr(
+        Results, "append_unsaved", lambda results: (append(results), results.uploads.remove_used())
+    )
 
 
 def acknowledge_before_the_commit(monkeypatch):

@@ -1,6 +1,5 @@
 """When to ping the server, and when to give a connection up."""
 
-
 from teaqueue.client.suspension import working_time
 from teaqueue.net.channel import Channel
 from teaqueue.protocol.work import Ping

@@ -39,7 +39,7 @@ class SessionNicer:
             with open(f"/proc/{leader}/autogroup", "wb", buffering=0) as file:
                 has_ended = os.waitid(os.P_PID, leader, os.WEXITED | os.WNOHANG | os.WNOWAIT)
                 if not has_ended and os.getsid(leader) == leader:
-                    file.write(b"%d" % self._niceness)
+                    os.write(file.fileno(), b"%d" % self._niceness)  # file.write would hide EAGAIN.
         except OSError as error:
             return error.errno == errno.EAGAIN
         return False

@@ -72,7 +72,7 @@ _file_actions = functools.lru_cache(maxsize=4096)(_FileActions)
 
 
 def spawn(program: str, arguments: Sequence[bytes], environment: Strings, streams: Sequence[int]) -> int:
-    """Start it in a session of its own, with `streams` as its descriptors from 0 on. Returns its id."""
+    """Start it in a session of its own, with up to three `streams` as its descriptors from 0 on. Returns its id."""
     if (attributes := _attributes()) is None:
         return _fork_and_exec(program, arguments, environment, streams)
     pid, actions = ctypes.c_int(), _file_actions(tuple(streams))
@@ -90,12 +90,7 @@ def _fork_and_exec(
 ) -> int:
     import subprocess
 
-    def place_further_streams() -> None:
-        for number, stream in enumerate(streams[3:], 3):
-            os.dup2(stream, number)
-            os.set_inheritable(number, True)  # dup2 does nothing if they are the same.
-
-    stdin, stdout, stderr = [*streams, None, None, None][:3]
+    stdin, stdout, stderr = (streams[number] if number < len(streams) else None for number in range(3))
     try:
         process = subprocess.Popen(
             arguments,
@@ -106,7 +101,6 @@ def _fork_and_exec(
             env=dict(pair.partition(b"=")[::2] for pair in environment[:-1] if pair),
             close_fds=False,
             start_new_session=True,
-            preexec_fn=place_further_streams if len(streams) > 3 else None,
         )
     except OSError as error:
         raise OSError(error.errno, error.strerror, program) from None

@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from teaqueue import system
 from teaqueue.core.declaring import Declared, Option
 from teaqueue.core.kinds import DURATION, RATE, SWITCH, Duration, Kind, MustBe, as_text, whole_number
+from teaqueue.core.resources import LOAD, SIZE, SLOT_VARIABLE, Load, SlotVariable
 from teaqueue.engine.settings import Settings
-from teaqueue.errors import Refused
+from teaqueue.errors import Refused, Say
 from teaqueue.net.finding import DEFAULT_PORT
+
+if TYPE_CHECKING:
+    from teaqueue.client.feeding.plan import Gate
+    from teaqueue.client.slot_values import SlotValues
 
 MAX_SLOTS = 4096
 MAX_BATCH = 100_000
@@ -30,10 +37,11 @@ def _read_slots(value: object) -> tuple[int, int]:
     )
 
 
-def _read_variable(value: object) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name := as_text(value)):
-        raise Refused(f"{name!r} is not the name of a variable. Write it like CUDA_VISIBLE_DEVICES.")
-    return name
+def _read_words(value: object) -> tuple[str, ...]:
+    words = as_text(",".join(map(str, value)) if isinstance(value, list | tuple | set) else value).split(",")
+    if not all(re.fullmatch(r"[\w.:+-]+", word) for word in words):
+        raise MustBe("words with commas between them, like gpu,big")
+    return tuple(words)
 
 
 class ServerOptions(Settings):
@@ -73,12 +81,41 @@ class ClientOptions(Declared):
     json: Option[bool, bool] = Option(
         SWITCH, False, "Lines are JSON: {key} is that key's value, and a handler gets the line parsed."
     )
+    slot_var: Option[str, SlotVariable | None] = Option(
+        SLOT_VARIABLE,
+        None,
+        "Give each slot a value of this variable: from the list, from the list that it holds, or else from 0.",
+    )
+    has: Option[str | Sequence[str], tuple[str, ...]] = Option(
+        Kind("A,B,...", _read_words, ",".join), (), "What this client has, for lines with needs=A,B."
+    )
+    memfree: Option[str | int, int | None] = Option(
+        SIZE, None, "Start no line while the host or cgroup has less memory free, like 4G."
+    )
+    load: Option[str | float, Load | None] = Option(
+        LOAD, None, "Start no line while the load is N or more. 80% is of the cores."
+    )
 
     @property
     def slots(self) -> tuple[int, int]:
         """The fewest and the most, on this host."""
         fewest, most = sorted(number or system.usable_cores() for number in self.jobs)
         return fewest, most
+
+    def slot_values(self) -> SlotValues | None:
+        """This and `gate` look at this host and may refuse, so a launcher calls neither."""
+        if self.slot_var is None:
+            return None
+        from teaqueue.client.slot_values import SlotValues
+
+        return SlotValues(self.slot_var)
+
+    def gate(self, say: Say) -> Gate | None:
+        if not (self.memfree or self.load):
+            return None
+        from teaqueue.client.gate.gate import gate_for
+
+        return gate_for(self.memfree, self.load, say)
 
 
 class ProgramOptions(ClientOptions):
@@ -103,12 +140,21 @@ class ProgramOptions(ClientOptions):
         SWITCH, False, "Split each line into words, with no shell, and append them."
     )
     literal: Option[bool, bool] = Option(SWITCH, False, "Leave {} in ARGS as it is.")
+    out: Option[str, str | None] = Option(
+        Kind("TEMPLATE", as_text),
+        None,
+        "Each line's result is this file, like 'out/{.}.mp4'. It is what the worker writes to {out}, or else its "
+        "stdout, and appears only when it is whole.",
+    )
+    keep_order: Option[bool, bool] = Option(
+        SWITCH, False, "Print each run's stdout whole, in the order of the lines.", short="-k"
+    )
+    tag: Option[bool, bool] = Option(
+        SWITCH, False, "Start each line of output with the queue line and a tab."
+    )
     group: Option[bool, bool] = Option(SWITCH, False, "Print each run's output in one piece.")
     capture: Option[bool, bool] = Option(
         SWITCH, False, "Keep the last 1 MiB of each run's output, for history --output."
-    )
-    slot_var: Option[str, str | None] = Option(
-        Kind("NAME", _read_variable), None, "Also put the slot's number in this variable."
     )
     grace: Option[Duration, float] = Option(
         DURATION, 0.0, "How long SIGTERM lets running lines finish.  [default: 0]"
@@ -128,6 +174,15 @@ class ProgramOptions(ClientOptions):
         if self.max_args != 1 and self.stream:
             raise Refused(
                 "a --stream worker reads as many lines as it likes, so -n does not apply. Leave it out."
+            )
+        if self.stream and (self.keep_order or self.tag or self.out is not None):
+            raise Refused(
+                "a --stream worker reads many lines, so -k, --tag and --out do not apply. "
+                "For each result with its line and in order, use --results FILE."
+            )
+        if self.max_args != 1 and (self.tag or self.out is not None):
+            raise Refused(
+                "the output of a batch belongs to no one line, so --tag and --out do not go with -n. Leave one out."
             )
         if self.split and self.shell:
             raise Refused("--split runs no shell, and --shell does. Use one of them.")

@@ -1,5 +1,6 @@
 """Lines as arguments."""
 
+import re
 import shlex
 import sys
 
@@ -90,7 +91,7 @@ def test_split_uses_shell_quoting_but_no_shell(here):
     )
     run = here.teaqueue("run", "--split", code=1)
     assert run.out == "[a > b][c d][$HOME][*][x&y]"
-    assert run.err.count("Use --shell") == 2 and len(here.lines()) == 4
+    assert len(re.findall("Cannot run .* Use --shell", run.err)) == 2 and len(here.lines()) == 4
 
 
 @pytest.mark.parametrize("worker", [["python", "-u"], pytest.param(["uv", "run"], marks=needs("uv"))])

@@ -86,12 +86,7 @@ def test_a_closed_pipe_ends_the_run_quietly_with_lines_left(here, slots):
     assert sorted(here.lines() + here.lines("done.txt")) == sorted(map(str, range(5000))) and here.lines()
 
 
-@pytest.mark.parametrize(
-    ("lines", "code", "done"), [(["bad", "a"], 1, ["a"]), (["bad 1", "a", "bad 2", "b"], 141, ["a"])]
-)
-def test_with_the_pipe_closed_one_plain_failure_is_the_lines_own_and_two_are_not(
-    here, closed_pipe, lines, code, done
-):
-    here.fill(*lines)
-    here.teaqueue("run", "./worker", code=code, stdout=closed_pipe)
-    assert here.lines("done.txt") == done and here.status()["failed"] == 1
+def test_with_the_pipe_closed_a_run_that_prints_nothing_goes_on(here, closed_pipe):
+    here.fill("bad 1", "a", "bad 2", "b")
+    here.teaqueue("run", "./worker", code=1, stdout=closed_pipe)
+    assert here.lines("done.txt") == ["a", "b"]

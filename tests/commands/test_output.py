@@ -48,4 +48,4 @@ def test_a_long_unfinished_line_of_output_holds_up_no_other_slot(here):
         "-c",
         f"read -r l; if [ $l = long ]; then {long}; else {short}; fi",
     )
-    assert run.out == "short\n" + "\0" * 1_000_000 + "\n"
+    assert run.out == "short\n" + "\0" * 1_000_000

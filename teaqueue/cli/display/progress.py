@@ -2,16 +2,20 @@
 
 import contextlib
 import os
-import signal
 import threading
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from teaqueue.cli.shared.output import messenger
+from teaqueue.client.suspension import following_ctrl_z
 from teaqueue.core.lines import text_of
 from teaqueue.core.text import printable
 from teaqueue.protocol.events import DoneEvent, StartEvent, read_event
 from teaqueue.protocol.frames import Message
 from teaqueue.server.server import Server
+
+if TYPE_CHECKING:
+    from teaqueue.cli.display.footer import Footer
 
 _REFRESH_SECONDS = 0.25
 
@@ -23,7 +27,6 @@ class _LineLog:
         self._say = messenger(verbose=True)
 
     def send(self, message: Message) -> None:
-
         if isinstance(event := read_event(message), StartEvent | DoneEvent):
             verb = "Sent to" if isinstance(event, StartEvent) else "Done on"
             for key in message.lines():
@@ -40,28 +43,41 @@ def _is_in_foreground() -> bool:
         return False
 
 
-def _keep_drawing(server: Server, ended: threading.Event, suspending: threading.Event) -> None:
-    if ended.wait(_REFRESH_SECONDS):  # A short run needs no bar, nor the time to import rich.
-        return
-    from teaqueue.cli.display.footer import Footer
-    from teaqueue.cli.display.views import progress_view
-    from teaqueue.protocol.status import Status
+class _Bar:
+    def __init__(self, server: Server) -> None:
+        self.ended = threading.Event()
+        self._server = server
+        self._footer: Footer | None = None
+        self._lock = threading.Lock()  # Held while the footer is drawn, and while it must not be.
 
-    latest: list[Status] = []
-    with contextlib.closing(Footer()) as footer, contextlib.suppress(OSError):
-        while True:
-            server.ask_status(lambda fields: latest.append(Status(**fields)))
-            if ended.wait(_REFRESH_SECONDS):
-                return
-            del latest[:-1]
-            if suspending.is_set():
-                suspending.clear()
-                footer.close()
-                os.kill(os.getpid(), signal.SIGSTOP)
-            elif not _is_in_foreground():  # The shell has the terminal.
-                footer.close()
-            elif latest:
-                footer.show(progress_view(latest[-1]))
+    def keep_drawing(self) -> None:
+        if self.ended.wait(_REFRESH_SECONDS):  # A short run needs no bar, nor the time to import rich.
+            return
+        from teaqueue.cli.display.footer import Footer
+        from teaqueue.cli.display.views import progress_view
+        from teaqueue.protocol.status import Status
+
+        latest: list[Status] = []
+        self._footer = footer = Footer()
+        with contextlib.closing(footer), contextlib.suppress(OSError):
+            while True:
+                self._server.ask_status(lambda fields: latest.append(Status(**fields)))
+                if self.ended.wait(_REFRESH_SECONDS):
+                    return
+                del latest[:-1]
+                with self._lock:
+                    if not _is_in_foreground():  # The shell has the terminal.
+                        footer.close()
+                    elif latest:
+                        footer.show(progress_view(latest[-1]))
+
+    @contextlib.contextmanager
+    def hidden(self) -> Iterator[None]:
+        """Ctrl-Z must leave the shell a whole screen."""
+        with self._lock:
+            if self._footer:
+                self._footer.close()
+            yield
 
 
 @contextlib.contextmanager
@@ -71,13 +87,11 @@ def progress_bar(server: Server, quiet: bool, verbose: bool) -> Iterator[None]:
     if quiet or not os.isatty(2) or os.environ.get("TERM", "dumb") == "dumb":
         yield
         return
-    ended, suspending = threading.Event(), threading.Event()
-    signal.signal(signal.SIGTSTP, lambda *_: suspending.set())  # Ctrl-Z must leave the shell a whole screen.
-    drawer = threading.Thread(target=_keep_drawing, args=(server, ended, suspending), daemon=True)
-    drawer.start()
+    bar = _Bar(server)
+    (drawer := threading.Thread(target=bar.keep_drawing, daemon=True)).start()
     try:
-        yield
+        with following_ctrl_z(bar.hidden):
+            yield
     finally:
-        ended.set()
+        bar.ended.set()
         drawer.join()
-        signal.signal(signal.SIGTSTP, signal.SIG_DFL)

@@ -4,8 +4,6 @@ from teaqueue.errors import Refused
 
 _WAYS = {
     "-m -X --xargs": "To give a process as many lines as fit, use -n0 and a placeholder: teaqueue run -n0 CMD {}",
-    "-k --keep-order": "Output is in the list's order with -j1, the default. With more slots, write a file for "
-    "each line: teaqueue run -j4 --shell 'CMD {} > {/}.out'",
     "-I -i --replace": "Leave it out. The placeholder is always {}: teaqueue run CMD {}",
     "-P --max-procs": "Use -j: teaqueue run -j4 CMD {}",
     "-L -l --max-lines": "Use -n: teaqueue run -n2 CMD {}",
@@ -15,11 +13,11 @@ _WAYS = {
     "--link --xapply": "To pair lists, make them columns: paste FILE FILE | teaqueue run --colsep tab CMD {1} {2}",
     "--plus --rpl": "Let bash cut the line, or skip it as in '[[ {1} < {2} ]] || exit 0; …': "
     """teaqueue run --shell 'f={}; CMD "${f%%.*}"'""",
-    "--tag --tagstring --tag-string --ctag": "To put the line before each line of its output: teaqueue run "
-    r"""--shell 'CMD {} | while IFS= read -r out; do printf "%s\t%s\n" {} "$out"; done'""",
+    "--tagstring --tag-string --ctag": "--tag puts the line before each line of its output. For another tag: "
+    r"""teaqueue run --shell 'CMD {} | while IFS= read -r out; do printf "%s\t%s\n" {/} "$out"; done'""",
     "--line-buffer --linebuffer --lb -u --ungroup --latest-line --ll": "Leave it out. Output is passed on as it "
     "comes, in whole lines, unless you add --group.",
-    "--results --files": "Write a file for each line: teaqueue run --shell 'CMD {} > {/}.out 2> {/}.err'",
+    "--files": "Name a file for each line: teaqueue run --out '{/}.out' CMD {}",
     "--joblog": "A queue file has a log of every run, with its time and exit code: "
     "teaqueue run -q FILE --no-rewrite CMD {}; teaqueue history -q FILE",
     "--bar --eta --progress": "Leave it out. A terminal shows a bar, with the time that is left.",

@@ -16,7 +16,7 @@ from teaqueue.client.processes.spawn import SpawnSlot
 from teaqueue.core.columns import Layout
 from teaqueue.core.text import printable
 from teaqueue.core.values import plural
-from teaqueue.errors import Refused, Say, Unreachable
+from teaqueue.errors import Refused, Say, Unreachable, say_nothing
 from teaqueue.net.finding import Target, connect
 
 WORKER_LAST = {"allow_interspersed_args": False}
@@ -26,11 +26,14 @@ worker_argument = click.argument("worker", nargs=-1, type=click.UNPROCESSED, met
 WORKER_HELP = """
     WORKER gets each line on stdin, and exit 0 means done. If ARGS has {} the line goes there instead, as one
     argument: {.} is the line without its extension, {/} without its folder, {/.} without both, {//} its folder,
-    and {%} the slot. {1} or {name} is a column.
+    and {%} the slot. {1} or {name} is a column, and {out} the file to write under --out.
     """
 
 
 def command_from(worker: Sequence[str], options: ProgramOptions, looks_up: bool = True) -> Command:
+    if looks_up:  # They may refuse, which must come before a server starts, and with --dry-run too.
+        options.slot_values()
+        options.gate(say_nothing)
     return Command(worker, Style(*(getattr(options, name) for name in Style._fields)), looks_up)
 
 
@@ -98,7 +101,20 @@ def make_feeder(target: Target, command: Command, options: ProgramOptions, say: 
         from teaqueue.client.processes.shell import ShellSlot
 
         slot_type = ShellSlot
-    runner = ProcessRunner(
-        slot_type, WorkerOptions(command, say, options.group, options.capture, options.slot_var)
+    values = options.slot_values()
+    worker = WorkerOptions(
+        command, say, options.group, options.capture, options.keep_order, options.tag, values
     )
-    return Feeder(Plan(target, *options.slots, options.min_rate, options.exit_when_done, **plan), runner, say)
+    whole_plan = Plan(
+        target,
+        *options.slots,
+        options.min_rate,
+        options.exit_when_done,
+        command=" ".join(command.words) if options.shell else shlex.join(command.words),
+        has=options.has,
+        slot_values=values.values if values else (),
+        keeps_order=options.keep_order or options.out is not None,
+        gate=options.gate(say),
+        **plan,
+    )
+    return Feeder(whole_plan, ProcessRunner(slot_type, worker), say)

@@ -9,10 +9,11 @@ _OTHER = "Other"
 
 _GROUPS = {
     "The list": "--queue --null --resume --header --colsep --comments --json --trim --unique --wait",
-    "The worker": "--shell --max-args --stream --split --literal --slot-var --dry-run",
-    "How much at once": "--jobs -j --min-rate --rate",
-    "Failures and stopping": "--retries --backoff --timeout --halt-after --grace --exit-when-done",
-    "Output": "--group --capture --quiet --verbose",
+    "The worker": "--shell --max-args --stream --split --literal --dry-run",
+    "How much at once": "--jobs -j --min-rate --rate --per --at-once --overlap",
+    "Sharing a machine": "--slot-var --has --memfree --load",
+    "Failures and stopping": "--retries --backoff --no-retry-on --timeout --halt-after --grace --exit-when-done",
+    "Output": "--out --results --keep-order --tag --group --capture --quiet --verbose",
     "The queue's files": "--done --no-rewrite --no-history --forget",
     "Other hosts": "--host --public --listen --port --lost-after --tethered --client --advertise --send "
     "--workdir --ssh-config --ssh-option",

@@ -54,7 +54,9 @@ class Arguments(Recipe):
             self.uses_stdin = False
         placeholders = [each for word in self._words for each in word.placeholders]
         self._values = Values(placeholders, layout or PLAIN, as_json)
-        self._hosts = [] if self.uses_stdin else self._check(line_count=2 if batches else 1)
+        self.uses_out = self._values.has_out
+        has_text = self.uses_out or not self.uses_stdin  # The name of {out} is made from the line.
+        self._hosts = self._check(line_count=2 if batches else 1) if has_text else []
 
     def _check(self, line_count: int) -> list[_Word]:
         """Refuses a line inside code, as a second one is after `ssh {}`. Returns the words that are hosts."""
@@ -68,8 +70,8 @@ class Arguments(Recipe):
         code_check.refuse_line_as_code(arguments := [argument for argument, _ in marked])
         return [marked[place][1] for place in code_check.hosts_from_line(arguments)]
 
-    def for_lines(self, lines: Sequence[bytes], slot: int) -> Invocation:
-        columns = self._values.of(lines, slot)
+    def for_lines(self, lines: Sequence[bytes], slot: int, out: bytes = b"") -> Invocation:
+        columns = self._values.of(lines, slot, out)
         arguments: list[bytes] = []
         for word in self._words:
             arguments += word.filled(columns)

@@ -3,7 +3,7 @@
 import shlex
 import shutil
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from teaqueue.client.commands.arguments import Arguments
 from teaqueue.client.commands.lookup import find_program
@@ -11,6 +11,9 @@ from teaqueue.client.commands.placeholders import Found, find_placeholders
 from teaqueue.client.commands.recipe import Recipe
 from teaqueue.core.columns import PLAIN, Layout
 from teaqueue.errors import Refused
+
+if TYPE_CHECKING:
+    from teaqueue.client.commands.out_template import OutTemplate
 
 
 class Style(NamedTuple):
@@ -22,6 +25,7 @@ class Style(NamedTuple):
     json: bool = False
     stream: bool = False
     max_args: int = 1  # 0 leaves the number to us.
+    out: str | None = None
 
 
 class Command:
@@ -41,6 +45,7 @@ class Command:
             raise Refused("the code for --shell is empty. To run each line as code, give no worker at all.")
         self._program = ""
         self.recipe(None)
+        self.out_template(None)
         if looks_up and style.shell:
             self._program = shutil.which("bash") or ""
             if not self._program:
@@ -69,15 +74,23 @@ class Command:
 
         if any(in_words):
             raise Refused(
-                "--split appends the line's words, so {} has no place. Remove it, or add --literal."
+                "--split appends the line's words, so {} has no place, nor has any other placeholder. "
+                "Remove it, or add --literal."
             )
         return (SplitLines if style.split else ShellLines)(self._program, words, layout or PLAIN)
+
+    def out_template(self, layout: Layout | None) -> "OutTemplate | None":
+        if self.style.out is None:
+            return None
+        from teaqueue.client.commands.out_template import OutTemplate
+
+        return OutTemplate(self.style.out, layout, self.style.json)
 
     def _placeholders(self, words: Sequence[str], layout: Layout | None) -> list[list[Found]]:
         # A stream worker gets no line as an argument, so the braces of `--stream awk '{}'` are awk's own.
         if self.style.literal or self.style.stream:
             return [[] for _ in words]
-        return find_placeholders(words, layout, self.style.json)
+        return find_placeholders(words, layout, self.style.json, has_out=self.style.out is not None)
 
     @property
     def with_placeholder(self) -> str:

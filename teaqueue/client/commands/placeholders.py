@@ -10,6 +10,7 @@ from teaqueue.core.values import plural
 from teaqueue.errors import Refused
 
 SLOT = "%"
+OUT = "{out}"  # As a field, the temporary file of --out. No JSON key that we take has braces.
 _SUFFIXES = ("", "//", "/.", "/", ".")
 _BRACES = r"\{([^{}]*)\}"
 _NAME = r"(?!.*\.\.)\w(?:[\w .-]*\w)?"
@@ -28,6 +29,11 @@ class Placeholder(NamedTuple):
     field: int | str | None  # A column from 0 (or back from -1), a JSON key, or None for the whole line.
     suffix: str  # Which part of it. SLOT stands for no part of the line at all.
 
+    @property
+    def passes_line(self) -> bool:
+        """With none that does, the line goes to stdin."""
+        return self.suffix != SLOT and self.field != OUT
+
 
 WHOLE = Placeholder(None, "")
 
@@ -39,7 +45,7 @@ class Found(NamedTuple):
 
 
 def has_line(found: Sequence[Sequence[Found]]) -> bool:
-    return any(each.placeholder.suffix != SLOT for word in found for each in word)
+    return any(each.placeholder.passes_line for word in found for each in word)
 
 
 def spread(placeholder: Placeholder, layout: Layout | None) -> list[Placeholder]:
@@ -49,7 +55,9 @@ def spread(placeholder: Placeholder, layout: Layout | None) -> list[Placeholder]
     return [placeholder]
 
 
-def find_placeholders(words: Sequence[str], layout: Layout | None, as_json: bool) -> list[list[Found]]:
+def find_placeholders(
+    words: Sequence[str], layout: Layout | None, as_json: bool, has_out: bool = False
+) -> list[list[Found]]:
     """Those of each word. While the layout is not known, only those that need none."""
     if perl := re.search(_PERL, " ".join(words)):
         raise _foreign(perl[0], f"It would run Perl. {_IN_BASH}")
@@ -59,8 +67,15 @@ def find_placeholders(words: Sequence[str], layout: Layout | None, as_json: bool
         for match in re.finditer(_BRACES, word):
             if match[1] and word[: match.start()].endswith("$"):
                 continue  # A shell's own, as in ${1}.
-            if placeholder := _read(match[1], layout, as_json):
+            if has_out and match[1].startswith("out") and match[1][3:] in _SUFFIXES:
+                own.append(Found(*match.span(), Placeholder(OUT, match[1][3:])))
+            elif placeholder := _read(match[1], layout, as_json):
                 own.append(Found(*match.span(), placeholder))
+            elif layout and match[1] == "out":
+                raise Refused(
+                    "{out} is the file that --out names, like --out 'out/{.}.mp4'. Add that before the worker, "
+                    "or --literal if the braces are text."
+                )
             elif layout and re.fullmatch(r"-?[0-9]+(?://|/\.|/|\.)?", match[1]):
                 numbers.append(match[0])
     for number in numbers:

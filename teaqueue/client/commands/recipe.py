@@ -1,5 +1,6 @@
 """What every way of passing lines to a program has in common."""
 
+import os
 import shlex
 from collections.abc import Sequence
 
@@ -21,15 +22,20 @@ class Recipe:
     """A command that knows its queue's columns."""
 
     uses_stdin = False
+    uses_out = False  # It has {out}, so its stdout is not the file of --out.
     has_own_program = True  # False when each line names its own.
 
-    def for_lines(self, lines: Sequence[bytes], slot: int) -> Invocation:
-        """Raises BadLine."""
+    def for_lines(self, lines: Sequence[bytes], slot: int, out: bytes = b"") -> Invocation:
+        """`out` is what {out} stands for. Raises BadLine."""
         raise NotImplementedError
 
-    def as_shell(self, lines: Sequence[bytes]) -> bytes:
+    def as_shell(self, lines: Sequence[bytes], out: str = "") -> bytes:
         """What would run, in a form that a shell would run the same way."""
-        words = shlex.join(map(decode, self.for_lines(lines, 0)[1]))
+        words = shlex.join(map(decode, self.for_lines(lines, 0, encode(out))[1]))
         if self.uses_stdin:
             words = f"printf '%s\\n' {shlex.join(map(decode, lines))} | {words}"
+        if out and not self.uses_out:
+            words += f" > {shlex.quote(out)}"
+        if (folder := os.path.dirname(out)) and not os.path.isdir(folder):
+            words = f"mkdir -p {shlex.quote(folder)} && {words}"
         return encode(words)

@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Sequence
 
-from teaqueue.client.commands.placeholders import SLOT, WHOLE, Found, spread
+from teaqueue.client.commands.placeholders import WHOLE, Found, spread
 from teaqueue.client.commands.recipe import Invocation, Recipe
 from teaqueue.client.commands.shell_safety import Safety, arguments_of, assignments_of
 from teaqueue.client.commands.shell_syntax import Hole, Script, Word
@@ -19,7 +19,7 @@ _PRELUDE = 'teaqueue=("$@"); set --; '
 
 
 def _has_line(hole: Hole) -> bool:
-    return hole.placeholder is not None and hole.placeholder.suffix != SLOT
+    return hole.placeholder is not None and hole.placeholder.passes_line
 
 
 class ShellCode(Recipe):
@@ -48,10 +48,12 @@ class ShellCode(Recipe):
             width = len(spread(word.sole_placeholder, layout)) if word.sole_placeholder else 1
             return width * (2 if batches and word in self._arguments else 1)
 
-        self._safety = None if self.uses_stdin else Safety(script, copies_of)
         placeholders = [hole.placeholder for hole in script.holes if hole.placeholder]
         placeholders += [each for placeholder in placeholders for each in spread(placeholder, layout)]
         self._values = Values(placeholders, layout or PLAIN, as_json)
+        self.uses_out = self._values.has_out
+        # The name of {out} is made from the line.
+        self._safety = Safety(script, copies_of) if self.uses_out or not self.uses_stdin else None
         self._code_for = functools.lru_cache(maxsize=8)(self._write_code)
         repeated = [hole for word in self._arguments for hole in word.holes]
         if batches and any(_has_line(hole) and hole not in repeated for hole in script.holes):
@@ -80,8 +82,8 @@ class ShellCode(Recipe):
             reason = printable(checked.stderr.partition(b"\n")[0].rpartition(b"-c: ")[2], 200)
             raise Refused(f"bash cannot read the code ({reason}). Give it as one argument, in single quotes.")
 
-    def for_lines(self, lines: Sequence[bytes], slot: int) -> Invocation:
-        columns = self._values.of(lines, slot)
+    def for_lines(self, lines: Sequence[bytes], slot: int, out: bytes = b"") -> Invocation:
+        columns = self._values.of(lines, slot, out)
         if self._safety:
             self._safety.check(columns)
         arguments = [*BASH, self._code_for(len(lines)), b"bash"]

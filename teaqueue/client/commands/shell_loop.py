@@ -1,5 +1,7 @@
 """Bash code as a loop that runs each line in a subshell. Forking bash takes a fraction of starting it."""
 
+import contextlib
+import functools
 import os
 import re
 from collections.abc import Sequence
@@ -22,7 +24,21 @@ def suits_a_loop(code: bytes) -> bool:
         for name in list(exported):
             if name.removeprefix(b"BASH_FUNC_").rstrip(b"%()") in text:
                 called.append(exported.pop(name))
-    return "BASH_ENV" not in os.environ and not any(map(_NEEDS_OWN_BASH.search, called))
+    return (
+        bool(own_descriptors())
+        and "BASH_ENV" not in os.environ
+        and not any(map(_NEEDS_OWN_BASH.search, called))
+    )
+
+
+@functools.cache
+def own_descriptors() -> bytes | None:
+    """The folder through which a child can open our pipes, where there is one."""
+    with contextlib.suppress(OSError):
+        # It belongs to root if this process may not be looked into.
+        if os.stat(folder := b"/proc/%s/fd" % os.readlink(b"/proc/self")).st_uid == os.geteuid():
+            return folder
+    return None
 
 
 def loop_arguments(code: bytes, value_count: int) -> list[bytes]:
@@ -30,17 +46,20 @@ def loop_arguments(code: bytes, value_count: int) -> list[bytes]:
     names = [b"teaqueue_%d" % index for index in range(value_count)]
     reads = b" && ".join(b'IFS= read -r %s && printf -v %s %%b "$%s"' % (name, name, name) for name in names)
     values = b" ".join(b'"$%s"' % name for name in names)
-    # The loop's own stderr is dropped, where bash would list the code of each subshell that a signal ends.
     # The code starts on the first line, so that bash's messages have its own line numbers.
     loop = (
-        b"set +e; exec 39>&2 2>/dev/null; "
-        b"while %s; do (set -e -- %s; %s\n) </dev/null 2>&39 39>&-; echo $? >&0; done"
+        b"set +e; while read -r teaqueue_out teaqueue_err && %s; do (set -e -- %s; %s\n) "
+        b"</dev/null >|%s/$teaqueue_out 2>|%s/$teaqueue_err; echo $? >&0; done"
     )
-    return [*BASH, loop % (reads, values, code), b"bash"]
+    return [*BASH, loop % (reads, values, code, own_descriptors(), own_descriptors()), b"bash"]
 
 
-def request_for(values: Sequence[bytes]) -> bytes | None:
+def request_for(values: Sequence[bytes], stdout: int, stderr: int) -> bytes | None:
     """None if they are too long. It is ASCII, since `read` takes a newline for the rest of a broken character."""
     if sum(map(len, values)) > _MOST_BYTES:
         return None
-    return b"\n".join([_ESCAPED.sub(lambda byte: b"\\x%02x" % byte[0][0], value) for value in values]) + b"\n"
+    return (
+        b"%d %d\n" % (stdout, stderr)
+        + b"\n".join([_ESCAPED.sub(lambda byte: b"\\x%02x" % byte[0][0], value) for value in values])
+        + b"\n"
+    )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from teaqueue.client.commands.placeholders import SLOT, Placeholder
+from teaqueue.client.commands.placeholders import OUT, SLOT, Placeholder
 from teaqueue.client.commands.recipe import BadLine
 from teaqueue.core.columns import BadRow, Layout
 from teaqueue.core.text import decode, encode, printable
@@ -43,9 +43,12 @@ class Values:
         self.placeholders = list(dict.fromkeys(placeholders))
         self._layout = layout
         self._has_columns = layout.has_columns
-        self._reads_json = as_json and any(isinstance(each.field, str) for each in self.placeholders)
+        self.has_out = any(each.field == OUT for each in self.placeholders)
+        self._reads_json = as_json and any(
+            isinstance(each.field, str) and each.passes_line for each in self.placeholders
+        )
 
-    def of(self, lines: Sequence[bytes], slot: int) -> Columns:
+    def of(self, lines: Sequence[bytes], slot: int, out: bytes = b"") -> Columns:
         """Raises BadLine, also for a broken row of which no field is asked for."""
         rows: Sequence[list[bytes]] = ()
         if self._has_columns:
@@ -61,6 +64,8 @@ class Values:
             field, suffix = placeholder
             if field is None:
                 values = [b"%d" % (slot + 1)] * len(lines) if suffix == SLOT else lines
+            elif field == OUT:
+                values = [out]
             elif isinstance(field, str):
                 values = [each.text_of(field) for each in objects]
             else:

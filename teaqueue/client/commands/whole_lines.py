@@ -33,7 +33,7 @@ class _WholeLines(Recipe):
 
 
 class SplitLines(_WholeLines):
-    def for_lines(self, lines: Sequence[bytes], slot: int) -> Invocation:
+    def for_lines(self, lines: Sequence[bytes], slot: int, out: bytes = b"") -> Invocation:
         text = decode(self._text(lines))
         if operator := re.search(_OPERATOR, re.sub(_QUOTED, "_", text)):
             raise BadLine(f"it has an unquoted {operator[0]}, and --split uses no shell. Use --shell instead")
@@ -47,7 +47,7 @@ class SplitLines(_WholeLines):
 
 
 class ShellLines(_WholeLines):
-    def for_lines(self, lines: Sequence[bytes], slot: int) -> Invocation:
+    def for_lines(self, lines: Sequence[bytes], slot: int, out: bytes = b"") -> Invocation:
         code = self._text(lines)
         if (len(code) - len(code.rstrip(b"\\"))) % 2 and not code.lstrip().startswith(b"#"):
             raise BadLine("it ends in a backslash, but each line runs alone. Put the command on one line")

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import signal
 import threading
 from collections.abc import Callable
@@ -20,6 +21,7 @@ class Run(Protocol):
     """What a slot waits for: a process, or something that one does."""
 
     exit_descriptor: int
+    usage: "resource.struct_rusage | None"  # Once it is reaped, if it was a process of its own.
 
     def has_exited(self) -> bool: ...
 
@@ -36,6 +38,7 @@ class Process:
         self._slot = slot
         self._watchdog = watchdog
         self._status: int | None = None
+        self.usage: resource.struct_rusage | None = None
         self._failure: BaseException | None = None
         self._ending: threading.Lock | None = None  # Held while its session is being ended.
         self._lock = threading.Lock()
@@ -62,7 +65,7 @@ class Process:
             on_end(error)
 
     def _wait(self) -> None:
-        self._status = os.waitpid(self.pid, 0)[1]
+        _, self._status, self.usage = os.wait4(self.pid, 0)
 
     def has_exited(self) -> bool:
         return bool(wait_until_readable([self.exit_descriptor], 0))

@@ -1,7 +1,8 @@
-"""The slot for --shell. It keeps one bash, and starts another only for a line that needs its own."""
+"""The slot for --shell. While lines are quick it keeps one bash for them, since starting it takes longer."""
 
 import contextlib
 import os
+import resource
 import socket
 import threading
 from collections.abc import Sequence
@@ -17,6 +18,9 @@ from teaqueue.errors import Refused
 from teaqueue.net.waker import wait_until_readable
 
 _USUAL = Detail()
+_QUICK_SECONDS = (
+    0.1  # After a slower line, the next has its own bash, and so its own CPU time and peak memory.
+)
 
 
 class _Loop:
@@ -35,6 +39,8 @@ class _Loop:
 
 class _Subshell:
     """One line's run in a loop. To end it is to end the loop, in whose session it is."""
+
+    usage: "resource.struct_rusage | None" = None
 
     def __init__(self, loop: _Loop) -> None:
         self.exit_descriptor = loop.channel.fileno()
@@ -79,28 +85,39 @@ class ShellSlot(SpawnSlot):
         if self._loop and self._loop.is_alive:
             self._loop.close()
 
-    def spawn(self, invocation: Invocation, detail: Detail, streams: Sequence[int]) -> Run:
+    def spawn(
+        self, invocation: Invocation, detail: Detail, streams: Sequence[int], slots: Sequence[int]
+    ) -> Run:
         bash, arguments = invocation
         code, _, *values = arguments[len(BASH) :]
         if self._suits_a_loop is None:
             self._suits_a_loop = not self.recipe.uses_stdin and suits_a_loop(code)
-        if self._suits_a_loop and detail == _USUAL and (request := request_for(values)):
+        are_quick = self._last_seconds is not None and self._last_seconds < _QUICK_SECONDS
+        if (
+            self._suits_a_loop
+            and are_quick
+            and detail == _USUAL
+            and (request := request_for(values, *streams[1:]))
+        ):
             # It has died, or our folder is gone.
             with contextlib.suppress(ConnectionError, FileNotFoundError):
-                loop, surroundings = self._loop, (os.getcwd(), self.spawner.queue_variable())
+                loop, surroundings = self._loop, (os.getcwd(), self.spawner.queue_variable(), slots)
                 if not (loop and loop.is_alive and loop.surroundings == surroundings):
-                    loop = self._start_loop((bash, loop_arguments(code, len(values))), streams, surroundings)
+                    loop = self._start_loop((bash, loop_arguments(code, len(values))), slots, surroundings)
                 loop.channel.sendall(request)
                 return _Subshell(loop)
         self._close_loop()
-        return super().spawn(invocation, detail, streams)
+        return super().spawn(invocation, detail, streams, slots)
 
-    def _start_loop(self, invocation: Invocation, streams: Sequence[int], surroundings: object) -> _Loop:
+    def _start_loop(self, invocation: Invocation, slots: Sequence[int], surroundings: object) -> _Loop:
         self._close_loop()
         ours, theirs = socket.socketpair()
         with theirs, contextlib.ExitStack() as on_failure:
             on_failure.callback(ours.close)
-            process = self.spawner.spawn(invocation, _USUAL, [theirs.fileno(), *streams[1:]])
+            # Its own stderr is dropped, where bash would list the code of each subshell that a signal ends.
+            process = self.spawner.spawn(
+                invocation, _USUAL, [theirs.fileno(), self._nothing, self._nothing], slots
+            )
             on_failure.pop_all()
         self._loop = _Loop(process, ours, surroundings)
         return self._loop

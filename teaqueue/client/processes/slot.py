@@ -2,18 +2,25 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from teaqueue.client.buffer import JobBuffer
 from teaqueue.client.commands.command import Command
 from teaqueue.client.commands.recipe import BadLine, Invocation, Recipe
 from teaqueue.client.jobs import Detail, Job
+from teaqueue.client.output.plumbing import Plumbing
 from teaqueue.client.processes.process import Run
 from teaqueue.client.processes.spawner import Spawner
-from teaqueue.core.columns import BadRow, Layout
+from teaqueue.client.runner import JoinedQueue
+from teaqueue.core.columns import BadRow
 from teaqueue.core.fields import Fields
 from teaqueue.core.text import encode, printable
 from teaqueue.errors import Refused, Say, explain
+
+if TYPE_CHECKING:
+    from teaqueue.client.output.order import Order
+    from teaqueue.client.output.result_files import ResultFiles
+    from teaqueue.client.slot_values import SlotValues
 
 _STOP_STATUSES = ("SIGTERM", "SIGINT", "SIGHUP", "143")
 
@@ -23,23 +30,30 @@ class WorkerOptions(Fields):
     say: Say
     group: bool = False
     capture: bool = False
-    slot_variable: str | None = None
+    keep_order: bool = False
+    tag: bool = False
+    slot_values: "SlotValues | None" = None
 
 
 class Equipment(NamedTuple):
-    """What a slot works with."""
+    """What all slots work with."""
 
     options: WorkerOptions
+    buffer: JobBuffer
+    queue: JoinedQueue
     recipe: Recipe
-    layout: Layout
-    spawner: Spawner
+    plumbing: Plumbing
+    order: "Order | None"
+    files: "ResultFiles | None"
 
 
 class ProcessSlot:
-    def __init__(self, number: int, buffer: JobBuffer, equipment: Equipment) -> None:
+    def __init__(self, number: int, equipment: Equipment, spawner: Spawner) -> None:
         self.number = number
-        self.buffer = buffer
-        self.options, self.recipe, self._layout, self.spawner = equipment
+        self.options, self.buffer, queue, self.recipe, self.plumbing, self._order, self._files = equipment
+        self.spawner = spawner
+        self._layout = queue.layout
+        self._takes_seats = self.options.slot_values is not None and self.options.command.style.max_args == 1
         self._process: Run | None = None
         self._jobs: Iterable[Job] = ()
         self._was_signalled = False
@@ -70,15 +84,22 @@ class ProcessSlot:
             self._process.end()
             self.reap()
 
-    def spawn(self, invocation: Invocation, detail: Detail, streams: Sequence[int]) -> Run:
-        return self.spawner.spawn(invocation, detail, streams)
+    def spawn(
+        self, invocation: Invocation, detail: Detail, streams: Sequence[int], slots: Sequence[int]
+    ) -> Run:
+        return self.spawner.spawn(invocation, detail, streams, slots)
 
     def start(
-        self, jobs: Iterable[Job], invocation: Invocation, detail: Detail, streams: Sequence[int]
+        self,
+        jobs: Iterable[Job],
+        invocation: Invocation,
+        detail: Detail,
+        streams: Sequence[int],
+        slots: Sequence[int] = (),
     ) -> Run:
         """The worker is ended if any of `jobs` is stopped. They are looked at afresh each time."""
         self._jobs, self._was_signalled = jobs, False
-        self._process = process = self.spawn(invocation, detail, streams)
+        self._process = process = self.spawn(invocation, detail, streams, slots)
         self.interrupt()  # In case a job was stopped while the worker was starting.
         return process
 

@@ -1,151 +1,147 @@
-"""The slot that starts a process for each line."""
+"""The slot that starts a process for each line, and sees to it that its output is in place before it is done."""
 
-import contextlib
+import functools
 import os
-import select
-import stat
-import time
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from teaqueue.client.commands.recipe import BadLine, Invocation
-from teaqueue.client.feeding.plan import MOST_UNREAD_RUNS
-from teaqueue.client.jobs import Detail, Job
-from teaqueue.client.outcome import SUCCESS
-from teaqueue.client.processes.feed import Feed
-from teaqueue.client.processes.process import Run
-from teaqueue.client.processes.relay import READ_BYTES, Relay, finish_together
-from teaqueue.client.processes.slot import ProcessSlot
-from teaqueue.client.runner import UntrustedWorker
-from teaqueue.core.text import printable
-from teaqueue.net.waker import wait_until_readable
+from teaqueue.client.commands.recipe import BadLine
+from teaqueue.client.jobs import Job
+from teaqueue.client.outcome import SUCCESS, outcome_of
+from teaqueue.client.output.held import Held
+from teaqueue.client.output.keeping import PASSING_ON, Keeping, NoServer
+from teaqueue.client.output.outlet import FLOOR
+from teaqueue.client.processes.attending import AttendingSlot, Ending
+from teaqueue.core.text import encode
+from teaqueue.protocol.work import MAX_OUTPUT_BYTES
 
-_PIPE_READS = 17  # Enough to empty the largest pipe, but not to chase a child that goes on writing.
-_GATHER_SECONDS = 0.002
+if TYPE_CHECKING:
+    from teaqueue.client.output.result_files import ResultFile
 
 
-class SpawnSlot(ProcessSlot):
+class SpawnSlot(AttendingSlot):
     _holds_stdout = False
-    _has_failed_unread = False  # A line has failed while nobody read our output.
-    _reads_stdin = False  # A run has, so one that does not has its reasons.
-    _has_judged_worker = False  # As to whether it wants an argument in place of stdin.
+    _has_one_run_a_turn = True
 
     def work(self) -> None:
-        options, is_shared = self.options, self.buffer.most_slots > 1
-        with contextlib.ExitStack() as cleanup:
-            self._nothing = cleanup.enter_context(open(os.devnull, "rb")).fileno()
-            self._relays: dict[int, Relay] = {}
-            self._poller = select.poll()
-            for target, holds in ((1, options.group or self._holds_stdout), (2, options.group)):
-                if is_shared or holds or options.capture:
-                    relay = Relay(target, is_shared, holds, options.capture)
-                    cleanup.callback(relay.close)
-                    self._relays[relay.read_end] = relay
-                    self._poller.register(relay.read_end, select.POLLIN)
-            self._outputs = [relay.write_end for relay in self._relays.values()]
-            self._run_jobs()
+        with open(os.devnull, "rb") as nothing:
+            self._nothing = nothing.fileno()
+            try:
+                self._run_jobs()
+                self._taps.close()
+            finally:
+                self._taps.abandon()
 
     def _run_jobs(self) -> None:
-        buffer, relays = self.buffer, list(self._relays.values())
-        while job := buffer.take(self.number):
-            began, lines = time.time(), [job.text]
+        buffer, options, number = self.buffer, self.options, self.number
+        passes_on = not (options.group or options.tag or self._order or self._files)
+        while job := buffer.take(number):
             try:
-                invocation = self.recipe.for_lines(lines, self.number)
-                status, seconds, timed_out = self._run([job], lines, invocation, job.detail)
+                if not passes_on or job.delivery.keeps_results:
+                    self._run_and_keep(job)
+                    continue
+                lines = [job.text]
+                ending = self._run([job], lines, self.recipe.for_lines(lines, number), job.detail, PASSING_ON)
+                if ending.stderr and ending.status == SUCCESS and not (ending.timed_out or options.capture):
+                    ending = ending.without_stderr()
+                buffer.finish(job, *ending)
             except BadLine as error:
                 self.fail_unstarted(job, error)
-            else:
-                stdout, stderr = finish_together(relays)
-                buffer.finish(job, status, began, seconds, stdout, stderr, timed_out, self.was_signalled)
+                self._pass_turn()
+            except NoServer:
+                buffer.hand_back([job])
+                self._pass_turn(leaves_a_gap=True)
 
-    def _run(
-        self, jobs: Sequence[Job], lines: Sequence[bytes], invocation: Invocation, detail: Detail
-    ) -> tuple[str, float, bool]:
-        """Returns the status, the seconds that it took, and whether it ran out of time."""
-        started, is_unread = time.monotonic(), False
-        deadline = detail.timeout and started + detail.timeout
-        if self.recipe.uses_stdin:
-            timed_out, is_unread = self._run_fed(
-                jobs, b"\n".join(lines) + b"\n", invocation, detail, deadline
+    def _run_and_keep(self, job: Job) -> None:
+        file = self._files.begin(job, self.number) if self._files else None
+        try:
+            keeping, lines = self._keeping_for(job, file), [job.text]
+            invocation = self.recipe.for_lines(lines, self.number, file.path if file else b"")
+            ending = self._run([job], lines, invocation, job.detail, keeping)
+            outcome = self._outcome_of([job], ending)
+            if file and outcome == "done":
+                try:
+                    file.commit()
+                except BadLine as error:
+                    ending, outcome = _with_fault(ending, error), "failed"
+        finally:
+            if file:
+                file.close()
+        self._deliver([job], outcome, ending, keeping)
+
+    def _keeping_for(self, job: Job, file: "ResultFile | None" = None) -> Keeping:
+        keeping, options = Keeping(), self.options
+        if options.tag:
+            keeping.tag = job.text
+        if options.group:
+            keeping.stderr = Held()
+        if file and not self.recipe.uses_out:
+            keeping.keepers = (file.write,)
+        if job.delivery.keeps_results:
+            from teaqueue.client.collected import Collector
+
+            keeping.collector = Collector()
+            keeping.keepers += (keeping.collector.write,)
+        if not keeping.keepers and (options.group or self._order or self._holds_stdout):
+            keeping.stdout = Held()
+        keeping.must_be_whole = bool(keeping.keepers or self._order)
+        return keeping
+
+    def _outcome_of(self, jobs: Sequence[Job], ending: Ending) -> str:
+        is_stopped = any(map(self.buffer.is_stopped, jobs))
+        return outcome_of(ending.status, is_stopped, ending.timed_out, ending.was_signalled)
+
+    def _deliver(self, jobs: Sequence[Job], outcome: str, ending: Ending, keeping: Keeping) -> None:
+        """Print what was held, and then report. The stdout of lines that go back would otherwise come twice."""
+        stdout = (
+            keeping.stdout if keeping.stdout and keeping.stdout.size and outcome != "interrupted" else None
+        )
+        self._print(None if self._order else stdout, keeping.stderr)
+        if outcome == "done":
+            if keeping.collector:
+                ending = ending._replace(value=keeping.collector.value())
+            if ending.stderr and not self.options.capture:
+                ending = ending.without_stderr()
+        if self._order and stdout and outcome == "done":
+            size = len(ending.stdout) + len(ending.stderr) + sum([len(job.text) for job in jobs])
+            report = functools.partial(self._report, jobs, outcome, ending)
+            self._order.add(
+                self.buffer.turn_of(self.number), self._has_one_run_a_turn, stdout, jobs, report, size
             )
-        else:
-            process = self.start(jobs, invocation, detail, [self._nothing, *self._outputs])
-            timed_out = self._attend(process, None, deadline)
-        status, seconds = self.reap(), time.monotonic() - started
-        self.await_own_signal(status, seconds)
-        if status != SUCCESS and not self._relays and _has_lost_its_reader(1):
-            # A worker that ignores SIGPIPE just fails. One failure may be the line's own, but hardly two.
-            if status in ("SIGPIPE", "141") or self._has_failed_unread:
-                raise BrokenPipeError  # As when we write the output ourselves.
-            self._has_failed_unread = True
-        if is_unread and not (timed_out or self.was_signalled):
-            self._note_unread(jobs)
-        return status, seconds, timed_out
+            return
+        self._report(
+            jobs, outcome, ending
+        )  # A failure does not wait for its turn, since it may halt the queue.
+        if self._order:
+            turn, is_last = self.buffer.turn_of(self.number), self._has_one_run_a_turn
+            self._order.add(turn, is_last, stdout, leaves_a_gap=outcome == "interrupted")
 
-    def _run_fed(
-        self, jobs: Sequence[Job], data: bytes, invocation: Invocation, detail: Detail, deadline: float | None
-    ) -> tuple[bool, bool]:
-        """Returns whether it ran out of time, and whether it is known to have read none of its stdin."""
-        is_watched = not self._reads_stdin and self.buffer.unread_runs < MOST_UNREAD_RUNS
-        feed = Feed(data)
-        try:
-            process = self.start(jobs, invocation, detail, [feed.read_end, *self._outputs])
-            if not is_watched:
-                feed.let_go()
-            timed_out, is_unread = self._attend(process, feed, deadline), is_watched and feed.is_unread()
-        finally:
-            feed.close()
-        self._reads_stdin |= is_watched and not is_unread
-        return timed_out, is_unread
+    def _print(self, stdout: Held | None, stderr: Held | None) -> None:
+        if stdout or (stderr and stderr.size):
+            with FLOOR:
+                for held, outlet in ((stdout, self.plumbing.stdout), (stderr, self.plumbing.stderr)):
+                    if held:
+                        held.pass_on(outlet)
 
-    def _note_unread(self, jobs: Sequence[Job]) -> None:
-        command = self.options.command
-        if not self._has_judged_worker:
-            from teaqueue.client.commands.first_argument import uses_missing_argument
+    def _pass_turn(self, leaves_a_gap: bool = False) -> None:
+        if self._order:
+            self._order.add(self.buffer.turn_of(self.number), is_last=True, leaves_a_gap=leaves_a_gap)
 
-            if uses_missing_argument(command.words, command.style.shell):
-                self.buffer.hand_back(jobs)
-                raise UntrustedWorker(
-                    "the worker uses its first argument and was given none. The line was on stdin, which it did "
-                    f"not read, so it does not count as done. Make the worker: {printable(command.with_placeholder)}"
-                )
-            self._has_judged_worker = True
-        self.buffer.note_unread_run()
-
-    def _attend(self, process: Run, feed: Feed | None, deadline: float | None) -> bool:
-        """Feed it and relay its output until it exits. Returns whether it ran out of time."""
-        poller, timed_out, is_running = self._poller, False, True
-        poller.register(process.exit_descriptor, select.POLLIN)
-        if (inlet := feed.write_end if feed else None) is not None:
-            poller.register(inlet, select.POLLOUT)
-        try:
-            while is_running:
-                # poll takes its milliseconds as a C int.
-                patience = min(max(0.0, deadline - time.monotonic()), 3600) * 1000 if deadline else None
-                for descriptor, _ in poller.poll(patience):
-                    if descriptor == process.exit_descriptor:
-                        is_running = False
-                    elif descriptor != inlet:
-                        if self._relays[descriptor].pump() < READ_BYTES // 4 and self._holds_stdout:
-                            # Many programs write each line on its own, and waking for each costs more than they do.
-                            wait_until_readable([process.exit_descriptor], _GATHER_SECONDS)
-                    elif feed and feed.send():
-                        poller.unregister(descriptor)
-                        inlet = None
-                # We may have been blocked on our own output while it exited in time.
-                if is_running and deadline and time.monotonic() >= deadline and not process.has_exited():
-                    timed_out, deadline = True, None
-                    process.end()
-        finally:
-            poller.unregister(process.exit_descriptor)
-            if inlet is not None:
-                poller.unregister(inlet)
-        for _ in range(_PIPE_READS if self._relays else 0):
-            if not [self._relays[descriptor].pump() for descriptor, _ in poller.poll(0)]:
-                break
-        return timed_out
+    def _report(self, jobs: Sequence[Job], outcome: str, ending: Ending) -> None:
+        """On any slot's thread. The outcome stands even if a stop has come since, as the output is in place."""
+        status, began, seconds, stdout, stderr, _, _, value, facts = ending
+        values = [] if value is None else [value, *[b'""'] * (len(jobs) - 1)]
+        if len(jobs) > 1:
+            cpu_seconds = facts.cpu_seconds and facts.cpu_seconds / len(jobs)
+            facts = facts._replace(cpu_seconds=cpu_seconds, is_shared=bool(values))
+        self.buffer.finish_many(
+            jobs, began, seconds / len(jobs), stdout, stderr, outcome, status, values, facts
+        )
 
 
-def _has_lost_its_reader(descriptor: int) -> bool:
-    (poller := select.poll()).register(descriptor, select.POLLOUT)
-    is_broken = any(events & (select.POLLERR | select.POLLHUP) for _, events in poller.poll(0))
-    return is_broken and stat.S_ISFIFO(os.fstat(descriptor).st_mode)
+def _with_fault(ending: Ending, fault: BadLine) -> Ending:
+    """It becomes the last line of stderr, which is what the summary shows."""
+    stderr = ending.stderr + b"\n" * (ending.stderr[-1:] not in (b"", b"\n")) + encode(f"{fault}\n")
+    cut = max(0, len(stderr) - MAX_OUTPUT_BYTES)
+    facts = ending.facts._replace(stderr_cut=ending.facts.stderr_cut + cut)
+    return ending._replace(status="no file", stderr=stderr[cut:], facts=facts)

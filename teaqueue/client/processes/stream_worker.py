@@ -5,26 +5,26 @@ another line. If it reads that without answering, it *reads ahead*. If it does n
 """
 
 import math
-import os
 import select
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from teaqueue.client.feeding.pacer import HAND_BACK_SECONDS, REPORT_SECONDS
 from teaqueue.client.jobs import Detail, Job
 from teaqueue.client.outcome import SUCCESS, outcome_of
-from teaqueue.client.processes.answers import Unanswered
+from teaqueue.client.processes.answers import Reading, Unanswered, keep_results
 from teaqueue.client.processes.inlet import Inlet
 from teaqueue.client.processes.process import Run
-from teaqueue.client.processes.relay import READ_BYTES, Relay
 from teaqueue.client.processes.slot import ProcessSlot
+from teaqueue.client.processes.stream_output import StreamOutput
 from teaqueue.client.processes.suspects import Suspects
+from teaqueue.client.processes.usage import usage_of
 from teaqueue.client.runner import UntrustedWorker
+from teaqueue.client.suspension import working_time
 from teaqueue.core.text import printable
 from teaqueue.net.waker import Waker
-from teaqueue.protocol.work import MAX_OUTPUT_BYTES
+from teaqueue.protocol.work import MAX_OUTPUT_BYTES, Facts
 
 _MOST_IN_BATCH = 8192
 _BATCH_BYTES = 1024 * 1024
@@ -36,40 +36,30 @@ _QUIET_FINISH_SECONDS = 5.0
 _DRY_SECONDS = 0.1  # The queue has had nothing for us for so long, so there is nothing left to send.
 
 
-class Wiring(NamedTuple):
-    """What a slot's workers use one after another."""
-
-    waker: Waker  # Wakes when the buffer changes.
-    stdout: Relay
-    stderr: Relay | None  # A lone slot's worker writes straight to ours.
-
-
 @dataclass
 class Habits:
     """What a slot has learnt about its program, which holds for the next process too."""
 
     reads_ahead: bool = False
     longest_answer: float | None = None  # Known once it has answered without being made to flush.
-    warnings: set[str] = field(default_factory=set)  # Those that it has caused.
 
 
 class StreamWorker:
-    def __init__(self, slot: ProcessSlot, wiring: Wiring, habits: Habits, suspects: Suspects) -> None:
+    def __init__(self, slot: ProcessSlot, waker: Waker, habits: Habits, suspects: Suspects) -> None:
         self._slot = slot
-        self._wiring = wiring
+        self._waker = waker  # Wakes when the buffer changes.
         self._habits = habits
         self._buffer = slot.buffer
         self._suspects = suspects
         # It has a group of suspects, and gets nothing else until it has answered them.
         self._is_on_trial = False
         self._inlet = Inlet()
-        self._output, self._output_end = os.pipe()
-        os.set_blocking(self._output, False)
+        self._output = StreamOutput(slot.plumbing, slot.buffer.live, self._take_output)
         self._unanswered = Unanswered()
         self._batch = self._offer_size = 1
         self._answered = 0
         self._patience = _FIRST_OFFER_SECONDS
-        self._progress_at = self._sent_at = time.monotonic()  # Progress: an answer, or the end of idling.
+        self._progress_at = self._sent_at = working_time()  # Progress: an answer, or the end of idling.
         self._is_offer_open = self._timed_out = self._has_withdrawn = False
         self._is_finishing = False  # Its input has ended, and it has answered every line.
         self._dry_since: float | None = None
@@ -86,39 +76,38 @@ class StreamWorker:
             self._slot.end_worker()  # First, or it would complain of a broken pipe.
         finally:
             self._inlet.close()
-            os.close(self._output)
-            os.close(self._output_end)
+            self._output.abandon()
 
     def run(self, jobs: Sequence[Job], is_trial: bool) -> None:
         """Start with these. The lines that it leaves unanswered become suspects."""
-        slot, wiring, began = self._slot, self._wiring, time.time()
+        slot, output, began = self._slot, self._output, time.time()
         self._is_on_trial = is_trial
         self._send(jobs)
-        streams = [
-            self._inlet.read_end,
-            self._output_end,
-            *([wiring.stderr.write_end] if wiring.stderr else []),
-        ]
+        streams = [self._inlet.read_end, output.stdout.write_end, output.stderr.write_end]
         process = slot.start(self._unanswered, slot.recipe.for_lines([], slot.number), Detail(), streams)
         poller = select.poll()
-        for descriptor in (process.exit_descriptor, self._output, wiring.waker.fileno()):
+        for descriptor in (
+            process.exit_descriptor,
+            output.stdout.read_end,
+            output.stderr.read_end,
+            self._waker.fileno(),
+        ):
             poller.register(descriptor, select.POLLIN)
-        if wiring.stderr:
-            poller.register(wiring.stderr.read_end, select.POLLIN)
         while process.exit_descriptor not in self._wait(poller):
             # Asked first. Otherwise a line that is read and answered in between would look read and unanswered.
             is_read = self._inlet.is_read()
-            self._read_answers()
-            self._feed(is_read, time.monotonic())
-            self._check_deadline(process, time.monotonic())
-        self._conclude(jobs[0], began)
+            output.stdout.pump()
+            self._feed(is_read, working_time())
+            self._check_deadline(process, working_time())
+        self._conclude(process, jobs[0], began)
 
     def _wait(self, poller: "select.poll") -> list[int]:
-        inlet, wiring = self._inlet, self._wiring
+        inlet, stderr = self._inlet, self._output.stderr
+        self._output.show_under(self._unanswered.oldest() if self._unanswered else None)
         if is_sending := inlet.is_open and bool(inlet.unsent):
             poller.register(inlet.write_end, select.POLLOUT)
         # Nothing signals that a pipe has been read, so we look, and less often the longer it takes.
-        seconds = min(0.1, 0.001 + (time.monotonic() - self._sent_at) / 8)
+        seconds = min(0.1, 0.001 + (working_time() - self._sent_at) / 8)
         is_idle = inlet.is_open and not (
             self._unanswered or self._is_on_trial or self._buffer.is_closed or self._buffer.waiting
         )
@@ -129,23 +118,17 @@ class StreamWorker:
         if is_sending:
             poller.unregister(inlet.write_end)
             inlet.flush()
-        if wiring.waker.fileno() in ready:
-            wiring.waker.clear()
-        if wiring.stderr and wiring.stderr.read_end in ready:
-            wiring.stderr.pump()
+        if self._waker.fileno() in ready:
+            self._waker.clear()
+        if stderr.read_end in ready:
+            stderr.follow_size()
+            stderr.pump()
         return ready
 
-    def _read_answers(self) -> bool:
-        try:
-            data = os.read(self._output, READ_BYTES)
-        except BlockingIOError:
-            return False
-        self._take_output(data)
-        return True
-
     def _take_output(self, data: bytes) -> None:
-        slot, buffer, wiring = self._slot, self._buffer, self._wiring
-        jobs, results, printed, repeated = self._unanswered.read(data, self._inlet.unread())
+        buffer, reading = self._buffer, self._unanswered.read(data, self._inlet.unread())
+        jobs, _, printed, repeated, long_answer = reading
+        jobs = [long_answer.job, *jobs] if long_answer else jobs
         if repeated is not None and not self._is_being_ended:
             buffer.hand_back(jobs)  # Any of the answers that came with it may be false.
             raise UntrustedWorker(
@@ -155,23 +138,19 @@ class StreamWorker:
             )
         try:
             if printed:
-                wiring.stdout.feed(printed)  # First, so that no line is done whose result was lost.
+                self._output.print(printed)  # First, so that no line is done whose result was lost.
         except BaseException:
             buffer.hand_back(jobs)
             raise
         if not jobs:
             return
-        now = time.monotonic()
+        now = working_time()
         waited, self._progress_at, self._is_offer_open = now - self._progress_at, now, False
         began, each = time.time() - waited, waited / len(jobs)
         if self._is_being_ended:
             self._unanswered.add(jobs)  # What a worker says while it is being ended does not count.
             return
-        if slot.options.capture and any(results):
-            for job, result in zip(jobs, results, strict=True):
-                buffer.finish_many([job], began, each, result[-MAX_OUTPUT_BYTES:])
-        else:
-            buffer.finish_many(jobs, began, each)
+        self._report(reading, began, each)
         if self._inlet.is_open:
             self._habits.longest_answer = max(self._habits.longest_answer or 0, waited)
         self._answered += len(jobs)
@@ -183,11 +162,30 @@ class StreamWorker:
         )
         self._batch = max(1, int(min(_MOST_IN_BATCH, *limits)))
 
+    def _report(self, reading: Reading, began: float, each: float) -> None:
+        buffer, (jobs, results, _, _, long_answer) = self._buffer, reading
+        if long_answer:
+            buffer.finish_many([long_answer.job], began, each, values=[long_answer.collector.value()])
+        values: Sequence[bytes] = ()
+        if jobs and keep_results(jobs):
+            from teaqueue.core.result_rows import NOTHING, of_answers
+
+            values = of_answers(results) if results else [NOTHING] * len(jobs)
+        if self._slot.options.capture and results:
+            for index, (job, result) in enumerate(zip(jobs, results, strict=True)):
+                stdout = b"" if result is None else result + b"\n"
+                facts = Facts(stdout_cut=(cut := max(0, len(stdout) - MAX_OUTPUT_BYTES)))
+                buffer.finish_many(
+                    [job], began, each, stdout[cut:], values=values[index : index + 1], facts=facts
+                )
+        elif jobs:
+            buffer.finish_many(jobs, began, each, values=values)
+
     def _want(self, count: int) -> None:
         self._buffer.set_demand(self._slot.number, count)
 
     def _send(self, jobs: Sequence[Job]) -> None:
-        self._sent_at, self._dry_since, self._has_withdrawn = time.monotonic(), None, False
+        self._sent_at, self._dry_since, self._has_withdrawn = working_time(), None, False
         if not self._unanswered:
             self._progress_at = self._sent_at
         self._unanswered.add(jobs)
@@ -235,7 +233,7 @@ class StreamWorker:
         self._buffer.hand_back(withdrawn)
         self._has_withdrawn, self._batch, self._offer_size = True, 1, 1
         if withdrawn and not keep_one:
-            self._is_offer_open, self._sent_at = False, time.monotonic()
+            self._is_offer_open, self._sent_at = False, working_time()
             self._patience = min(4 * self._patience, _LONG_SILENCE_SECONDS)
 
     def _top_up(self, count: int, now: float) -> bool:
@@ -286,26 +284,20 @@ class StreamWorker:
         elif not (self._inlet.is_open or self._is_being_ended):
             self._is_finishing = True
             if now - max(self._progress_at, self._sent_at) > _QUIET_FINISH_SECONDS:
-                self._say_once(
+                self._slot.plumbing.warn_once(
                     "Waiting for the worker to exit, now that its input has ended. Ctrl-C twice ends it."
                 )
 
-    def _say_once(self, warning: str) -> None:
-        if warning not in self._habits.warnings:
-            self._habits.warnings.add(warning)
-            self._slot.options.say("warning", warning)
-
-    def _conclude(self, first: Job, began: float) -> None:
-        slot, buffer, wiring = self._slot, self._buffer, self._wiring
+    def _conclude(self, process: Run, first: Job, began: float) -> None:
+        slot, buffer, output = self._slot, self._buffer, self._output
         status = slot.reap()
-        for _ in range(16):
-            if not (self._read_answers() | bool(wiring.stderr and wiring.stderr.pump())):
-                break
-        if partial := self._unanswered.take_partial():
-            # Only a clean exit shows that a last line without a newline is whole.
-            (self._take_output if status == SUCCESS else wiring.stdout.feed)(partial + b"\n")
-        for relay in filter(None, (wiring.stdout, wiring.stderr)):
-            relay.finish()
+        output.seal()
+        if self._unanswered.is_mid_line:
+            if status == SUCCESS:  # Only a clean exit shows that a last line without a newline is whole.
+                self._take_output(b"\n")
+            elif partial := self._unanswered.take_partial():
+                output.print(partial + b"\n")
+        stderr, stderr_cut = output.close()
         self._inlet.end()
         # A worker that answers nothing is blamed for its first line, read or not. Otherwise it would restart for ever.
         unread = [job for job in self._inlet.take_back(keep_one=False) if self._answered or job is not first]
@@ -320,7 +312,8 @@ class StreamWorker:
             buffer.hand_back(jobs)
         elif len(jobs) == 1 and not self._answered:
             status = "no answer" if status == SUCCESS else status
-            buffer.finish(jobs[0], status, began, seconds, timed_out=self._timed_out)
+            facts = Facts(*usage_of(process.usage), stderr_cut=stderr_cut)
+            buffer.finish(jobs[0], status, began, seconds, b"", stderr, self._timed_out, facts=facts)
         else:
             # A worker that answers line by line has most likely died of the next.
             is_prompt = self._answered and not self._habits.reads_ahead
@@ -329,10 +322,12 @@ class StreamWorker:
     def _judge_exit(self, status: str) -> None:
         """Its lines stay done. But it may have had more to do, such as writing a summary."""
         if self._slot.was_signalled and self._is_finishing:
-            self._say_once("The worker had answered its lines, but was ended before it had finished.")
+            self._slot.plumbing.warn_once(
+                "The worker had answered its lines, but was ended before it had finished."
+            )
         elif status != SUCCESS and not self._is_being_ended:
             how = f"exit {status}" if status.isdecimal() else status
-            self._say_once(f"The worker answered its lines, and then failed with {how}.")
+            self._slot.plumbing.warn_once(f"The worker answered its lines, and then failed with {how}.")
         else:
             return
         self._buffer.note_failed_worker()

@@ -43,3 +43,8 @@ class Suspects:
         if self._groups:
             self._buffer.wait_to_start()
         return self.next_group()
+
+
+def shortest_timeout(jobs: Sequence[Job]) -> float | None:
+    """That of a batch."""
+    return min(filter(None, (job.detail.timeout for job in jobs if job.delivery.has_timeout)), default=None)

@@ -1,0 +1,103 @@
+"""--out: which file is a line's result, and which files it may not be."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterable, Sequence
+
+from teaqueue.client.commands.placeholders import SLOT, WHOLE, find_placeholders, has_line
+from teaqueue.client.commands.recipe import BadLine
+from teaqueue.client.commands.values import Values
+from teaqueue.core.columns import PLAIN, Layout
+from teaqueue.core.text import printable
+from teaqueue.errors import Refused
+
+_EXAMPLE = "'out/{.}.mp4'"
+
+
+class OutTemplate:
+    def __init__(self, template: str, layout: Layout | None, as_json: bool) -> None:
+        """Refuses what does not fit these columns. With None, they are not known yet."""
+        (self._found,) = find_placeholders([template], layout, as_json)
+        placeholders = [each.placeholder for each in self._found]
+        if any(each.suffix == SLOT for each in placeholders):
+            raise Refused("with {%} in --out, a line that runs again would get another file. Leave it out.")
+        if template.endswith("/") or not (has_line([self._found]) or (layout is None and "{" in template)):
+            raise Refused(
+                f"--out names a file for each line, so it needs a placeholder and a file's name, like {_EXAMPLE}. "
+                "For all output in one file, use -k and > FILE, or --results FILE."
+            )
+        self._template = template
+        self._layout = layout or PLAIN
+        self._values = Values([WHOLE, *placeholders], self._layout, as_json)
+        # A template that starts with a placeholder names none, and leaves the folder to the line.
+        self.folder = template[: template.rfind("/", 0, self._found[0].start if self._found else 0) + 1]
+
+    def name_for(self, line: bytes) -> str:
+        """Raises BadLine."""
+        columns, name, at = self._values.of([line], 0), "", len(self.folder)
+        for start, end, placeholder in self._found:
+            name += self._template[at:start] + os.fsdecode(columns[placeholder][0])
+            at = end
+        name += self._template[at:]
+        if os.path.basename(name) in ("", os.curdir, os.pardir):
+            raise BadLine(
+                f"--out makes {printable(self.folder + name, 200)} of it, which is no name for a file"
+            )
+        if not self.folder:
+            return name
+        inside = os.path.normpath(name.lstrip("/"))
+        if inside.partition("/")[0] == os.pardir:
+            raise BadLine(f"its .. leads out of {printable(self.folder)}. Use {{/}} or {{/.}} in --out")
+        return self.folder + inside
+
+    def check_replacing(
+        self, name: str, line: bytes, arguments: Sequence[bytes], own_files: Iterable[str]
+    ) -> bool:
+        """Returns whether there is something by that name. Raises BadLine if the line must not replace it."""
+        try:
+            found = os.lstat(name)
+        except OSError:  # Writing it will tell the reason.
+            return False
+        shown = printable(name, 200)
+        if not (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)) or os.path.isdir(name):
+            raise BadLine(f"its file {shown} would replace a folder or a device")
+        if any(_is_replaced(path, name, found) for path in own_files):
+            raise BadLine(f"its file would replace {shown}, which belongs to the queue")
+        if any(_is_replaced(os.fsdecode(path), name, found) for path in self._inputs(line, arguments)):
+            raise BadLine(
+                f"its file would replace its own input, {shown}. Give --out a folder, like {_EXAMPLE}"
+            )
+        return True
+
+    def _inputs(self, line: bytes, arguments: Sequence[bytes]) -> set[bytes]:
+        """All that may name a file which the worker reads."""
+        columns = self._values.of([line], 0)
+        whole = [values[0] for placeholder, values in columns.items() if not placeholder.suffix]
+        after_equals = [argument.partition(b"=")[2] for argument in arguments]
+        return {*whole, *self._layout.split(line), *arguments, *after_equals} - {b""}
+
+
+def _is_replaced(path: str, name: str, found: os.stat_result) -> bool:
+    """Whether renaming a file to `name`, which `found` is about, changes what is at `path`."""
+    for way in (path, os.path.realpath(path)):
+        with contextlib.suppress(OSError):
+            # Another hard link stays as it is. But one name has many spellings, also in letter case.
+            if os.path.samestat(os.lstat(way), found) and (
+                found.st_nlink == 1 or located(way).casefold() == located(name).casefold()
+            ):
+                return True
+    return False
+
+
+def located(name: str) -> str:
+    """With no symlink in its folders, and relative if it is below the current one, which may be renamed."""
+    folder, base = os.path.split(name)
+    return os.path.join(os.path.realpath(folder), base).removeprefix(os.path.join(os.getcwd(), ""))
+
+
+def clash(name: str, earlier: str) -> BadLine:
+    return BadLine(
+        f"{printable(name, 200)} is the file of an earlier line{earlier and ', '}{printable(earlier, 200)}. "
+        "Make --out differ between them"
+    )

@@ -1,0 +1,235 @@
+"""One process's run, from its start until its output has been dealt with."""
+
+import select
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from teaqueue.client.commands.recipe import BadLine, Invocation
+from teaqueue.client.feeding.plan import MOST_UNREAD_RUNS
+from teaqueue.client.jobs import Detail, Job
+from teaqueue.client.live import LiveRun
+from teaqueue.client.outcome import SUCCESS
+from teaqueue.client.output.keeping import PASSING_ON, Keeping
+from teaqueue.client.output.slot_taps import SlotTaps
+from teaqueue.client.output.tap import LAST_WORDS_SECONDS, READ_BYTES
+from teaqueue.client.processes.feed import Feed
+from teaqueue.client.processes.process import Run
+from teaqueue.client.processes.slot import Equipment, ProcessSlot
+from teaqueue.client.processes.spawner import Spawner
+from teaqueue.client.processes.usage import usage_of
+from teaqueue.client.runner import UntrustedWorker
+from teaqueue.client.suspension import working_time
+from teaqueue.client.values import Value
+from teaqueue.core.text import printable
+from teaqueue.net.waker import wait_until_readable
+from teaqueue.protocol.work import Facts
+
+# At first we wait only for the exit, which saves a quick run the waking for its output.
+_QUICK_MILLISECONDS = 5
+_LITTLE_BYTES = (
+    2048  # Any pipe or terminal holds this. After more, so many runs are attended from their start:
+)
+_ATTENDED_RUNS = 20
+_GATHER_SECONDS = 0.002
+_QUIET_WAIT_SECONDS = 5.0
+
+
+class Ending(NamedTuple):
+    """The arguments of `JobBuffer.finish`."""
+
+    status: str
+    began: float
+    seconds: float
+    stdout: bytes
+    stderr: bytes
+    timed_out: bool
+    was_signalled: bool
+    value: Value | None
+    facts: Facts
+
+    def without_stderr(self) -> "Ending":
+        return self._replace(stderr=b"", facts=self.facts._replace(stderr_cut=0))
+
+
+class AttendingSlot(ProcessSlot):
+    """A slot that waits for each process that it starts."""
+
+    _gathers_output = False
+
+    def __init__(self, number: int, equipment: Equipment, spawner: Spawner) -> None:
+        super().__init__(number, equipment, spawner)
+        self._nothing: int  # A descriptor of /dev/null, during `work`.
+        self._taps = SlotTaps(self.plumbing)
+        self._exit_poller = select.poll()
+        self._live: LiveRun | None = None
+        self._runs_to_attend = 0
+        self._last_seconds: float | None = None
+        self._reads_stdin = False  # A run has, so one that does not has its reasons.
+        self._has_judged_worker = False  # As to whether it wants an argument in place of stdin.
+
+    def _run(
+        self,
+        jobs: Sequence[Job],
+        lines: Sequence[bytes],
+        invocation: Invocation,
+        detail: Detail,
+        keeping: Keeping,
+    ) -> Ending:
+        taps, began, started, feed = self._taps, time.time(), working_time(), None
+        slots = self.buffer.slots_of(self.number, jobs[0]) if self._takes_seats else ()
+        try:
+            taps.open(keeping)
+            if self.recipe.uses_stdin:
+                feed = Feed(b"\n".join(lines) + b"\n")
+            stdin = feed.read_end if feed else self._nothing
+            process = self.start(jobs, invocation, detail, [stdin, *taps.write_ends], slots)
+            is_watched = feed is not None and self._watches(feed)
+            deadline, timed_out = detail.timeout and started + detail.timeout, False
+            if not (is_quick := self._exits_quickly(process, feed)):
+                timed_out = self._attend(process, jobs[0], feed, deadline)
+            is_unread = is_watched and feed is not None and feed.is_unread()
+            if keeping.must_be_whole and not timed_out:
+                timed_out = self._await_end_of_stdout(process, jobs[0], deadline)
+            status = self.reap()
+            self._last_seconds = seconds = working_time() - started
+            if (
+                shares_taps := is_quick
+                and status == SUCCESS
+                and keeping is PASSING_ON
+                and self.buffer.waiting
+            ):
+                taps.drain()
+            elif status == SUCCESS:
+                taps.seal()
+            else:
+                taps.seal(LAST_WORDS_SECONDS)
+            stdout = stderr = b""
+            stdout_cut = stderr_cut = 0
+            if size := taps.stdout.size + taps.stderr.size:
+                if size > _LITTLE_BYTES:
+                    self._runs_to_attend = _ATTENDED_RUNS
+                (stderr, stderr_cut), (stdout, stdout_cut) = taps.stderr.finish(), taps.stdout.finish()
+            if not shares_taps:
+                taps.close()
+        except BadLine:
+            taps.close()
+            raise
+        except BaseException:
+            taps.abandon()
+            self.end_worker()
+            raise
+        finally:
+            if feed:
+                feed.close()
+            if self._live:
+                self._live.end()
+                self._live = None
+        if not (is_quick and status == SUCCESS):
+            self.await_own_signal(status, seconds)
+        if is_watched:
+            self._judge_reading(jobs, is_unread, timed_out)
+        facts = Facts(*usage_of(process.usage), stdout_cut, stderr_cut)
+        return Ending(status, began, seconds, stdout, stderr, timed_out, self._was_signalled, None, facts)
+
+    def _exits_quickly(self, process: Run, feed: Feed | None) -> bool:
+        if self._runs_to_attend:
+            self._runs_to_attend -= 1
+            return False
+        if feed and feed.write_end is not None:
+            return False
+        self._exit_poller.register(process.exit_descriptor, select.POLLIN)
+        ready = self._exit_poller.poll(_QUICK_MILLISECONDS)
+        self._exit_poller.unregister(process.exit_descriptor)
+        return bool(ready)
+
+    def _go_live(self, job: Job) -> None:
+        self._live = self._live or self.buffer.live.begin(job)
+        self._taps.show_in(self._live)
+
+    def _attend(self, process: Run, job: Job, feed: Feed | None, deadline: float | None) -> bool:
+        """Feed it and relay its output until it exits. Returns whether it ran out of time."""
+        poller, exit_descriptor, timed_out, is_running = (
+            self._taps.poller,
+            process.exit_descriptor,
+            False,
+            True,
+        )
+        self._go_live(job)
+        poller.register(exit_descriptor, select.POLLIN)
+        if (inlet := feed.write_end if feed else None) is not None:
+            poller.register(inlet, select.POLLOUT)
+        try:
+            while is_running:
+                # poll takes its milliseconds as a C int.
+                patience = min(max(0.0, deadline - working_time()), 3600) * 1000 if deadline else None
+                for descriptor, _ in poller.poll(patience):
+                    if descriptor == exit_descriptor:
+                        is_running = False
+                    elif descriptor != inlet:
+                        if (
+                            self._taps.pump(descriptor, exit_descriptor) < READ_BYTES // 4
+                            and self._gathers_output
+                        ):
+                            # Many programs write each line on its own, and waking for each costs more than they do.
+                            wait_until_readable([exit_descriptor], _GATHER_SECONDS)
+                    elif feed and feed.send():
+                        poller.unregister(descriptor)
+                        inlet = None
+                # We may have been blocked on our own output while it exited in time.
+                if is_running and deadline and working_time() >= deadline and not process.has_exited():
+                    timed_out, deadline = True, None
+                    process.end()
+        finally:
+            poller.unregister(exit_descriptor)
+            if inlet is not None:
+                poller.unregister(inlet)
+        return timed_out
+
+    def _await_end_of_stdout(self, process: Run, job: Job, deadline: float | None) -> bool:
+        """As `$(...)` does, since a child may have more to add. Returns whether it ran out of time."""
+        taps = self._taps
+        taps.stdout.seal()
+        if taps.stdout.has_ended:
+            return False
+        since = working_time()
+        while not self._was_signalled:
+            for descriptor, _ in taps.poller.poll(100):
+                taps.pump(descriptor, process.exit_descriptor)
+            if taps.stdout.has_ended:
+                break
+            self._go_live(job)
+            if deadline and working_time() >= deadline:
+                process.end()
+                return True
+            if working_time() - since > _QUIET_WAIT_SECONDS:
+                self.plumbing.warn_once(
+                    f"The worker for {printable(job.text, 80)} has exited, but something that it started still has "
+                    "its stdout, so the line waits. If that is to stay running, start it with >/dev/null.",
+                    "open stdout",
+                )
+        return False
+
+    def _watches(self, feed: Feed) -> bool:
+        """Whether to keep its read end, to see afterwards if the worker has read it."""
+        if self._reads_stdin or self.buffer.unread_runs >= MOST_UNREAD_RUNS:
+            feed.let_go()
+            return False
+        return True
+
+    def _judge_reading(self, jobs: Sequence[Job], is_unread: bool, timed_out: bool) -> None:
+        self._reads_stdin = not is_unread
+        if self._reads_stdin or timed_out or self._was_signalled:
+            return
+        command = self.options.command
+        if not self._has_judged_worker:
+            from teaqueue.client.commands.first_argument import uses_missing_argument
+
+            if uses_missing_argument(command.words, command.style.shell):
+                self.buffer.hand_back(jobs)
+                raise UntrustedWorker(
+                    "the worker uses its first argument and was given none. The line was on stdin, which it did "
+                    f"not read, so it does not count as done. Make the worker: {printable(command.with_placeholder)}"
+                )
+            self._has_judged_worker = True
+        self.buffer.note_unread_run()

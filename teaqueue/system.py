@@ -10,6 +10,29 @@ import stat
 import sys
 
 _SWAP = 2  # RENAME_EXCHANGE on Linux and RENAME_SWAP on macOS
+_HOME_FOLDERS = {"cache": "~/.cache", "config": "~/.config", "state": "~/.local/state"}
+
+
+def user_folder(kind: str) -> str:
+    """teaqueue's folder for the user's cache, config or state. It may not exist yet."""
+    if sys.platform != "linux":
+        import platformdirs  # This takes as long as Python does to start, so the commonest case does without.
+
+        return str(getattr(platformdirs, f"user_{kind}_dir")("teaqueue"))
+    named = os.environ.get(f"XDG_{kind.upper()}_HOME", "").strip()
+    return os.path.join(
+        named if os.path.isabs(named) else os.path.expanduser(_HOME_FOLDERS[kind]), "teaqueue"
+    )
+
+
+def nameless_file() -> int:
+    """The descriptor of a new, empty file that only we have. Where it can, it needs no folder and no disk."""
+    with contextlib.suppress(AttributeError, OSError):
+        return os.memfd_create("teaqueue")
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
 
 
 def has_writer(descriptor: int) -> bool | None:

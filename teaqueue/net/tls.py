@@ -5,9 +5,9 @@ import functools
 import os
 import ssl
 
-import platformdirs
 from xxhash import xxh3_128_hexdigest
 
+from teaqueue import system
 from teaqueue.errors import Refused, explain
 from teaqueue.net.token import write_secret
 
@@ -27,7 +27,7 @@ def _load(path: str, is_server: bool) -> ssl.SSLContext:
 @functools.lru_cache(maxsize=8)
 def context_for(token: str, is_server: bool) -> ssl.SSLContext:
     secret = token.encode(errors="surrogateescape")
-    cached = os.path.join(platformdirs.user_cache_dir("teaqueue"), xxh3_128_hexdigest(secret) + ".pem")
+    cached = os.path.join(system.user_folder("cache"), xxh3_128_hexdigest(secret) + ".pem")
     with contextlib.suppress(OSError):
         if os.stat(cached).st_uid == os.geteuid():
             return _load(cached, is_server)

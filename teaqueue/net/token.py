@@ -3,15 +3,14 @@
 import contextlib
 import os
 
-import platformdirs
-
+from teaqueue import system
 from teaqueue.errors import Refused, explain
 
 VARIABLE = "TEAQUEUE_TOKEN"
 
 
 def token_path() -> str:
-    return os.path.join(platformdirs.user_config_dir("teaqueue"), "token")
+    return os.path.join(system.user_folder("config"), "token")
 
 
 def load_token() -> str:

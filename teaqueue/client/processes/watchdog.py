@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Iterator
 
+from teaqueue import system
 from teaqueue.client import suspension
 from teaqueue.client.processes import sessions
 from teaqueue.client.processes.posix_spawn import prepare_environment, spawn
@@ -32,10 +33,8 @@ _SCRIPT = b'read word || exec "$PYTHON" -P -m "$MODULE"'
 
 class Watchdog:
     def __init__(self, slots: int) -> None:
-        import tempfile
-
         self.tag = os.urandom(8).hex()
-        with tempfile.TemporaryFile() as file:
+        with open(system.nameless_file(), "wb") as file:
             # Not sparse: a full disk would then mean SIGBUS.
             file.write(bytes(_BITMAP_BYTES + 4 * max(slots, _FEWEST_CELLS)))
             file.flush()

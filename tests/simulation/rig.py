@@ -30,7 +30,7 @@ def over_the_wire(message):
 
 
 def value_of(key):
-    return json.dumps(f"the result of {key.decode()}").encode()
+    return json.dumps(f"the result of {key!r}").encode()
 
 
 def is_large(key):

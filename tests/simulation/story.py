@@ -7,6 +7,7 @@ from collections import Counter
 
 from teaqueue.core.lines import key_of, make_key
 from teaqueue.core.records import WATCHED
+from teaqueue.core.text import encode
 from teaqueue.errors import Busy, Refused
 from tests.simulation.disk import Crash
 from tests.simulation.rig import DONE, LOOKS, QUEUE, RESULTS, Rig, is_large, value_of
@@ -92,12 +93,15 @@ class Story:
             )
 
     def _rows_in(self, data):
-        return self.rotated_rows + list(map(json.loads, data.rstrip(b"\0").split(b"\n")[:-1]))
+        try:
+            return self.rotated_rows + list(map(json.loads, data.rstrip(b"\0").split(b"\n")[:-1]))
+        except ValueError as error:
+            raise AssertionError("a row is damaged") from error
 
     def _keys_in(self, data):
         keys = Counter()
         for row in self._rows_in(data):
-            keys[key := make_key(row["line"].encode(), row.get("id"))] += 1
+            keys[key := make_key(encode(row["line"]), row.get("id"))] += 1
             assert row["result"] == json.loads(value_of(key)), "a result is not its line's"
         return keys
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from teaqueue.core.lines import key_of
+from tests.simulation.rig import RESULTS
 from tests.simulation.story import CRON, Story
 from tests.support.folder import LONG
 
@@ -39,9 +40,10 @@ class Machine(RuleBasedStateMachine):
         is_linux=st.booleans(),
         retries=st.integers(0, 1),
         has_links=st.booleans(),
+        results=st.sampled_from([RESULTS, RESULTS, None]),
     )
-    def begin(self, first, cron, seed, is_linux, retries, has_links):
-        self.story = Story([*first, *[CRON] * cron], seed, is_linux, retries, has_links)
+    def begin(self, first, cron, seed, is_linux, retries, has_links, results):
+        self.story = Story([*first, *[CRON] * cron], seed, is_linux, retries, has_links, results)
         self.story.start()
 
     def check_invariants(self, *arguments):
@@ -109,6 +111,10 @@ class Machine(RuleBasedStateMachine):
     @rule()
     def rotate_done(self):
         self.story.rotate()
+
+    @rule(in_place=st.booleans())
+    def rotate_the_results(self, in_place):
+        self.story.rotate_results(in_place)
 
     @rule(line=lines, front=st.booleans())
     def add(self, line, front):

@@ -3,18 +3,22 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from teaqueue.errors import Busy, Refused, TeaqueueError, TimedOut, Unreachable, WrongToken
+from teaqueue.errors import Busy, Failed, NotKept, Refused, TeaqueueError, TimedOut, Unreachable, WrongToken
 
 if TYPE_CHECKING:
     from teaqueue.api.async_queue import AsyncQueue
     from teaqueue.api.history import PastAttempt
     from teaqueue.api.item import Item
+    from teaqueue.api.outputs import Result
     from teaqueue.api.queue import Queue
     from teaqueue.api.rows import Line
     from teaqueue.api.several_queues import start, work
+    from teaqueue.api.snapshot import Progress, Snapshot, Times
     from teaqueue.api.totals import Counts
     from teaqueue.api.working import Work
     from teaqueue.client.handlers.attempt import current
+    from teaqueue.client.handlers.verdicts import Fail, Retry
+    from teaqueue.protocol.peeking import Glimpse
     from teaqueue.protocol.status import Status
 
 __version__ = "0.1.0"
@@ -22,14 +26,23 @@ __all__ = [
     "AsyncQueue",
     "Busy",
     "Counts",
+    "Fail",
+    "Failed",
+    "Glimpse",
     "Item",
     "Line",
+    "NotKept",
     "PastAttempt",
+    "Progress",
     "Queue",
     "Refused",
+    "Result",
+    "Retry",
+    "Snapshot",
     "Status",
     "TeaqueueError",
     "TimedOut",
+    "Times",
     "Unreachable",
     "Work",
     "WrongToken",
@@ -42,6 +55,9 @@ __all__ = [
 _HOMES = {
     "AsyncQueue": "api.async_queue",
     "Item": "api.item",
+    "Result": "api.outputs",
+    "Glimpse": "protocol.peeking",
+    **dict.fromkeys(["Progress", "Snapshot", "Times"], "api.snapshot"),
     "Queue": "api.queue",
     "Counts": "api.totals",
     "Line": "api.rows",
@@ -49,6 +65,7 @@ _HOMES = {
     "Status": "protocol.status",
     "Work": "api.working",
     **dict.fromkeys(["start", "work"], "api.several_queues"),
+    **dict.fromkeys(["Fail", "Retry"], "client.handlers.verdicts"),
     "current": "client.handlers.attempt",
 }
 

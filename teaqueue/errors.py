@@ -36,6 +36,24 @@ class TimedOut(TeaqueueError, TimeoutError):
     """A wait ended before the thing waited for."""
 
 
+class Failed(TeaqueueError):
+    """An item of `map` has no result."""
+
+    def __init__(self, item: object, index: int, reason: str, trace: str = "") -> None:
+        super().__init__(item, index, reason, trace)
+        self.item = item
+        self.index = index  # Its place among the items.
+        self.reason = reason  # The last line of the traceback, or what else became of it.
+        self.trace = trace
+
+    def __str__(self) -> str:
+        return f"item {self.index}, {self.item!r:.80}, has failed: {self.reason}"
+
+
+class NotKept(TeaqueueError):
+    """An output was cut or dropped, or was never more than a description of the value."""
+
+
 def explain(error: Exception) -> str:
     """An error in words, without Python's errno prefix."""
     if not isinstance(error, OSError):

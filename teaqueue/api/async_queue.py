@@ -3,43 +3,48 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import functools
 import inspect
 import itertools
 import os
-import threading
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+    Mapping,
+)
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+from teaqueue.api.async_waiting import SLICE_SECONDS, in_thread, on_thread
+from teaqueue.api.async_working import AsyncWork, in_order
+from teaqueue.api.choosing import Chosen, Id, choice_of
 from teaqueue.api.composing import AddOptions, Payload
 from teaqueue.api.events import EventDict, Events
+from teaqueue.api.glimpsing import looks
 from teaqueue.api.item import FINAL_STATES, UNFINISHED, Item
 from teaqueue.api.queue import Queue
+from teaqueue.api.snapshot import Progress, Snapshot, Times
 from teaqueue.api.station import Assignment
 from teaqueue.api.totals import Counts
 from teaqueue.api.waiting import Pacing, until_drained
-from teaqueue.api.work_options import WorkOptions
+from teaqueue.api.work_options import MapOptions, WorkOptions
 from teaqueue.api.working import Work
+from teaqueue.client.handlers.blocking import on_a_daemon
 from teaqueue.client.handlers.calling import Handler
-from teaqueue.client.shortage import explaining_shortages
-from teaqueue.core.declaring import method_takes
-from teaqueue.core.kinds import Duration, seconds_of
-from teaqueue.errors import Say, TimedOut, say_nothing
+from teaqueue.core.declaring import method_of_two_takes, method_takes
+from teaqueue.core.kinds import Duration
+from teaqueue.errors import Say, say_nothing
+from teaqueue.protocol.peeking import Glimpse
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
-_SLICE_SECONDS = 0.25
 _SECONDS_FOR_EACH_WAITER = 0.004
-
-
-async def _in_thread(
-    call: Callable[Arguments, Value], /, *args: Arguments.args, **kwargs: Arguments.kwargs
-) -> Value:
-    with explaining_shortages():
-        return await asyncio.to_thread(call, *args, **kwargs)
 
 
 def _awaited(
@@ -47,7 +52,7 @@ def _awaited(
 ) -> Callable[Concatenate[AsyncQueue, Arguments], Coroutine[Any, Any, Value]]:
     @functools.wraps(method)
     async def run(self: AsyncQueue, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
-        return await _in_thread(method, self.sync, *args, **kwargs)
+        return await in_thread(method, self.sync, *args, **kwargs)
 
     return run
 
@@ -59,47 +64,12 @@ def _iterated(
     async def run(
         self: AsyncQueue, /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> AsyncIterator[Value]:
-        values = await _in_thread(method, self.sync, *args, **kwargs)
-        while batch := await _in_thread(lambda: list(itertools.islice(values, 1000))):
+        values = await in_thread(method, self.sync, *args, **kwargs)
+        while batch := await in_thread(lambda: list(itertools.islice(values, 1000))):
             for value in batch:
                 yield value
 
     return run
-
-
-async def _on(threads: Executor, call: Callable[[], Value]) -> Value:
-    """For a call that waits. It must not take one of the few threads of the loop's own pool."""
-    with explaining_shortages():
-        return await asyncio.get_running_loop().run_in_executor(threads, call)
-
-
-async def _on_a_daemon(call: Callable[[], Value]) -> Value:
-    """For a call that may never return. Python would not exit while it had a pool's thread."""
-    outcome: Future[Value] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            outcome.set_result(call())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    with explaining_shortages():
-        threading.Thread(target=run, name="teaqueue wait", daemon=True).start()
-    return await asyncio.wrap_future(outcome)
-
-
-async def _in_slices(wait: Callable[[float], Value], timeout: Duration | None) -> Value:
-    """Wait in short slices, so that the thread ends soon after the task is cancelled."""
-    clock, thread = asyncio.get_running_loop().time, ThreadPoolExecutor(1)
-    deadline = clock() + (float("inf") if timeout is None else seconds_of(timeout))
-    try:
-        while (left := deadline - clock()) > _SLICE_SECONDS:
-            with contextlib.suppress(TimedOut):
-                return await _on(thread, lambda: wait(_SLICE_SECONDS))
-        return await _on(thread, lambda: wait(max(0.0, left)))
-    finally:
-        thread.shutdown(wait=False)
 
 
 class _Poller:
@@ -113,30 +83,36 @@ class _Poller:
         pacing = Pacing(timeout, UNFINISHED)
         self._waiting += 1
         try:
-            while (state := await _on(self._thread, lambda: item.state)) not in FINAL_STATES:
+            while (state := await on_thread(self._thread, lambda: item.state)) not in FINAL_STATES:
                 await asyncio.sleep(pacing.pause(least=_SECONDS_FOR_EACH_WAITER * self._waiting))
             return state
         finally:
             self._waiting -= 1
 
 
+def _asked(name: str) -> Any:
+    return property(lambda self: in_thread(getattr, self._item, name), doc=getattr(Item, name).__doc__)
+
+
 class AsyncItem:
     def __init__(self, item: Item, poller: _Poller) -> None:
-        self.line, self.id, self.is_new = item.line, item.id, item.is_new
+        self.line, self.id, self.meta, self.is_new = item.line, item.id, item.meta, item.is_new
         self._item = item
         self._poller = poller
 
-    @property
-    async def state(self) -> str:
-        return await _in_thread(lambda: self._item.state)
+    def __repr__(self) -> str:
+        return f"Async{self._item!r}"
 
-    @property
-    async def output(self) -> str | None:
-        return await _in_thread(lambda: self._item.output)
+    state: Awaitable[str] = _asked("state")
+    result: Awaitable[Any] = _asked("result")
+    output: Awaitable[str | None] = _asked("output")
+    error: Awaitable[str | None] = _asked("error")
+    progress: Awaitable[Progress | None] = _asked("progress")
+    attempts: Awaitable[int] = _asked("attempts")
+    times: Awaitable[Times] = _asked("times")
 
-    @property
-    async def error(self) -> str | None:
-        return await _in_thread(lambda: self._item.error)
+    async def snapshot(self) -> Snapshot:
+        return await in_thread(self._item.snapshot)
 
     async def wait(self, timeout: Duration | None = None) -> str:
         return await self._poller.wait(self._item, timeout)
@@ -166,30 +142,13 @@ class AsyncEvents:
         while not self._ready:
             # A read outlives a cancelled wait for it, so that its events are not lost.
             self._reading = self._reading or asyncio.create_task(
-                _on(self._thread, lambda: events.next_batch(_SLICE_SECONDS))
+                on_thread(self._thread, lambda: events.next_batch(SLICE_SECONDS))
             )
             self._ready += await asyncio.shield(self._reading)
             self._reading = None
             if not self._ready and events.has_ended:
                 raise StopAsyncIteration
         return self._ready.popleft()
-
-
-class AsyncWork:
-    def __init__(self, work: Work) -> None:
-        self._work = work
-
-    async def stop(self, timeout: Duration | None = None) -> bool:
-        return await _in_thread(self._work.stop, timeout)
-
-    async def wait(self, timeout: Duration | None = None) -> Counts:
-        return await _in_slices(self._work.wait, timeout)
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.stop()
 
 
 class AsyncQueue:
@@ -213,18 +172,26 @@ class AsyncQueue:
     async def add(
         self, line: Payload, *, front: bool = False, unique: bool = False, **options: Any
     ) -> AsyncItem:
-        item = await _in_thread(self.sync.add, line, front=front, unique=unique, **options)
+        item = await in_thread(self.sync.add, line, front=front, unique=unique, **options)
         return AsyncItem(item, self._poller)
 
     async def wait(self, timeout: Duration | None = None) -> int:
         pacing = Pacing(timeout, f"{self.sync.name} is not drained")
         try:
-            return await _on_a_daemon(lambda: until_drained(self.sync.caller, pacing))
+            return await on_a_daemon(lambda: until_drained(self.sync.caller, pacing))
         finally:
             pacing.call_off()
 
     def events(self, follow: bool = False) -> AsyncEvents:
-        return AsyncEvents(asyncio.create_task(_in_thread(self.sync.events, follow)))
+        return AsyncEvents(asyncio.create_task(in_thread(self.sync.events, follow)))
+
+    async def tail(
+        self, *lines: Chosen, id: Id | Iterable[Id] | None = None, follow: bool = False
+    ) -> AsyncIterator[Glimpse]:
+        each = looks(self.sync.caller, choice_of(lines, {"id": id}), follow)
+        while (look := await on_a_daemon(lambda: next(each, None))) is not None:
+            for glimpse in look:
+                yield glimpse
 
     async def on(self, event: str, callback: Callable[[EventDict], object]) -> Events:
         """The callback, plain or async, runs on this loop."""
@@ -234,7 +201,7 @@ class AsyncQueue:
             if inspect.isawaitable(result := callback(happened)):
                 await result
 
-        return await _in_thread(
+        return await in_thread(
             self.sync.on,
             event,
             lambda happened: asyncio.run_coroutine_threadsafe(deliver(happened), loop).result(),
@@ -243,21 +210,27 @@ class AsyncQueue:
     @method_takes(lambda: WorkOptions)
     async def start(self, handler: Handler, **options: Any) -> AsyncWork:
         """An async handler runs on this loop."""
-        assignment, loop = (
-            Assignment(self.sync.caller, self.sync.on_message, handler),
-            asyncio.get_running_loop(),
-        )
-        return AsyncWork(await _in_thread(Work, [assignment], WorkOptions(**options), loop))
+        return await AsyncWork.start(self._work(handler, options))
 
     @method_takes(lambda: WorkOptions)
     async def work(self, handler: Handler, **options: Any) -> Counts:
         """Cancelling this interrupts the running lines and hands them back."""
-        work = await self.start(handler, **options)
-        try:
-            return await work.wait()
-        except asyncio.CancelledError:
-            await work.stop(0)
-            raise
+        return await AsyncWork.run(self._work(handler, options))
+
+    @method_of_two_takes(lambda: MapOptions)
+    def map(self, function: Handler, items: Iterable[Any], **options: Any) -> AsyncGenerator[Any, None]:
+        """For `async for`, with whose first step the work begins. An async function runs on this loop."""
+        from teaqueue.api.mapping.run import MapRun
+
+        return in_order(
+            MapRun(self._assignment(function), items, MapOptions(**options), asyncio.get_running_loop())
+        )
+
+    def _assignment(self, handler: Handler) -> Assignment:
+        return Assignment(self.sync.caller, self.sync.on_message, handler)
+
+    def _work(self, handler: Handler, options: Mapping[str, Any]) -> Work:
+        return Work([self._assignment(handler)], WorkOptions(**options), asyncio.get_running_loop())
 
     add_many = _awaited(Queue.add_many)
     status = _awaited(Queue.status)
@@ -272,5 +245,6 @@ class AsyncQueue:
     tidy = _awaited(Queue.tidy)
     backup = _awaited(Queue.backup)
     restore = _awaited(Queue.restore)
+    results = _iterated(Queue.results)
     history = _iterated(Queue.history)
     list = _iterated(Queue.list)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from teaqueue.errors import Busy, Refused, Say, TimedOut, Unreachable, explain
 from teaqueue.net.channel import Channel
-from teaqueue.net.finding import Target, connect, running_address
+from teaqueue.net.finding import ServerIsStopped, Target, connect, running_address
 from teaqueue.protocol.frames import Message, check_size
 from teaqueue.protocol.requests import More
 from teaqueue.storage.paths import DEFAULT_QUEUE, Paths
@@ -86,7 +86,9 @@ class Caller:
                 if reached_at - first > _LOCK_SECONDS and request.kind != "wait":
                     raise _lost(error) from None
                 started = reached_at
-            except Unreachable:
+            except Unreachable as error:
+                if isinstance(error, ServerIsStopped) and request.kind != "wait":
+                    raise
                 now = time.monotonic()
                 if self.paths and not running_address(self.paths):
                     locked_at = now  # By a verb, or by a server that is starting.
@@ -96,7 +98,7 @@ class Caller:
                     is_hopeless = (
                         not may_return or now - max(reached_at or first, locked_at) >= _RESTART_SECONDS
                     )
-                if is_hopeless:
+                if is_hopeless and not isinstance(error, ServerIsStopped):
                     raise
             if is_late and is_late():
                 raise TimedOut("the queue did not answer in time.")

@@ -13,7 +13,7 @@ from typing import Any
 from teaqueue.core.declaring import Option
 from teaqueue.core.joined import Joined, join_lines
 from teaqueue.core.kinds import DURATION, SWITCH, Duration
-from teaqueue.core.lines import MAX_LINE_BYTES, compose, is_plain, option_suffix
+from teaqueue.core.lines import MARKER, MAX_LINE_BYTES, compose, is_plain, option_suffix
 from teaqueue.core.options import LineOptions
 from teaqueue.core.text import encode
 from teaqueue.core.values import format_time
@@ -23,6 +23,7 @@ from teaqueue.protocol.requests import Add
 
 Payload = str | bytes | os.PathLike[str] | Mapping[str, Any] | list[Any] | tuple[Any, ...]
 _BATCH_LINES = 4096
+_as_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 class NewLineOptions(LineOptions):
@@ -43,13 +44,15 @@ def bytes_of(payload: Payload) -> bytes:
         if isinstance(payload, str | bytes | os.PathLike):
             return os.fsencode(payload)
         if isinstance(payload, Mapping | list | tuple):
-            return encode(json.dumps(payload, ensure_ascii=False, allow_nan=False))
+            return encode(_as_json(payload))
     except (TypeError, ValueError, RecursionError) as error:
         raise Refused(f"that cannot be written as a line: {error}.") from None
     raise Refused(f"a line is text, a path, a dict or a list, not {type(payload).__name__}.")
 
 
 def suffix_of(options: Mapping[str, Any]) -> bytes:
+    if not options:
+        return b""
     values = NewLineOptions.read_each(options)
     if "delay" in values:
         if "at" in values:
@@ -98,8 +101,27 @@ def _join_if_plain(texts: list[Any], longest: int) -> bytes | None:
 
 
 def new_request_id() -> str:
-    return os.urandom(8).hex()
+    return os.urandom(10).hex()
 
 
-def add_request(body: bytes, front: bool, unique: bool) -> Message:
-    return Add(body, front, unique, new_request_id()).frame()
+def add_request(body: bytes, front: bool, unique: bool, request_id: str | None = None) -> Message:
+    if not type(front) is type(unique) is bool:
+        switches = AddOptions(front=front, unique=unique)
+        front, unique = switches.front, switches.unique
+    return Add(body, front, unique, request_id or new_request_id()).frame()
+
+
+def request_for_one(payload: Payload, front: bool, unique: bool, options: Mapping[str, Any]) -> Message:
+    """A dict or a list is a job, and an equal one is another job, so it gets an id of its own.
+
+    That is the name of the request, from which the engine knows that no line has it yet.
+    """
+    name, suffix = new_request_id(), suffix_of(options)
+    # A cron line with no id is known by its text and schedule, so that adding it again changes nothing.
+    if (
+        isinstance(payload, Mapping | list | tuple)
+        and not (unique or options.get("cron"))
+        and options.get("id") is None
+    ):
+        suffix = b"%b id=%b%b" % (MARKER, name.encode(), suffix.removeprefix(MARKER))
+    return add_request(compose(bytes_of(payload), suffix) + b"\n", front, unique, name)

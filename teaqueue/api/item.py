@@ -1,27 +1,39 @@
-"""The handle on a line that `add` returns."""
+"""The handle on a line that `add` and `get` return."""
+
+from __future__ import annotations
 
 import os
 import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from teaqueue.api.caller import Caller
-from teaqueue.api.waiting import Pacing
+from teaqueue.api.composing import Payload, request_for_one
 from teaqueue.core.kinds import Duration
 from teaqueue.core.lines import split_options
-from teaqueue.protocol.history import HistoryPage, ListHistory
 from teaqueue.protocol.replies import AddReply, StateReply
-from teaqueue.protocol.requests import Choice, GetState
+from teaqueue.protocol.requests import GetState
+
+if TYPE_CHECKING:
+    from teaqueue.api.snapshot import Progress, Snapshot, Times
 
 FINAL_STATES = ("done", "failed", "cancelled")
 UNFINISHED = "the line is unfinished"
 
 
 class Item:
-    def __init__(self, caller: Caller, added: AddReply) -> None:
+    """Each property asks the queue afresh. To read several as they were at one moment, take a `snapshot`."""
+
+    def __init__(
+        self, caller: Caller, added: AddReply, meta: Mapping[str, str], added_at: float | None
+    ) -> None:
         text, self.id, _ = split_options(added.body.removesuffix(b"\n"))
         self.line = os.fsdecode(text)
+        self.meta = meta
         self.is_new = not added.skipped  # False if `unique` found it there already.
         self._caller = caller
         self._added = added
+        self._added_at = added_at
         self._hint = added.hint
 
     def __repr__(self) -> str:
@@ -36,23 +48,48 @@ class Item:
 
     def wait(self, timeout: Duration | None = None) -> str:
         """Block until the line is done, failed or cancelled, and return which."""
+        from teaqueue.api.waiting import Pacing
+
         pacing = Pacing(timeout, UNFINISHED)
         while (state := self.state) not in FINAL_STATES:
             time.sleep(pacing.pause())
         return state
 
-    def _last_output(self, stream: str) -> str | None:
-        request = ListHistory(output=True, last=1, choice=Choice(exact=True, body=self._added.body))
-        pages = map(HistoryPage.read, self._caller.pages(request.frame()))
-        outputs = [output for page in pages for output in page.details]
-        return outputs[0][stream] if outputs else None
+    def snapshot(self) -> Snapshot:
+        from teaqueue.api.searching import search_for
+
+        return search_for(self._caller, self._added.body[:-1], self.state, self.meta, self._added_at)
+
+    @property
+    def result(self) -> Any:
+        """The handler's value, as JSON has it, or what the worker printed. None until done. May raise NotKept."""
+        return self.snapshot().result
 
     @property
     def output(self) -> str | None:
-        """What the last attempt returned, or printed under --capture. None before any has ended."""
-        return self._last_output("stdout")
+        """The same as text, for the last attempt. None before any has ended. May raise NotKept."""
+        return self.snapshot().output
 
     @property
     def error(self) -> str | None:
-        """The last attempt's traceback, or its stderr under --capture."""
-        return self._last_output("stderr")
+        """The last attempt's traceback, or the end of its stderr. None before any has ended."""
+        return self.snapshot().error
+
+    @property
+    def progress(self) -> Progress | None:
+        return self.snapshot().progress
+
+    @property
+    def attempts(self) -> int:
+        return self.snapshot().attempts
+
+    @property
+    def times(self) -> Times:
+        return self.snapshot().times
+
+
+def add_one(caller: Caller, line: Payload, front: bool, unique: bool, options: Mapping[str, Any]) -> Item:
+    request = request_for_one(line, front, unique, options)
+    added = AddReply.read(caller.call(request))
+    meta = split_options(request.body[:-1])[2].meta if options else {}
+    return Item(caller, added, meta, None if added.skipped else time.time())

@@ -1,12 +1,15 @@
 """Asking for lines and past attempts, and reading the pages in which they come."""
 
+import itertools
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from teaqueue.api.caller import Caller
 from teaqueue.api.rows import Line, for_python
 from teaqueue.core.joined import unjoin_lines
-from teaqueue.core.lines import describe, has_options
+from teaqueue.core.lines import describe, has_options, text_of
+from teaqueue.core.options import LineOptions
 from teaqueue.core.text import decode
 from teaqueue.errors import Refused
 from teaqueue.protocol.frames import Message
@@ -14,17 +17,32 @@ from teaqueue.protocol.replies import ListPage
 from teaqueue.protocol.requests import ListLines
 
 
+def check_count(value: object, name: str) -> None:
+    if value is not None and (type(value) is not int or value < 0):
+        raise Refused(f"{name} must be a whole number, 0 or more, not {value!r:.40}.")
+
+
 def list_request(
     state: str | Iterable[str],
-    meta: Mapping[str, str] | None = None,
+    meta: Mapping[str, object] | None = None,
     search: str | None = None,
     offset: int = 0,
     limit: int | None = None,
+    aims: bool | None = None,
 ) -> Message:
-    if offset < 0 or (limit or 0) < 0:
-        raise Refused("offset and limit cannot be negative.")
-    states = (state,) if isinstance(state, str) else tuple(state)
-    return ListLines(states, dict(meta or {}), search, offset, limit).frame()
+    check_count(offset, "offset")
+    check_count(limit, "limit")
+    if not isinstance(search, str | None):
+        raise Refused(f"search must be text, not {search!r:.40}.")
+    states = tuple(state) if isinstance(state, Iterable) and not isinstance(state, str) else (state,)
+    labels = LineOptions.read_each({"meta": meta}).get("meta", {})  # As `add` has read them.
+    return ListLines(tuple(map(str, states)), labels, search, offset, limit, aims).frame()
+
+
+def texts_in(caller: Caller, state: str | Iterable[str] = (), limit: int | None = None) -> Iterator[str]:
+    for page in caller.pages(list_request(state, limit=limit)):
+        lines = page.lines()
+        yield from map(decode, map(text_of, lines) if has_options(page.body) else lines)
 
 
 def described(page: ListPage) -> Iterator[dict[str, Any]]:
@@ -44,4 +62,11 @@ def json_lines(page: ListPage, **first: str) -> str | None:
 
 
 def lines_in(pages: Iterator[Message]) -> Iterator[Line]:
-    return (Line(**for_python(fields)) for page in map(ListPage.read, pages) for fields in described(page))
+    """Of pages that have aims."""
+    for page in map(ListPage.read, pages):
+        # A line that waits in the journal will be its key's last copy, which is what the empty aim means.
+        aims = page.aims or itertools.repeat("" if page.state == "waiting" else None)
+        for fields, aim in zip(described(page), aims, strict=False):
+            line = Line(**for_python(fields))
+            line.is_listed, line.aim = True, aim
+            yield line

@@ -19,7 +19,7 @@ from teaqueue.storage.lock import Lock, NameLock
 from teaqueue.storage.overlay import OverlayDisk
 from teaqueue.storage.paths import Paths
 
-_LOOKING_VERBS = ("status", "state", "list", "history", "wait", "stop")
+_LOOKING_VERBS = ("status", "state", "list", "history", "wait", "stop", "peek")
 _CREATING_VERBS = ("add", "restore")
 _PAUSING_VERBS = ("pause", "resume")
 _BRIEF_WRITER_SECONDS = 0.7  # After this, an add leaves its lines in the journal.

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from teaqueue.api.caller import Caller
 from teaqueue.api.naming import flags_for, name_of
-from teaqueue.core.declaring import method_takes
+from teaqueue.core.declaring import method_of_two_takes, method_takes
 from teaqueue.core.kinds import Duration
 from teaqueue.errors import Refused, Say, Unreachable, say_nothing
 from teaqueue.net.finding import Target
@@ -18,16 +18,18 @@ from teaqueue.protocol.status import Status
 from teaqueue.protocol.typed import Typed
 
 if TYPE_CHECKING:
-    from teaqueue.api.choosing import Chosen, Ways
+    from teaqueue.api.choosing import Chosen, Id, Ways
     from teaqueue.api.composing import AddOptions, Payload
     from teaqueue.api.events import EventDict, Events
     from teaqueue.api.history import PastAttempt
     from teaqueue.api.item import Item
+    from teaqueue.api.outputs import Result
     from teaqueue.api.rows import Line
     from teaqueue.api.totals import Added, Counts
-    from teaqueue.api.work_options import WorkOptions
+    from teaqueue.api.work_options import MapOptions, WorkOptions
     from teaqueue.api.working import Work
     from teaqueue.client.handlers.calling import Handler
+    from teaqueue.protocol.peeking import Glimpse
 
 
 def _choice(lines: Sequence[Chosen], ways: Ways) -> requests.Choice:
@@ -39,7 +41,7 @@ def _choice(lines: Sequence[Chosen], ways: Ways) -> requests.Choice:
 class Queue:
     """A queue file, or with `host` the queue that a server has. Safe to share between threads.
 
-    It prints nothing. `on_message(level, text)` gets what the commands would print.
+    `on_message(level, text)` gets what the commands would print. Failures go to the `teaqueue` logger.
     """
 
     def __init__(
@@ -71,12 +73,10 @@ class Queue:
 
     @method_takes(lambda: AddOptions)
     def add(self, line: Payload, *, front: bool = False, unique: bool = False, **options: Any) -> Item:
-        """Add one line. It is on disk when this returns."""
-        from teaqueue.api.composing import add_request, compose_all
-        from teaqueue.api.item import Item
+        """Add one line. It is on disk when this returns. A dict or a list gets a fresh id, unless `unique`."""
+        from teaqueue.api.item import add_one
 
-        reply = self.caller.call(add_request(compose_all([line], options), front, unique))
-        return Item(self.caller, AddReply.read(reply))
+        return add_one(self.caller, line, front, unique, options)
 
     @method_takes(lambda: AddOptions)
     def add_many(
@@ -116,7 +116,7 @@ class Queue:
         self,
         state: str | Iterable[str] = (),
         *,
-        meta: Mapping[str, str] | None = None,
+        meta: Mapping[str, object] | None = None,
         search: str | None = None,
         offset: int = 0,
         limit: int | None = None,
@@ -124,18 +124,31 @@ class Queue:
         """Lines in the order that they will run. By default, all that are not done or cancelled."""
         from teaqueue.api.listing import lines_in, list_request
 
-        return lines_in(self.caller.pages(list_request(state, meta, search, offset, limit)))
+        return lines_in(self.caller.pages(list_request(state, meta, search, offset, limit, aims=True)))
 
     def _count(self, request: Typed) -> int:
         return Count.read(self.caller.call(request.frame())).count
 
+    def _change(
+        self, lines: Sequence[Chosen], ways: Ways, verb: Callable[[requests.Choice, str], Typed]
+    ) -> int:
+        from teaqueue.api.choosing import choices_of_copies
+        from teaqueue.api.composing import new_request_id
+
+        count = 0
+        for choice in choices_of_copies(lines, ways):
+            reply = Count.read(self.caller.call(verb(choice, new_request_id()).frame()))
+            # The reply that had the count was lost.
+            count += choice.body.count(b"\n") + len(choice.ids) if reply.repeated else reply.count
+        return count
+
     def cancel(self, *lines: Chosen, running: bool = False, **ways: Unpack[Ways]) -> int:
         """Remove lines, and with `running` stop those that have started. Returns how many."""
-        return self._count(requests.Cancel(running, _choice(lines, ways)))
+        return self._change(lines, ways, lambda choice, name: requests.Cancel(bool(running), choice, name))
 
     def retry(self, *lines: Chosen, **ways: Unpack[Ways]) -> int:
         """Run failed lines again."""
-        return self._count(requests.Retry(_choice(lines, ways)))
+        return self._change(lines, ways, requests.Retry)
 
     def redo(self, *lines: Chosen, **ways: Unpack[Ways]) -> int:
         """Run done lines again."""
@@ -145,7 +158,7 @@ class Queue:
 
     def front(self, *lines: Chosen, **ways: Unpack[Ways]) -> int:
         """Move lines to the top of the file."""
-        return self._count(requests.Front(_choice(lines, ways)))
+        return self._change(lines, ways, requests.Front)
 
     def pause(self) -> None:
         self.caller.call(requests.Pause().frame())
@@ -177,9 +190,26 @@ class Queue:
     ) -> Iterator[PastAttempt]:
         """Past attempts, oldest first."""
         from teaqueue.api.history import past_attempts
+        from teaqueue.api.listing import check_count
         from teaqueue.protocol.history import ListHistory
 
+        check_count(last, "last")
         return past_attempts(self.caller, ListHistory(failed, output, last, _choice(lines, ways), facts=True))
+
+    def results(self, file: str | os.PathLike[str] | None = None) -> Iterator[Result]:
+        """The rows that `results=` has kept, in the order that their lines were first handed out."""
+        from teaqueue.api.outputs import results_in
+        from teaqueue.api.results import locate, open_results
+
+        return results_in(open_results(file or str(locate(self.caller).path), self.on_message).rows())
+
+    def tail(
+        self, *lines: Chosen, id: Id | Iterable[Id] | None = None, follow: bool = False
+    ) -> Iterator[Glimpse]:
+        """The latest output and progress of these running lines, or of all. `follow` goes on with what is new."""
+        from teaqueue.api.glimpsing import looks
+
+        return (run for look in looks(self.caller, _choice(lines, {"id": id}), follow) for run in look)
 
     def events(self, follow: bool = False) -> Events:
         """Every event from now until the server stops, or with `follow`, through restarts."""
@@ -217,9 +247,7 @@ class Queue:
             self.caller, backups.pick(backups.load(os.fspath(file)), source or self.name, bool(source)), state
         )
 
-    @method_takes(lambda: WorkOptions)
-    def start(self, handler: Handler, **options: Any) -> Work:
-        """Begin calling `handler` for each line, in the background."""
+    def _work(self, handler: Handler, options: Mapping[str, Any]) -> Work:
         from teaqueue.api.station import Assignment
         from teaqueue.api.work_options import WorkOptions
         from teaqueue.api.working import Work
@@ -227,6 +255,25 @@ class Queue:
         return Work([Assignment(self.caller, self.on_message, handler)], WorkOptions(**options))
 
     @method_takes(lambda: WorkOptions)
+    def start(self, handler: Handler, **options: Any) -> Work:
+        """Begin calling `handler` for each line, in the background."""
+        return self._work(handler, options).begin(is_unattended=True)
+
+    @method_takes(lambda: WorkOptions)
     def work(self, handler: Handler, **options: Any) -> Counts:
         """Call `handler` for each line, serving the queue too if nobody does. Raising fails the line."""
-        return self.start(handler, **options).wait()
+        return self._work(handler, options).run()
+
+    @method_of_two_takes(lambda: MapOptions)
+    def map(self, function: Handler, items: Iterable[Any], **options: Any) -> Generator[Any, None, None]:
+        """The function's result for each item, in their order. They are kept, so a second call runs only the rest.
+
+        Items and results pass through JSON. The work begins now, and stops if the iterator is closed or dropped.
+        """
+        from teaqueue.api.mapping.run import MapRun, in_order
+        from teaqueue.api.station import Assignment
+        from teaqueue.api.work_options import MapOptions
+
+        return in_order(
+            MapRun(Assignment(self.caller, self.on_message, function), items, MapOptions(**options))
+        )

@@ -6,8 +6,8 @@ import contextlib
 import inspect
 from typing import TYPE_CHECKING
 
-from teaqueue.api.work_options import WorkOptions
-from teaqueue.client.handlers.calling import Handler
+from teaqueue.client.handlers.calling import Calling
+from teaqueue.client.handlers.parcels import refuse_while_importing_main
 from teaqueue.client.handlers.threads import ThreadRunner
 from teaqueue.client.runner import Runner
 from teaqueue.errors import Refused
@@ -15,31 +15,59 @@ from teaqueue.errors import Refused
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
+    from teaqueue.client.slot_values import SlotValues
 
-def _takes_a_line(handler: Handler) -> bool:
+
+def is_async(function: object) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+
+def _can_be_called(function: object, arguments: int) -> bool:
+    if (
+        not callable(function)
+        or inspect.isgeneratorfunction(function)
+        or inspect.isasyncgenfunction(function)
+    ):
+        return False
     try:
         with contextlib.suppress(ValueError):  # Some built-in functions have no signature.
-            inspect.signature(handler).bind("")
+            inspect.signature(function).bind(*[""] * arguments)
     except TypeError:
         return False
     return True
 
 
-def runner_for(handler: Handler, options: WorkOptions, loop: AbstractEventLoop | None) -> Runner:
-    if (
-        not _takes_a_line(handler)
-        or inspect.isgeneratorfunction(handler)
-        or inspect.isasyncgenfunction(handler)
-    ):
-        raise Refused("a handler is a function that takes the line and does its work before it returns.")
-    if inspect.iscoroutinefunction(handler) or inspect.iscoroutinefunction(type(handler).__call__):
-        from teaqueue.client.handlers.tasks import AsyncRunner
+def _check(calling: Calling) -> None:
+    handler, setup = calling.handler, calling.setup
+    if setup and not _can_be_called(setup, 0):
+        raise Refused("setup is a function that takes nothing, and returns what the handler needs.")
+    if not _can_be_called(handler, 2 if setup else 1):
+        takes = ("a list of lines" if calling.batch else "the line") + (
+            " and the value of setup," if setup else ""
+        )
+        raise Refused(f"a handler is a function that takes {takes} and does its work before it returns.")
+    if setup and is_async(setup) and not is_async(handler):
+        raise Refused("an async setup needs an async handler, on whose loop it runs.")
 
-        if options.processes:
-            raise Refused("processes=True is for plain functions. An async handler runs on an event loop.")
-        return AsyncRunner(handler, options.json, loop)
-    if options.processes:
+
+def runner_for(
+    calling: Calling, in_processes: bool, values: SlotValues | None, loop: AbstractEventLoop | None = None
+) -> Runner:
+    refuse_while_importing_main()
+    _check(calling)
+    if in_processes:
         from teaqueue.client.handlers.processes import ProcessHandlerRunner
 
-        return ProcessHandlerRunner(handler, options.json)
-    return ThreadRunner(handler, options.json)
+        if is_async(calling.handler):
+            raise Refused("processes=True is for plain functions. An async handler runs on an event loop.")
+        return ProcessHandlerRunner(calling, values)
+    if values:
+        raise Refused(
+            f"threads and tasks share one environment, so they cannot each have their own {values.name}. "
+            "Run a plain function in processes, or go by teaqueue.current().slot."
+        )
+    if is_async(calling.handler):
+        from teaqueue.client.handlers.tasks import AsyncRunner
+
+        return AsyncRunner(calling, loop)
+    return ThreadRunner(calling)

@@ -15,6 +15,7 @@ from teaqueue.api.work_options import WorkOptions
 from teaqueue.client.feeding.feeder import Feeder
 from teaqueue.client.feeding.plan import Plan
 from teaqueue.client.handlers.calling import Handler
+from teaqueue.client.handlers.failure_log import logger
 from teaqueue.client.runner import Runner
 from teaqueue.engine.opening import AlreadyServed
 from teaqueue.engine.settings import Settings
@@ -39,20 +40,29 @@ class Station:
         self.ended = threading.Event()
         self.failure: BaseException | None = None
         self._caller, self._say, _ = assignment
-        handler = assignment.handler
-        self._options = options.replaced(command=getattr(handler, "__qualname__", type(handler).__qualname__))
+        command = getattr(assignment.handler, "__qualname__", type(assignment.handler).__qualname__)
+        self._options = options.replaced(command=command)
+        self._logs_failure = False
         self._server: OwnServer | None = None
         self._feeder_ended = threading.Event()
         target = Target(self._caller.paths.queue) if self._caller.paths else self._caller.target
-        plan = Plan(target, *options.slots, exit_when_done=options.exit_when_done)
+        plan = Plan(
+            target,
+            *options.slots,
+            exit_when_done=options.exit_when_done,
+            command=command,
+            has=options.has,
+            slot_values=values.values if (values := options.slot_values()) else (),
+            gate=options.gate(self._say),
+        )
         self._feeder = Feeder(plan, runner, self._say)
 
     @property
     def counts(self) -> Counts:
         return Counts(self._feeder.tally.done, self._feeder.tally.failures)
 
-    def begin(self) -> None:
-        paths = self._caller.paths
+    def begin(self, logs_failure: bool) -> None:
+        self._logs_failure, paths = logs_failure, self._caller.paths
         if paths and not self._options.exit_when_done and not os.path.exists(paths.queue):
             # Workers are often started before the first line is added.
             self._caller.call(add_request(b"", front=False, unique=False))
@@ -116,4 +126,6 @@ class Station:
             self._feeder.stop()
             self._feeder_ended.wait()
         finally:
+            if self.failure and self._logs_failure:
+                logger.error("The work on %s has ended: %s", name_of(self._caller.target), self.failure)
             self.ended.set()

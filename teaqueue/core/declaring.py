@@ -125,6 +125,10 @@ class Declared(Fields):
         """A copy with these values, which have been read already."""
         return self.of(vars(self) | values, self._given)
 
+    def given(self, **values: Any) -> Self:
+        """Like `replaced`, and they count as given."""
+        return self.of(vars(self) | values, dict.fromkeys([*self._given, *values]))
+
     def was_given(self, name: str) -> bool:
         return name in self._given
 
@@ -142,6 +146,7 @@ class Declared(Fields):
 Keywords = ParamSpec("Keywords")
 First = TypeVar("First")
 Second = TypeVar("Second")
+Third = TypeVar("Third")
 
 
 def method_takes(
@@ -153,6 +158,16 @@ def method_takes(
 
     The class comes in a lambda that is never called, so that it need not be imported.
     """
+    return lambda method: method
+
+
+def method_of_two_takes(
+    options: Callable[[], Callable[Keywords, Declared]],
+) -> Callable[
+    [Callable[Concatenate[First, Second, Third, ...], Value]],
+    Callable[Concatenate[First, Second, Third, Keywords], Value],
+]:
+    """Like `method_takes`, for a method of two arguments."""
     return lambda method: method
 
 

@@ -75,6 +75,15 @@ def whole_number(lowest: int, highest: int | None = None, metavar: str = "N") ->
     return Kind(metavar, read)
 
 
+def one_of(*words: str) -> Kind[str]:
+    def read(value: object) -> str:
+        if not (isinstance(value, str) and value in words):
+            raise MustBe(f"{', '.join(words[:-1])} or {words[-1]}")
+        return value
+
+    return Kind("|".join(words), read)
+
+
 SWITCH = Kind("", _read_switch)
 LABELS = Kind("KEY=VALUE", _read_labels)
 DURATION = Kind("DUR", seconds_of, "{:f}".format)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import compress, takewhile
 from typing import NamedTuple
 
-from teaqueue.core.board import Board
+from teaqueue.core.board import Board, name_of
 from teaqueue.core.joined import Joined, join_lines
 from teaqueue.core.lines import fresh_id, key_of, keys_of, split_lines, split_options, with_options
 from teaqueue.core.marks import UNFINISHED
@@ -16,7 +16,7 @@ from teaqueue.engine.edit import Edit
 from teaqueue.engine.editors import Editors
 from teaqueue.engine.follower import Follower
 from teaqueue.engine.recorder import Recorder
-from teaqueue.engine.replacing import any_has_a_name, plan_replacements
+from teaqueue.engine.replacing import any_has_a_name, namesakes, plan_replacements
 from teaqueue.engine.rewriter import Rewriter
 from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
@@ -66,7 +66,7 @@ class Adder:
         effects = [remembering_requests(request_ids)] if request_ids else []
         if not self._ledger.deferred:
             try:
-                return self._put_in(addition, effects, is_request=bool(request_ids))
+                return self._put_in(addition, effects, request_ids)
             except Stale:
                 self._follower.outdate()
             except Busy:
@@ -110,7 +110,11 @@ class Adder:
                 ledger.take_back_deferred(ids=request_ids)
                 raise
         return Added(
-            len(lines), 0, len(addition.lines) - len(lines), lines or addition.lines, is_earlier=not lines
+            len(lines),
+            0,
+            len(addition.lines) - len(lines),
+            lines or self._in_place_of(addition),
+            is_earlier=not lines,
         )
 
     def catch_up(self) -> None:
@@ -138,11 +142,15 @@ class Adder:
                 self._ledger.undefer(count=count)
 
     def _put_in(
-        self, addition: Addition, effects: Effects, is_request: bool = False, despite_writers: bool = False
+        self,
+        addition: Addition,
+        effects: Effects,
+        request_ids: Sequence[str] = (),
+        despite_writers: bool = False,
     ) -> Added:
         lines, front, unique, _, as_is = addition
         is_put_back = as_is and bool(self._ledger.deferred)
-        has_names = not as_is and any_has_a_name(join_lines(lines))
+        has_names = not (as_is or unique) and any_has_a_name(join_lines(lines), request_ids)
         # A writer that we cannot see keeps the old file, so it cannot write over lines that go into a new one.
         needs_new_file = (
             not (is_put_back or self._rewriter.obstacle()) and self._appender.may_have_hidden_writer()
@@ -177,11 +185,15 @@ class Adder:
                 self._follower.file if board else None, lines, is_put_back
             )
             # If an editor saves over the line, only the record of the append shows that it was confirmed.
-            self._appender.append(lines, [*effects, *remembering], is_request and not remembering)
+            self._appender.append(lines, [*effects, *remembering], bool(request_ids) and not remembering)
         skipped = len(addition.lines) - len(lines) - len(replacements)
         written = [*replacements, *lines] if replacements else lines
         return Added(
-            len(lines), len(replacements), skipped, written or addition.lines, is_earlier=not written
+            len(lines),
+            len(replacements),
+            skipped,
+            written or self._in_place_of(addition),
+            is_earlier=not written,
         )
 
     def _append_by_rewrite(self, lines: Sequence[bytes], effects: Effects) -> bool:
@@ -224,7 +236,23 @@ class Adder:
         return [unclaimed.pop(key, False) for key in keys]
 
     def _only_new(self, lines: Sequence[bytes], count_deferred: bool = True) -> list[bytes]:
-        return list(compress(lines, self._are_new(lines, count_deferred)))
+        """Nor does one of them replace a line that has its id."""
+        fresh = list(compress(lines, self._are_new(lines, count_deferred)))
+        if not any_has_a_name(join_lines(fresh)):
+            return fresh
+        taken = dict.fromkeys(self._namesakes(fresh, count_deferred), False)
+        free = dict.fromkeys(map(name_of, fresh), True) | taken
+        return [line for line in fresh if not (name := name_of(line)) or free.pop(name, False)]
+
+    def _namesakes(self, lines: Sequence[bytes], count_deferred: bool = True) -> dict[bytes, bytes]:
+        deferred = (line for each in self._ledger.deferred if count_deferred for line in each.lines)
+        return {name_of(line): line for line in deferred} | namesakes(self._follower.board, lines)
+
+    def _in_place_of(self, addition: Addition) -> Sequence[bytes]:
+        """For an addition that was all skipped: the line that its caller's item should follow."""
+        if not (addition.unique and len(addition.lines) == 1 and (name := name_of(addition.lines[0]))):
+            return addition.lines
+        return [self._namesakes(addition.lines).get(name, addition.lines[0])]
 
     def _unskippable(self, lines: Sequence[bytes]) -> Sequence[bytes]:
         """So that the server's --unique does not skip a line that the user has asked for again."""

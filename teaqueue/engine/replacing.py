@@ -1,12 +1,13 @@
 """Which lines an add replaces: those with the same id, or the same text and schedule."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from teaqueue.core.board import Board, name_of
-from teaqueue.core.joined import runs_of, unjoin_lines
+from teaqueue.core.joined import join_lines, runs_of, unjoin_lines
 from teaqueue.core.lines import MARKER, given_id, has_options, key_of, split_options
 from teaqueue.core.marks import RUNNING, TOO_LONG, UNFINISHED
 from teaqueue.core.scheduler import Scheduler
+from teaqueue.core.text import encode
 from teaqueue.engine.edit import Edit
 from teaqueue.engine.selection import Selection
 from teaqueue.protocol.requests import Choice
@@ -14,7 +15,11 @@ from teaqueue.protocol.requests import Choice
 _REPLACEABLE = tuple(mark for mark in UNFINISHED if mark != TOO_LONG)
 
 
-def any_has_a_name(body: bytes) -> bool:
+def any_has_a_name(body: bytes, request_ids: Iterable[str] = ()) -> bool:
+    """An id that is the name of its request is fresh, and so names no other line."""
+    for request_id in request_ids if has_options(body) else ():
+        own = b"%b id=%b" % (MARKER, encode(request_id))
+        body = body.replace(own + b"\n", b"\n").replace(own + b" ", MARKER + b" ")
     return has_options(body) and any(name_of(line) for run in runs_of(body) for line in unjoin_lines(run))
 
 
@@ -25,6 +30,14 @@ def _lines_named(board: Board, named: dict[bytes, bytes]) -> dict[int, bytes]:
         return {}
     found = (selection if selection.is_quick else Selection(Choice())).each(board.sheet, _REPLACEABLE)
     return {position: line for position, line in found if MARKER in line and name_of(line) in named}
+
+
+def namesakes(board: Board, lines: Sequence[bytes]) -> dict[bytes, bytes]:
+    """The unfinished lines that have the name of one of these, by that name."""
+    named = (
+        {name: line for line in lines if (name := name_of(line))} if has_options(join_lines(lines)) else {}
+    )
+    return {name_of(line): line for line in _lines_named(board, named).values()} if named else {}
 
 
 def plan_replacements(scheduler: Scheduler, lines: Sequence[bytes], edit: Edit) -> list[bytes]:

@@ -218,14 +218,6 @@ def test_handler_processes_die_with_a_killed_program(here):
     wait_for(lambda: not is_alive(pid))
 
 
-def test_a_handler_is_done_whatever_it_returns(queue):
-    item = queue.add("a")
-    assert (
-        queue.work(lambda line: {(1, 2): line}, exit_when_done=True) == (1, 0)
-        and item.output == "{(1, 2): 'a'}"
-    )
-
-
 def test_an_item_is_done_although_an_older_copy_has_failed(queue, here):
     outcomes = iter([0, 1])
     first = queue.add("a")

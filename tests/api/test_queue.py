@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import functools
 import inspect
 import itertools
 import threading
@@ -54,7 +55,22 @@ def test_what_can_be_added_and_how_it_comes_back(queue):
         lambda queue: queue.cancel(),
         lambda queue: queue.list("finished"),
         lambda queue: queue.work(lambda line: (yield), exit_when_done=True),
-        lambda queue: queue.work(lambda line: None, processes=True),
+        lambda queue: queue.work(functools.partial(print, threading.Lock()), processes=True),
+        lambda queue: queue.work(len, setup=dict),
+        lambda queue: queue.work(print, setup=len),
+        lambda queue: queue.work(print, setup="model"),
+        lambda queue: queue.work(print, batch=0),
+        lambda queue: queue.work(print, slot_var="GPU"),
+        lambda queue: queue.work("print"),
+        lambda queue: queue.add("a", front="yes"),
+        lambda queue: queue.list(offset="1"),
+        lambda queue: queue.list(meta=["n"]),
+        lambda queue: queue.history(last=-1),
+        lambda queue: queue.cancel(all="no"),
+        lambda queue: queue.cancel(match=3),
+        lambda queue: queue.results(),
+        lambda queue: teaqueue.work({}),
+        lambda queue: teaqueue.Retry(after="soon"),
         lambda queue: queue.work(print, job=2),
         lambda queue: queue.work(lambda: None),
         lambda queue: queue.work(print, retries=-1),
@@ -105,7 +121,7 @@ def test_adds_from_many_threads_are_each_made_once_across_server_kills(queue, he
     assert sorted(map(int, here.lines())) == list(range(600))
 
 
-def test_it_prints_nothing_and_leaves_signals_alone(here):
+def test_it_prints_only_the_log_of_failures_and_leaves_signals_alone(here):
     program = """
 import logging, signal, threading, teaqueue
 logging.basicConfig(level=logging.INFO)
@@ -117,8 +133,10 @@ thread.start()
 thread.join()
 assert before == [signal.getsignal(number) for number in signal.valid_signals()]
 """
-    run = here.python(program).ends()
-    assert (run.out, run.err) == ("Counts(done=1, failed=2)\n", "")
+    (run := here.python(program)).wait(PATIENCE)
+    logged = [row for row in run.err.splitlines() if not row.startswith(("  ", "Traceback"))]
+    assert run.out == "Counts(done=1, failed=2)\n" and len(logged) == 4
+    assert logged[2:] == ["ERROR:teaqueue:Attempt 1 failed: 0", "ZeroDivisionError: division by zero"]
 
 
 def test_events_as_an_iterator_and_as_callbacks(queue):

@@ -54,7 +54,7 @@ def can_share_a_write(engine: Engine, request: Add) -> bool:
         and not (engine.settings.unique or engine.settings.header or engine.settings.colsep)
         and len(body) <= _SHARED_BYTES
         and _is_lines(body)
-        and not any_has_a_name(body)
+        and not any_has_a_name(body, [request_id])
     )
 
 

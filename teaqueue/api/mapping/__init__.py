@@ -1,0 +1,1 @@
+"""`Queue.map`: a function over items, with results that outlive the program."""

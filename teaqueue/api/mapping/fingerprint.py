@@ -1,0 +1,134 @@
+"""What a function's code is, as far as can be told: a digest for each part, under a name that users know.
+
+The parts are the function, the functions of its own module that it calls, their defaults and bound arguments,
+and the constants in capitals that they use. Comments, docstrings, layout and line numbers do not count.
+"""
+
+import ast
+import bisect
+import contextlib
+import dis
+import functools
+import inspect
+import sys
+from collections.abc import Iterator
+from types import CodeType, FunctionType, MethodType
+
+from xxhash import xxh3_64_hexdigest
+
+_SCALARS = (str, bytes, int, float, complex, type(None), type(...))
+
+
+def fingerprint(*functions: object) -> dict[str, str]:
+    parts = _Parts()
+    for function in functions:
+        parts.add(function)
+    return {name: xxh3_64_hexdigest(ascii(texts).encode()) for name, texts in parts.texts.items()}
+
+
+class _Parts:
+    def __init__(self) -> None:
+        self.texts: dict[str, list[str]] = {}
+        self._seen: list[object] = []
+        self._literals = functools.cache(_literal_names)
+
+    def add(self, function: object) -> None:
+        if function is None or any(function is each for each in self._seen):
+            return
+        self._seen.append(function)
+        if isinstance(function, functools.partial):
+            self._note("its bound arguments", _text_of([function.args, sorted(function.keywords.items())]))
+            self.add(function.func)
+        elif isinstance(function, MethodType):
+            self.add(function.__func__)
+            self._add_methods(function.__self__, function.__func__)
+        elif wrapped := getattr(function, "__wrapped__", None):  # A decorator's own code is a library's.
+            self.add(wrapped)
+        elif isinstance(function, FunctionType):
+            self._add_function(function)
+        elif isinstance(call := inspect.getattr_static(type(function), "__call__"), FunctionType):
+            self.add(MethodType(call, function))
+        else:  # A class, or a function with no Python code.
+            self._note(getattr(function, "__qualname__", None) or type(function).__qualname__, "")
+
+    def _note(self, name: str, text: str) -> None:
+        self.texts.setdefault(name, []).append(text)
+
+    def _add_methods(self, owner: object, method: object) -> None:
+        if isinstance(method, FunctionType):
+            for name in _names_in(method.__code__):
+                other = inspect.getattr_static(type(owner), name, None)
+                if _is_helper(other, method) and not any(other is each for each in self._seen):
+                    self.add(other)
+                    self._add_methods(owner, other)
+
+    def _add_function(self, function: FunctionType) -> None:
+        defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+        # A list or a dict as a default is a cache, which fills as the function runs.
+        fixed = [value for value in defaults if not isinstance(value, list | dict | set)]
+        self._note(function.__name__, _text_of([function.__code__, fixed]))
+        for cell in function.__closure__ or ():
+            with contextlib.suppress(ValueError):  # It has no value yet.
+                if _is_helper(cell.cell_contents, function):
+                    self.add(cell.cell_contents)
+        for name in _names_in(function.__code__):
+            if _is_helper(value := function.__globals__.get(name), function):
+                self.add(value)
+            elif name.isupper() and value is not None and isinstance(value, (*_SCALARS, tuple)):
+                literals = self._literals(function.__module__)
+                if literals is None or name in literals:
+                    self.texts[name] = [_text_of(value)]
+
+
+def _is_helper(value: object, caller: FunctionType) -> bool:
+    inner = inspect.unwrap(value) if isinstance(value, FunctionType) else None
+    return isinstance(inner, FunctionType) and inner.__globals__ is caller.__globals__
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
+
+
+def _literal_names(module: str) -> set[str] | None:
+    """Those whose value is written out in the module, and so is code. None with no source, as in a notebook.
+
+    One that comes from the environment, such as a key or a port, may differ in each run.
+    """
+    try:
+        statements = ast.parse(inspect.getsource(sys.modules[module])).body
+    except (KeyError, OSError, TypeError, SyntaxError):
+        return None
+    names = set()
+    for statement in statements:
+        if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
+            with contextlib.suppress(ValueError, TypeError):
+                ast.literal_eval(statement.value)
+                targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+                names |= {target.id for target in targets if isinstance(target, ast.Name)}
+    return names
+
+
+def _text_of(value: object) -> str:
+    """The same in every process. An object that is not plain data counts only by its type."""
+    if isinstance(value, CodeType):
+        return _text_of([value.co_argcount, *_steps(value)])
+    if isinstance(value, _SCALARS):
+        return ascii(value)
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_text_of, value))}]"
+    if isinstance(value, set | frozenset | dict):
+        members = value.items() if isinstance(value, dict) else value
+        return f"{{{','.join(sorted(map(_text_of, members)))}}}"
+    return type(value).__qualname__
+
+
+def _steps(code: CodeType) -> Iterator[tuple[str, object]]:
+    """With each constant in place of its number, which a docstring would shift."""
+    steps = [step for step in dis.get_instructions(code) if step.opname not in ("NOP", "EXTENDED_ARG")]
+    offsets = [step.offset for step in steps]
+    for step in steps:
+        is_jump = step.opcode in dis.hasjrel
+        yield step.opname, bisect.bisect_left(offsets, step.argval) if is_jump else step.argval

@@ -1,0 +1,51 @@
+"""The line of each item. Equal items have one line, and so run once."""
+
+import os
+from collections.abc import Iterable, Mapping
+
+from teaqueue.client.handlers import exact_json
+from teaqueue.client.handlers.plain_values import NotJson, is_a, simpler
+from teaqueue.core.lines import MAX_LINE_BYTES
+from teaqueue.errors import Refused
+
+
+def _simpler_item(item: object) -> object:
+    """Only what the function can use as it would the original. An array that came as a list would not be."""
+    if isinstance(item, tuple | float | Mapping) or is_a(item, "numpy", "number", "bool_"):
+        return simpler(item)
+    advice = ", so pass str(path)" if isinstance(item, os.PathLike) else ""
+    raise NotJson(f"the function gets each item from JSON, which has no {type(item).__name__}{advice}")
+
+
+class Items:
+    def __init__(self, items: Iterable[object]) -> None:
+        if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
+            raise Refused(f"map takes a list or another iterable of items, not {type(items).__name__}.")
+        self.lines: list[str] = []  # For each item.
+        # Dicts are equal whatever the order of their keys, but the function gets the order of the first.
+        self._by_sorted_form: dict[bytes, str] = {}
+        dumps = exact_json.dumps
+        for item in items:
+            try:
+                line = (data := dumps(item, _simpler_item)).decode()
+                if len(data) > MAX_LINE_BYTES:
+                    raise NotJson("it is over 16 MiB, so put the data in a file and pass its name")
+                if "{" in line:
+                    line = self._by_sorted_form.setdefault(dumps(item, _simpler_item, sort_keys=True), line)
+            except NotJson as error:
+                raise Refused(f"item {len(self.lines)} cannot be queued: {error}.") from None
+            self.lines.append(line)
+        self.distinct = dict.fromkeys(self.lines)
+
+    def line_like(self, text: str) -> str | None:
+        """The line of the item that equals this JSON text, which an earlier call may have spelled otherwise."""
+        if text in self.distinct:
+            return text
+        if self._by_sorted_form and "{" in text:
+            try:
+                return self._by_sorted_form.get(
+                    exact_json.dumps(exact_json.loads(text.encode()), sort_keys=True)
+                )
+            except (ValueError, NotJson):
+                pass
+        return None

@@ -1,0 +1,42 @@
+"""JSON that reads back as the value that was written, at the speed of orjson.
+
+orjson by itself writes NaN as null, reads a long integer as a float, and takes no lone surrogate, which
+is what a file name that is not UTF-8 has. The standard library does those.
+"""
+
+import json
+from typing import Any
+
+import orjson
+
+from teaqueue.client.handlers.plain_values import NotJson, Simpler, plain, simpler
+
+# orjson would leave out a dataclass's private fields, and round an offset from UTC.
+_OPTIONS = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_LONG_NUMBER = b"0" * 19
+
+
+def dumps(value: object, default: Simpler = simpler, sort_keys: bool = False) -> bytes:
+    """Raises NotJson."""
+    try:
+        try:
+            data = orjson.dumps(value, default, _OPTIONS | orjson.OPT_SORT_KEYS if sort_keys else _OPTIONS)
+        except orjson.JSONEncodeError:
+            return json.dumps(plain(value, default), separators=(",", ":"), sort_keys=sort_keys).encode()
+        if b"null" in data:
+            plain(value, default)
+        return data
+    except RecursionError:
+        raise NotJson("the value contains itself, or is nested too deeply") from None
+    except ValueError as error:  # Python refuses to write an integer of over 4,300 digits.
+        raise NotJson(str(error)) from None
+
+
+def loads(data: bytes) -> Any:
+    if _LONG_NUMBER not in data.translate(_DIGITS_AS_ZERO):
+        try:
+            return orjson.loads(data)
+        except orjson.JSONDecodeError:
+            pass
+    return json.loads(data)

@@ -21,17 +21,13 @@ _OPAQUE_BYTES = 1024  # More than any system's attributes, file actions or signa
 _libc = (ctypes.CDLL if hasattr(os, "pipe2") else ctypes.PyDLL)(None)
 
 
-def _check(code: int, path: str | None = None) -> None:
+def _check(code: int) -> None:
     if code:
-        raise OSError(code, os.strerror(code), path)
-
-
-def _strings(values: Sequence[bytes]) -> Strings:
-    return (ctypes.c_char_p * (len(values) + 1))(*values)
+        raise OSError(code, os.strerror(code))
 
 
 def prepare_environment(variables: Mapping[bytes, bytes]) -> Strings:
-    return _strings([b"%s=%s" % pair for pair in variables.items()])
+    return (ctypes.c_char_p * (len(variables) + 1))(*(b"%s=%s" % pair for pair in variables.items()))
 
 
 @functools.cache
@@ -69,6 +65,7 @@ class _FileActions:
 
 # The same few descriptors come up again and again.
 _file_actions = functools.lru_cache(maxsize=4096)(_FileActions)
+_encoded = functools.lru_cache(os.fsencode)
 
 
 def spawn(program: str, arguments: Sequence[bytes], environment: Strings, streams: Sequence[int]) -> int:
@@ -76,12 +73,11 @@ def spawn(program: str, arguments: Sequence[bytes], environment: Strings, stream
     if (attributes := _attributes()) is None:
         return _fork_and_exec(program, arguments, environment, streams)
     pid, actions = ctypes.c_int(), _file_actions(tuple(streams))
-    _check(
-        _libc.posix_spawn(
-            ctypes.byref(pid), os.fsencode(program), actions, attributes, _strings(arguments), environment
-        ),
-        program,
-    )
+    words = (ctypes.c_char_p * (len(arguments) + 1))(*arguments)
+    if code := _libc.posix_spawn(
+        ctypes.byref(pid), _encoded(program), actions, attributes, words, environment
+    ):
+        raise OSError(code, os.strerror(code), program)
     return pid.value
 
 

@@ -14,7 +14,6 @@ from teaqueue.client.processes.process import Process
 from teaqueue.client.processes.watchdog import TAG_VARIABLE, Watchdog
 from teaqueue.client.shortage import process_shortage
 from teaqueue.client.slot_values import SlotValues
-from teaqueue.core.resources import SlotVariable
 from teaqueue.errors import Refused, explain
 
 _PATIENCE_SECONDS = 3.0  # An editor may be saving the worker, or the host may be short of processes.
@@ -29,16 +28,14 @@ class Spawner:
         has_own_program: bool,
         slot: int,
         queue_variable: Callable[[], tuple[str, str]],
-        slot_values: SlotValues | str | None,
+        slot_values: SlotValues | None,
         watchdog: Watchdog,
     ) -> None:
         self._has_own_program = has_own_program
         self.queue_variable = queue_variable
         self._slot = slot
         self._watchdog = watchdog
-        self._slot_values = (
-            SlotValues(SlotVariable(slot_values)) if isinstance(slot_values, str) else slot_values
-        )
+        self._slot_values = slot_values
         own = {"TEAQUEUE_SLOT": str(slot), TAG_VARIABLE: watchdog.tag}
         inherited = {
             name: value
@@ -50,16 +47,15 @@ class Spawner:
             | _about(_USUAL)
             | {os.fsencode(name): os.fsencode(value) for name, value in own.items()}
         )
-        self._variables: list[tuple[str, str]] = []  # Those that may differ from one start to the next.
+        self._prepare(queue_variable(), ())
 
-    def _prepare(self, slots: Sequence[int]) -> None:
-        variables = [self.queue_variable()]
+    def _prepare(self, queue_variable: tuple[str, str], slots: Sequence[int]) -> None:
+        """With what may differ from one start to the next."""
+        self._prepared_for, variables = (queue_variable, slots), [queue_variable]
         if values := self._slot_values:
             variables.append((values.name, values.of(slots or [self._slot])))
-        if variables != self._variables:
-            self._variables = variables
-            self._environment |= {os.fsencode(name): os.fsencode(value) for name, value in variables}
-            self._prepared = prepare_environment(self._environment)
+        self._environment |= {os.fsencode(name): os.fsencode(value) for name, value in variables}
+        self._prepared = prepare_environment(self._environment)
 
     def spawn(
         self, invocation: Invocation, detail: Detail, streams: Sequence[int], slots: Sequence[int] = ()
@@ -69,7 +65,8 @@ class Spawner:
         Raises Refused if no line could be run.
         """
         program, arguments = invocation
-        self._prepare(slots)
+        if (needed := (self.queue_variable(), slots)) != self._prepared_for:
+            self._prepare(*needed)
         is_usual = detail.id is None and not detail.meta and detail.attempt == 1
         environment = self._prepared if is_usual else prepare_environment(self._environment | _about(detail))
         deadline = None

@@ -8,7 +8,6 @@ import contextlib
 import mmap
 import os
 import sys
-import threading
 import time
 from collections.abc import Iterator
 
@@ -53,15 +52,14 @@ class Watchdog:
             from teaqueue.client.processes.niceness import SessionNicer
 
             self._nicer = SessionNicer(niceness)
-        self._may_start = threading.Event()
-        self._may_start.set()
+        self._is_stopping = False  # No worker may start, or it would be missed.
         suspension.pauses.append(self._workers_stopped)
 
     def starting(self, slot: int) -> None:
         self._cells[slot] = _STARTING
-        while not self._may_start.is_set():
+        while self._is_stopping:
             self._cells[slot] = 0
-            self._may_start.wait()
+            time.sleep(0.01)
             self._cells[slot] = _STARTING
 
     def started(self, slot: int, pid: int) -> None:
@@ -75,7 +73,7 @@ class Watchdog:
 
     @contextlib.contextmanager
     def _workers_stopped(self) -> Iterator[None]:
-        self._may_start.clear()
+        self._is_stopping = True
         try:
             deadline = time.monotonic() + _START_SECONDS
             while _STARTING in (leaders := set(self._cells) - {0}) and time.monotonic() < deadline:
@@ -83,7 +81,7 @@ class Watchdog:
             with sessions.stopped(lambda _, session: session in leaders):
                 yield
         finally:
-            self._may_start.set()
+            self._is_stopping = False
 
     def dismiss(self) -> None:
         suspension.pauses.remove(self._workers_stopped)

@@ -127,6 +127,11 @@ class ProgramOptions(ClientOptions):
     shell: Option[bool, bool] = Option(
         SWITCH, False, "WORKER is bash code, in which lines stay text. With no WORKER, each line is code."
     )
+    call: Option[str, str | None] = Option(
+        Kind("MODULE:FUNCTION", as_text),
+        None,
+        "Call this Python function for each line, in place of WORKER, and print what it returns.",
+    )
     max_args: Option[int, int] = Option(
         whole_number(0, MAX_BATCH),
         1,
@@ -167,6 +172,8 @@ class ProgramOptions(ClientOptions):
         super().check()
         if (self.jobs[0] != self.jobs[1]) != bool(self.min_rate):
             raise Refused("-j MIN..MAX and --min-rate go together, like -j 2..8 --min-rate 10/s.")
+        if self.call is not None:
+            self._check_call()
         if self.stream and (self.split or self.group):
             raise Refused(
                 "a --stream worker reads many lines, so --split and --group do not apply. Leave them out."
@@ -188,3 +195,15 @@ class ProgramOptions(ClientOptions):
             raise Refused("--split runs no shell, and --shell does. Use one of them.")
         if self.split and self.max_args != 1:
             raise Refused("--split makes one command of each line, so -n does not apply. Leave it out.")
+
+    def _check_call(self) -> None:
+        if self.keep_order:
+            raise Refused(
+                "-k does not go with --call. Keep the values with --results FILE, "
+                "and teaqueue results prints them in order."
+            )
+        if self.max_args == 0:
+            raise Refused("--call cannot pick the size of a batch. Give -n a number, like -n 32.")
+        for name in ("shell", "stream", "split", "literal", "group", "capture", "out", "tag"):
+            if self.was_given(name):
+                raise Refused(f"--call runs a Python function, so --{name} does not apply. Leave it out.")

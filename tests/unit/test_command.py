@@ -7,10 +7,10 @@ import pytest
 
 from teaqueue.client.commands.command import Command, Style
 from teaqueue.client.commands.first_argument import uses_missing_argument
-from teaqueue.client.commands.recipe import BadLine
 from teaqueue.client.handlers.calling import reader
 from teaqueue.client.processes.batch_size import BatchSize
 from teaqueue.core.columns import PLAIN, BadRow, Layout
+from teaqueue.core.line_values import BadLine
 from teaqueue.errors import Refused
 
 SHEET = Layout(",", ("Sample", "read 1", "size (mb)"), 3)

@@ -8,11 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from teaqueue.client.commands.command import Command, Style
-from teaqueue.client.commands.placeholders import Placeholder
-from teaqueue.client.commands.recipe import BadLine
 from teaqueue.client.commands.shell_code import ShellCode
-from teaqueue.client.commands.values import Values
 from teaqueue.core.columns import PLAIN, Layout
+from teaqueue.core.line_values import BadLine, Values
+from teaqueue.core.placeholders import Placeholder
 from teaqueue.errors import Refused
 from tests.support.folder import LONG
 

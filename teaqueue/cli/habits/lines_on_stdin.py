@@ -2,12 +2,12 @@
 
 import os
 import re
-import shutil
 from collections.abc import Callable, Sequence
 
 from teaqueue.client.commands.code_check import programs_in
 from teaqueue.client.commands.command import Command
 from teaqueue.client.commands.first_argument import INTERPRETERS
+from teaqueue.client.commands.lookup import which
 from teaqueue.core.text import printable
 from teaqueue.errors import Refused, Say
 
@@ -26,7 +26,7 @@ def _is_own_code(words: Sequence[str]) -> bool:
             word in ("-c", "-m") or os.path.isfile(word) for word in words[1:]
         )
     started = (word for word in words if os.path.basename(word) in programs)
-    return not shutil.which(words[0]) or any("/" in word and os.path.isfile(word) for word in started)
+    return not which(words[0]) or any("/" in word and os.path.isfile(word) for word in started)
 
 
 def check_lines_on_stdin(command: Command, first_lines: Callable[[], list[bytes]], say: Say) -> None:

@@ -1,11 +1,10 @@
 """GNU parallel's -q quotes the command. Here it names the queue, and a script taken for one would be emptied."""
 
 import os
-import shutil
 from collections.abc import Sequence
 
 from teaqueue.api.options import ServerOptions
-from teaqueue.client.commands.lookup import first_line
+from teaqueue.client.commands.lookup import first_line, which
 from teaqueue.errors import Refused
 from teaqueue.storage.paths import Paths
 
@@ -21,7 +20,7 @@ def _is_program(paths: Paths, worker: Sequence[str]) -> bool:
         return True
     return bool(worker) and (
         paths.name.endswith(_SCRIPT_SUFFIXES)
-        or os.path.realpath(shutil.which(worker[0]) or worker[0]) == os.path.realpath(paths.queue)
+        or os.path.realpath(which(worker[0]) or worker[0]) == os.path.realpath(paths.queue)
     )
 
 
@@ -41,7 +40,7 @@ def refuse_flag_for_quoting(paths: Paths) -> None:
         return
     if paths.shown == "0":
         raise Refused(f"the queue 0 does not exist. {_ABOUT_THE_FLAG} For -q0, write -0.")
-    if shutil.which(paths.shown):
+    if which(paths.shown):
         raise Refused(
             f"the queue {paths.shown} does not exist. {_ABOUT_THE_FLAG} To run {paths.shown}, leave out -q."
         )

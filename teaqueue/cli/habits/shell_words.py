@@ -5,11 +5,11 @@ Some programs do take such arguments, so only what can hardly be meant for the w
 
 import os
 import re
-import shutil
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from teaqueue.client.commands.code_check import code_in, programs_in
+from teaqueue.client.commands.lookup import which
 from teaqueue.client.commands.shell_hints import BUILTINS, is_exported_function
 from teaqueue.core.text import printable
 from teaqueue.errors import Refused, Say
@@ -30,7 +30,7 @@ class _Finding(NamedTuple):
 
 
 def _is_command(word: str) -> bool:
-    return word in BUILTINS or is_exported_function(word) or bool(shutil.which(word))
+    return word in BUILTINS or is_exported_function(word) or bool(which(word))
 
 
 def _findings(words: Sequence[str]) -> Iterator[_Finding]:

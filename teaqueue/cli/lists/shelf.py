@@ -5,15 +5,14 @@ A folder is named for its command and a random word. A symlink with only the fir
 
 import contextlib
 import os
-import shutil
 import time
 from collections import Counter
 from collections.abc import Sequence
 from typing import Self
 
-import platformdirs
 from xxhash import xxh3_64_hexdigest
 
+from teaqueue import system
 from teaqueue.api.listing import list_request
 from teaqueue.api.queue import Queue
 from teaqueue.core.joined import join_lines
@@ -30,7 +29,7 @@ _KEPT_SECONDS = 30 * 86400
 
 
 def _shelf() -> str:
-    return os.path.realpath(os.path.join(platformdirs.user_state_dir(), LISTS_FOLDER))
+    return os.path.realpath(os.path.join(os.path.dirname(system.user_folder("state")), LISTS_FOLDER))
 
 
 def name_for(command: Sequence[str]) -> str:
@@ -110,6 +109,8 @@ class ListFolder:
         with contextlib.suppress(OSError):
             if os.path.realpath(self._link) == self.paths.folder:
                 os.unlink(self._link)
+        import shutil
+
         shutil.rmtree(self.paths.folder, ignore_errors=True)
 
 

@@ -169,8 +169,9 @@ class ArrivingList(Origin):
         elif _is_all_done(summary):
             self._folder.delete()
         else:
-            say("info", "Or repeat this command with --resume. Without that, it starts over.")
-        if not (is_whole and _is_all_done(summary)) and _has_written_a_file():
+            changes = "--resume and >>" if _has_written_a_file() else "--resume"
+            say("info", f"Or repeat this command with {changes}. Without --resume, it starts over.")
+        if not is_whole and _has_written_a_file():
             say("warning", "The output so far is in a file. To keep it, go on with >> in place of >.")
         delete_abandoned()
         if self._pump and self._pump.failure:

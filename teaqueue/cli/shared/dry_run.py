@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from teaqueue.cli.shared.output import tell, write_text
 from teaqueue.client.commands.command import Command
-from teaqueue.client.commands.recipe import BadLine
 from teaqueue.client.processes.batch_size import batches_for_a_dry_run
 from teaqueue.core.columns import Layout
+from teaqueue.core.line_values import BadLine
 from teaqueue.core.lines import text_of
 from teaqueue.core.text import decode, printable
 

@@ -1,7 +1,7 @@
 """From a WORKER and the client's flags to a feeder that runs it."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
@@ -13,6 +13,7 @@ from teaqueue.client.feeding.plan import MOST_UNREAD_RUNS, Plan, Tally
 from teaqueue.client.processes.runner import ProcessRunner
 from teaqueue.client.processes.slot import ProcessSlot, WorkerOptions
 from teaqueue.client.processes.spawn import SpawnSlot
+from teaqueue.client.runner import Runner
 from teaqueue.core.columns import Layout
 from teaqueue.core.text import printable
 from teaqueue.core.values import plural
@@ -30,11 +31,30 @@ WORKER_HELP = """
     """
 
 
-def command_from(worker: Sequence[str], options: ProgramOptions, looks_up: bool = True) -> Command:
+def command_from(worker: Sequence[str], options: ProgramOptions, looks_up: bool = True) -> Command | None:
+    """None under --call."""
     if looks_up:  # They may refuse, which must come before a server starts, and with --dry-run too.
         options.slot_values()
         options.gate(say_nothing)
-    return Command(worker, Style(*(getattr(options, name) for name in Style._fields)), looks_up)
+    if options.call is None:
+        return Command(worker, Style(*(getattr(options, name) for name in Style._fields)), looks_up)
+    if worker:
+        raise Refused(
+            f"--call takes the place of a worker, so leave out {printable(shlex.join(worker), 80)}."
+        )
+    return None
+
+
+def dry_run(
+    command: Command | None, options: ProgramOptions, layout: Layout, pages: Iterator[list[bytes]]
+) -> int:
+    if command:
+        from teaqueue.cli.shared.dry_run import print_dry_run
+
+        return print_dry_run(command, layout, pages)
+    from teaqueue.cli.shared.calling import print_calls
+
+    return print_calls(options.call or "", options, layout, pages)
 
 
 def refuse_values_in(worker: Sequence[str], options: ProgramOptions) -> None:
@@ -65,9 +85,9 @@ def about_automatic_batches(command: Command) -> str:
     )
 
 
-def advise(tally: Tally, command: Command, say: Say, has_own_server: bool) -> None:
+def advise(tally: Tally, command: Command | None, say: Say, has_own_server: bool) -> None:
     """At the end: about habits that look like success, or like the fault of a line."""
-    if count := tally.unread_runs:
+    if command and (count := tally.unread_runs):
         runs = plural(count, "run") if count < MOST_UNREAD_RUNS else f"{MOST_UNREAD_RUNS} or more runs"
         say(
             "warning",
@@ -76,7 +96,7 @@ def advise(tally: Tally, command: Command, say: Say, has_own_server: bool) -> No
         )
         if command.style.max_args == 0:
             say("warning", about_automatic_batches(command))
-    if tally.has_broken_pipe and command.style.shell:
+    if tally.has_broken_pipe and command and command.style.shell:
         say(
             "warning",
             "Exit 141 is SIGPIPE: a command wrote to one that had stopped reading, as head does. --shell has "
@@ -87,7 +107,12 @@ def advise(tally: Tally, command: Command, say: Say, has_own_server: bool) -> No
         say("warning", f"A line that starts with # has failed. To skip such lines, {how}.")
 
 
-def make_feeder(target: Target, command: Command, options: ProgramOptions, say: Say, **plan: Any) -> Feeder:
+def runner_for(command: Command | None, options: ProgramOptions, say: Say) -> Runner:
+    """It starts nothing yet, and may refuse."""
+    if command is None:
+        from teaqueue.cli.shared.calling import CallRunner
+
+        return CallRunner(options.call or "", options)
     slot_type: type[ProcessSlot] = SpawnSlot
     if options.stream:
         from teaqueue.client.processes.stream import StreamSlot
@@ -101,20 +126,26 @@ def make_feeder(target: Target, command: Command, options: ProgramOptions, say: 
         from teaqueue.client.processes.shell import ShellSlot
 
         slot_type = ShellSlot
-    values = options.slot_values()
     worker = WorkerOptions(
-        command, say, options.group, options.capture, options.keep_order, options.tag, values
+        command, say, options.group, options.capture, options.keep_order, options.tag, options.slot_values()
     )
+    return ProcessRunner(slot_type, worker)
+
+
+def make_feeder(
+    target: Target, worker: Sequence[str], runner: Runner, options: ProgramOptions, say: Say, **plan: Any
+) -> Feeder:
+    values, words = options.slot_values(), ["--call", options.call] if options.call else worker
     whole_plan = Plan(
         target,
         *options.slots,
         options.min_rate,
         options.exit_when_done,
-        command=" ".join(command.words) if options.shell else shlex.join(command.words),
+        command=" ".join(words) if options.shell else shlex.join(words),
         has=options.has,
         slot_values=values.values if values else (),
         keeps_order=options.keep_order or options.out is not None,
         gate=options.gate(say),
         **plan,
     )
-    return Feeder(whole_plan, ProcessRunner(slot_type, worker), say)
+    return Feeder(whole_plan, runner, say)

@@ -9,7 +9,7 @@ _OTHER = "Other"
 
 _GROUPS = {
     "The list": "--queue --null --resume --header --colsep --comments --json --trim --unique --wait",
-    "The worker": "--shell --max-args --stream --split --literal --dry-run",
+    "The worker": "--shell --call --max-args --stream --split --literal --dry-run",
     "How much at once": "--jobs -j --min-rate --rate --per --at-once --overlap",
     "Sharing a machine": "--slot-var --has --memfree --load",
     "Failures and stopping": "--retries --backoff --no-retry-on --timeout --halt-after --grace --exit-when-done",

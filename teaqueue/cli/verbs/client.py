@@ -55,13 +55,13 @@ def command(
     target, to_run = Target.choose(path, host), feeding.command_from(worker, options)
     if flags["dry_run"]:
         from teaqueue.api.dry_run import lines_without_writing
-        from teaqueue.cli.shared.dry_run import print_dry_run
 
-        return print_dry_run(to_run, *lines_without_writing(target.or_default(), None))
+        return feeding.dry_run(to_run, options, *lines_without_writing(target.or_default(), None))
     say, token = messenger(quiet, verbose), _read_token() if flags["tethered"] else None
+    runner = feeding.runner_for(to_run, options, say)
     prepare_to_keep_running()
     feeder = feeding.make_feeder(
-        target, to_run, options, say, token=token, logs_lines=verbose, began=STARTED_AT
+        target, worker, runner, options, say, token=token, logs_lines=verbose, began=STARTED_AT
     )
     stopper = Stopper(options.grace, say)
     stopper.attach(feeder)

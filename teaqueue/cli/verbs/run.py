@@ -54,7 +54,7 @@ def command(
         exit_when_done=not wait,
         value_lists=len(lists) or None,
         is_script=client_options.shell and not worker,
-        command=shlex.join(worker),
+        command=shlex.join(["--call", client_options.call] if client_options.call else worker),
     )
     paths, say = serving.paths_from(path), messenger(quiet, verbose)
     checks.check_queue(paths, server_options, worker, must_exist=bool(path) and not wait)
@@ -65,24 +65,26 @@ def command(
     origin = choosing.origin_of(path, rerun, null, worker, lists)
     own_files = [paths.queue, server_options.done or paths.default_done]
     refuse_output_into(own_files if origin.is_named else list(filter(None, [server_options.done])))
-    checks.check_command(to_run, origin, server_options, say)
+    if to_run:
+        checks.check_command(to_run, origin, server_options, say)
     if flags["dry_run"]:
-        from teaqueue.cli.shared.dry_run import print_dry_run
-
-        return print_dry_run(to_run, *origin.preview(server_options))
-    if wait and origin.is_named and not os.path.lexists(paths.queue):
-        open_queue(paths.shown, None).add_many([])
-    origin.prepare(server_options, say)
+        return feeding.dry_run(to_run, client_options, *origin.preview(server_options))
 
     def say_for_client(level: Level, text: str) -> None:
         if level != "info":  # That it has joined its own server is no news.
             say(level, text)
 
+    runner = feeding.runner_for(to_run, client_options, say_for_client)
+    if wait and origin.is_named and not os.path.lexists(paths.queue):
+        open_queue(paths.shown, None).add_many([])
+    origin.prepare(server_options, say)
     prepare_to_keep_running()
     stopper = Stopper(client_options.grace, say)
     on_stop_signals(origin.noting_signals(stopper))
     with origin.served(server_options, say) as server:
-        feeder = feeding.make_feeder(Target(origin.paths.queue), to_run, client_options, say_for_client)
+        feeder = feeding.make_feeder(
+            Target(origin.paths.queue), worker, runner, client_options, say_for_client
+        )
         stopper.attach(feeder)
         own_server = OwnServer(server, feeder)
         serving.announce(server, say, has_own_client=True, is_named=origin.is_named)

@@ -4,10 +4,10 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from teaqueue.client.commands.placeholders import SLOT, WHOLE, Found, Placeholder, has_line, spread
 from teaqueue.client.commands.recipe import Invocation, Recipe, check_host
-from teaqueue.client.commands.values import Columns, Values
 from teaqueue.core.columns import PLAIN, Layout
+from teaqueue.core.line_values import Columns, Values
+from teaqueue.core.placeholders import SLOT, WHOLE, Found, Placeholder, has_line, spread
 
 
 class _Word(NamedTuple):

@@ -1,15 +1,14 @@
 """The worker as the user gave it. It becomes a recipe once the server has said what columns its lines have."""
 
 import shlex
-import shutil
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from teaqueue.client.commands.arguments import Arguments
-from teaqueue.client.commands.lookup import find_program
-from teaqueue.client.commands.placeholders import Found, find_placeholders
+from teaqueue.client.commands.lookup import find_program, which
 from teaqueue.client.commands.recipe import Recipe
 from teaqueue.core.columns import PLAIN, Layout
+from teaqueue.core.placeholders import Found, find_placeholders
 from teaqueue.errors import Refused
 
 if TYPE_CHECKING:
@@ -47,7 +46,7 @@ class Command:
         self.recipe(None)
         self.out_template(None)
         if looks_up and style.shell:
-            self._program = shutil.which("bash") or ""
+            self._program = which("bash") or ""
             if not self._program:
                 raise Refused("--shell needs bash, which is not on PATH. Install it.")
         elif looks_up and words:

@@ -3,8 +3,9 @@
 import contextlib
 import os
 import re
-import shutil
 from collections.abc import Sequence
+
+from teaqueue.client.commands.lookup import which
 
 _SCRIPT_BYTES = 256 * 1024
 _SHELLS = r"(?:ba|da|z|k|mk|a)?sh"
@@ -42,7 +43,7 @@ def uses_missing_argument(words: Sequence[str], is_shell_code: bool) -> bool:
         return False
     code = last
     if not (before and re.fullmatch(r"-[a-z]*c", before[-1])):
-        code = _text_of(last if before or "/" in last else shutil.which(last) or last)
+        code = _text_of(last if before or "/" in last else which(last) or last)
     if not interpreter and code.startswith("#!"):
         interpreter = "sh" if re.search(rf"\b{_SHELLS}\b", code.partition("\n")[0]) else "another"
     if re.fullmatch(_SHELLS, interpreter or "sh"):

@@ -2,16 +2,21 @@
 
 import os
 import shlex
-import shutil
 
 from teaqueue.core.lines import BOM
 from teaqueue.core.text import printable
 from teaqueue.errors import Refused
 
 
+def which(name: str) -> str | None:
+    """As in shutil, which takes over a millisecond to import."""
+    places = [name] if "/" in name else [os.path.join(folder, name) for folder in os.get_exec_path()]
+    return next((path for path in places if os.access(path, os.X_OK) and not os.path.isdir(path)), None)
+
+
 def find_program(name: str) -> str:
     """On PATH, then in the current folder. A relative path stays so, since that folder may be renamed."""
-    path = name if "/" in name else os.path.join(".", shutil.which(name) or name)
+    path = name if "/" in name else os.path.join(".", which(name) or name)
     shown = printable(shlex.quote(name), 200)
     if not name or not os.path.exists(path):
         from teaqueue.client.commands.shell_hints import hint_for_missing
@@ -43,7 +48,7 @@ def _check_script(line: bytes, shown: str) -> None:
     if line.startswith(b"#!") and (words := os.fsdecode(line[2:]).split()):
         is_env = os.path.basename(words[0]) == "env" and len(words) == 2 and not words[1].startswith("-")
         for interpreter in words[: 1 + is_env]:
-            if shutil.which(interpreter) is None:
+            if which(interpreter) is None:
                 raise Refused(
                     f"worker {shown} needs {printable(interpreter)}, which is not installed. Check its #! line."
                 )

@@ -5,10 +5,9 @@ import os
 import stat
 from collections.abc import Iterable, Sequence
 
-from teaqueue.client.commands.placeholders import SLOT, WHOLE, find_placeholders, has_line
-from teaqueue.client.commands.recipe import BadLine
-from teaqueue.client.commands.values import Values
 from teaqueue.core.columns import PLAIN, Layout
+from teaqueue.core.line_values import BadLine, Values
+from teaqueue.core.placeholders import SLOT, WHOLE, find_placeholders, has_line
 from teaqueue.core.text import printable
 from teaqueue.errors import Refused
 

@@ -4,13 +4,10 @@ import os
 import shlex
 from collections.abc import Sequence
 
+from teaqueue.core.line_values import BadLine as BadLine
 from teaqueue.core.text import decode, encode
 
 Invocation = tuple[str, list[bytes]]  # The program's path, and its arguments from the zeroth on.
-
-
-class BadLine(Exception):
-    """This line cannot be run. Others may be."""
 
 
 def check_host(value: bytes) -> None:

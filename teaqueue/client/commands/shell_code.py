@@ -4,13 +4,13 @@ import functools
 import os
 from collections.abc import Sequence
 
-from teaqueue.client.commands.placeholders import WHOLE, Found, spread
 from teaqueue.client.commands.recipe import Invocation, Recipe
 from teaqueue.client.commands.shell_safety import Safety, arguments_of, assignments_of
 from teaqueue.client.commands.shell_syntax import Hole, Script, Word
-from teaqueue.client.commands.values import Values
 from teaqueue.client.commands.whole_lines import BASH
 from teaqueue.core.columns import PLAIN, Layout
+from teaqueue.core.line_values import Values
+from teaqueue.core.placeholders import WHOLE, Found, spread
 from teaqueue.core.text import printable
 from teaqueue.errors import Refused
 

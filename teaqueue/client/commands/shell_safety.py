@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from teaqueue.client.commands import code_check
 from teaqueue.client.commands.code_check import LINE
-from teaqueue.client.commands.placeholders import Placeholder
-from teaqueue.client.commands.recipe import BadLine, check_host
+from teaqueue.client.commands.recipe import check_host
 from teaqueue.client.commands.shell_syntax import OTHER_VALUE, PIPE, VARIABLE, Script, SimpleCommand, Word
-from teaqueue.client.commands.values import Columns
+from teaqueue.core.line_values import BadLine, Columns
+from teaqueue.core.placeholders import Placeholder
 from teaqueue.errors import Refused
 
 _ASSIGNMENT = re.compile(r"(?s)(\w*)(\[.*\])?\+?=(.*)")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from teaqueue.client.commands.code_check import LINE
-from teaqueue.client.commands.placeholders import SLOT, Found, Placeholder
+from teaqueue.core.placeholders import SLOT, Found, Placeholder
 from teaqueue.errors import Refused
 
 VARIABLE = "\1%s\2"  # Marks a variable's value in the text of a word.

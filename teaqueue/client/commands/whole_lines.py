@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Sequence
 
 from teaqueue.client.commands.lookup import find_program
-from teaqueue.client.commands.placeholders import WHOLE
-from teaqueue.client.commands.recipe import BadLine, Invocation, Recipe
-from teaqueue.client.commands.values import Values
+from teaqueue.client.commands.recipe import Invocation, Recipe
 from teaqueue.core.columns import Layout
+from teaqueue.core.line_values import BadLine, Values
+from teaqueue.core.placeholders import WHOLE
 from teaqueue.core.text import decode, encode
 from teaqueue.errors import Refused
 

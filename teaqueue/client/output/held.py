@@ -1,7 +1,6 @@
 """Output that has to wait, in little memory whatever its size."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 
 from teaqueue.client.output.outlet import FLOOR, Outlet
@@ -24,6 +23,8 @@ class Scratch:
             os.close(self._descriptor)
 
     def append(self, data: bytes) -> None:
+        import tempfile
+
         try:
             if self._descriptor < 0:
                 with tempfile.TemporaryFile(buffering=0) as file:

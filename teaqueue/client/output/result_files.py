@@ -10,12 +10,13 @@ from collections.abc import Iterator, Sequence
 from teaqueue import system
 from teaqueue.client.buffer import JobBuffer
 from teaqueue.client.commands.out_template import OutTemplate, clash, located
-from teaqueue.client.commands.recipe import BadLine, Recipe
+from teaqueue.client.commands.recipe import Recipe
 from teaqueue.client.jobs import Job
 from teaqueue.client.output.keeping import NoServer
 from teaqueue.client.output.plumbing import Plumbing
 from teaqueue.client.output.staging import Stage, Staging, TreeDisk
 from teaqueue.client.runner import JoinedQueue
+from teaqueue.core.line_values import BadLine
 from teaqueue.core.text import decode, printable
 from teaqueue.errors import Refused, explain
 from teaqueue.protocol.claims import Claim, Claimed

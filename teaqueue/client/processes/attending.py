@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from teaqueue.client.commands.recipe import BadLine, Invocation
+from teaqueue.client.commands.recipe import Invocation
 from teaqueue.client.feeding.plan import MOST_UNREAD_RUNS
 from teaqueue.client.jobs import Detail, Job
 from teaqueue.client.live import LiveRun
@@ -21,6 +21,7 @@ from teaqueue.client.processes.usage import usage_of
 from teaqueue.client.runner import UntrustedWorker
 from teaqueue.client.suspension import working_time
 from teaqueue.client.values import Value
+from teaqueue.core.line_values import BadLine
 from teaqueue.core.text import printable
 from teaqueue.net.waker import wait_until_readable
 from teaqueue.protocol.work import Facts

@@ -3,13 +3,13 @@
 import itertools
 from collections.abc import Sequence
 
-from teaqueue.client.commands.recipe import BadLine
 from teaqueue.client.jobs import Detail, Job
 from teaqueue.client.processes.batch_size import BatchSize
 from teaqueue.client.processes.slot import Equipment
 from teaqueue.client.processes.spawn import SpawnSlot
 from teaqueue.client.processes.spawner import Spawner
 from teaqueue.client.processes.suspects import Suspects, shortest_timeout
+from teaqueue.core.line_values import BadLine
 from teaqueue.protocol.work import FAILURES
 
 

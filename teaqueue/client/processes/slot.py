@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from teaqueue.client.buffer import JobBuffer
 from teaqueue.client.commands.command import Command
-from teaqueue.client.commands.recipe import BadLine, Invocation, Recipe
+from teaqueue.client.commands.recipe import Invocation, Recipe
 from teaqueue.client.jobs import Detail, Job
 from teaqueue.client.output.plumbing import Plumbing
 from teaqueue.client.processes.process import Run
@@ -14,6 +14,7 @@ from teaqueue.client.processes.spawner import Spawner
 from teaqueue.client.runner import JoinedQueue
 from teaqueue.core.columns import BadRow
 from teaqueue.core.fields import Fields
+from teaqueue.core.line_values import BadLine
 from teaqueue.core.text import encode, printable
 from teaqueue.errors import Refused, Say, explain
 

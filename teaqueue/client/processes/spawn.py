@@ -5,13 +5,13 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from teaqueue.client.commands.recipe import BadLine
 from teaqueue.client.jobs import Job
 from teaqueue.client.outcome import SUCCESS, outcome_of
 from teaqueue.client.output.held import Held
 from teaqueue.client.output.keeping import PASSING_ON, Keeping, NoServer
 from teaqueue.client.output.outlet import FLOOR
 from teaqueue.client.processes.attending import AttendingSlot, Ending
+from teaqueue.core.line_values import BadLine
 from teaqueue.core.text import encode
 from teaqueue.protocol.work import MAX_OUTPUT_BYTES
 

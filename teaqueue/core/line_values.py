@@ -5,14 +5,17 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from teaqueue.client.commands.placeholders import OUT, SLOT, Placeholder
-from teaqueue.client.commands.recipe import BadLine
 from teaqueue.core.columns import BadRow, Layout
+from teaqueue.core.placeholders import OUT, SLOT, Placeholder
 from teaqueue.core.text import decode, encode, printable
 from teaqueue.core.values import plural
 from teaqueue.errors import Refused
 
 Columns = dict[Placeholder, Sequence[bytes]]  # A value for each line.
+
+
+class BadLine(Exception):
+    """This line cannot be run. Others may be."""
 
 
 def _name(path: bytes) -> bytes:

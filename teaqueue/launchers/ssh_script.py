@@ -15,7 +15,7 @@ class Sent:
 
     name: str
     content: bytes
-    is_module: bool = False  # For --call. Otherwise it is the worker.
+    function: str | None = None  # The one in it that --call names. With none, the file is the worker.
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Remote:
             f"cd -- {shlex.quote(self.folder)} 2>/dev/null"
             + (f" || exit {NO_FOLDER}" if self.folder_is_required else ""),
         ]
-        worker = shlex.join(self.worker)
+        flags, worker = shlex.join(self.client_flags), shlex.join(self.worker)
         if self.sent:
             path = '"$sent"/' + shlex.quote(self.sent.name)
             octal = "".join(
@@ -54,14 +54,14 @@ class Remote:
                 """trap 'rm -rf "$sent"' EXIT; trap : HUP PIPE TERM""",
                 f"printf '{octal}' > {path} && chmod +x {path} || exit 2",
             ]
-            if self.sent.is_module:
-                steps.append('export PYTHONPATH="$sent${PYTHONPATH:+:$PYTHONPATH}"')
+            if self.sent.function:
+                flags += f" --call {path}:{shlex.quote(self.sent.function)}"  # The last --call counts.
             else:
                 worker = f"{path} {shlex.join(self.worker[1:])}"
         steps += [
             f"echo {shlex.quote(READY)}; echo {shlex.quote(READY)} >&2",
             "read -r port || exit 2",
-            f'"$client" --tethered --host "127.0.0.1:$port" {shlex.join(self.client_flags)} -- {worker}',
+            f'"$client" --tethered --host "127.0.0.1:$port" {flags} -- {worker}',
         ]
         return "\n".join(steps)
 

@@ -1,5 +1,6 @@
 """teaqueue launch slurm, against a real one-node Slurm in a network namespace."""
 
+import json
 import os
 import socket
 
@@ -27,7 +28,8 @@ SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 ReturnToService=2
-NodeName={node} NodeAddr={address} CPUs=4
+GresTypes=gpu
+NodeName={node} NodeAddr={address} CPUs=4 Gres=gpu:5
 PartitionName=main Nodes=ALL Default=YES State=UP
 """
 
@@ -39,6 +41,10 @@ def cluster(here, hosts, tmp_path_factory):
     (folder / "slurm.conf").write_text(
         CONFIG.format(node=socket.gethostname().split(".")[0], address=hosts.addresses[0], folder=folder)
     )
+    # Any device will do for a pretend GPU. Slurm only numbers them.
+    for number in range(5):
+        (folder / f"gpu{number}").symlink_to(f"/dev/{('null', 'zero', 'full', 'random', 'urandom')[number]}")
+    (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-4]\n")
     (folder / "munge.key").write_bytes(os.urandom(128))
     (folder / "munge.key").chmod(0o600)
     here.env["SLURM_CONF"] = str(folder / "slurm.conf")
@@ -173,3 +179,15 @@ def test_running_lines_get_their_grace_from_the_scancel_that_is_advised(here, ho
     here.release("all")
     server.says("left")
     assert here.lines("done.txt") == here.lines("started") == ["a"]
+
+
+def test_a_python_function_runs_in_the_jobs(here, hosts, cluster):
+    here.fill("a")
+    (here / "tasks.py").write_text(
+        "import os\ndef where(line):\n    return [line, os.environ['SLURM_ARRAY_TASK_ID']]\n"
+    )
+    serve = ["teaqueue-server", "--public", "--exit-when-done", "--results", "results.jsonl"]
+    server = here.start(*hosts.on(0), *serve).says("Serving")
+    launch(cluster, hosts, "--jobs", "1", "--call", "tasks:where")
+    server.ends()
+    assert [json.loads(row)["result"] for row in here.lines("results.jsonl")] == [["a", "1"]]

@@ -1,5 +1,6 @@
 """teaqueue launch ssh, against a real sshd on each of three hosts."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -228,3 +229,32 @@ def test_the_stdin_of_ssh_is_no_list(here, hosts, launch, flag, after):
     command = f"cd {here.path}; {shutil.which('teaqueue')} run ./worker{after}"
     here.start(*hosts.on(0), "ssh", "-F", "ssh_config", flag, "box1", command, stdin=subprocess.PIPE).ends()
     assert here.lines("finished") == ["old"]
+
+
+def test_tail_follows_a_line_on_another_host(here, hosts, launch):
+    here.fill("a")
+    here.hold("a", "all")
+    serve(here, hosts)
+    code = 'echo "first on $BOX"; while [ -e hold/a ]; do sleep 0.02; done; echo second >&2; ./worker'
+    launcher = launch("box2", "--exit-when-done", "--", here.script("job", code))
+    wait_for(lambda: "first" in launcher.out)
+    tail = here.start(*hosts.on(0), "teaqueue", "tail", "-f", "a")
+    wait_for(lambda: "first on box2\n" in tail.out)
+    assert "second" not in tail.out
+    here.release("a")
+    wait_for(lambda: "second\n" in tail.out)
+    here.release("all")
+    launcher.ends()
+    assert tail.out.count("first on box2") == 1
+
+
+@pytest.mark.parametrize("is_sent", [False, True], ids=["in a shared folder", "sent along"])
+def test_a_python_function_runs_on_the_hosts_and_its_values_come_back(here, hosts, launch, tmp_path, is_sent):
+    here.fill(3, 4)
+    (here / "tasks.py").write_text("import os\ndef square(n):\n    return [n * n, os.environ['BOX']]\n")
+    serve(here, hosts, "--results", "results.jsonl")
+    sending = ["--send", "--workdir", tmp_path / "box3"] * is_sent
+    launch("--exit-when-done", "--json", "--call", "tasks:square", *sending, "box3").ends()
+    rows = map(json.loads, here.lines("results.jsonl"))
+    assert [row["result"] for row in rows] == [[9, "box3"], [16, "box3"]]
+    assert not list((tmp_path / "box3").glob(".teaqueue-worker*"))

@@ -52,7 +52,9 @@ def _client_options(flags: Mapping[str, Any], worker: Sequence[str], target: Tar
     """Refuses here what each client would refuse over there."""
     options = ProgramOptions(**given(ProgramOptions, flags))
     feeding.refuse_values_in(worker, options)
-    feeding.command_from(worker, options, looks_up=False).recipe(feeding.served_layout(target))
+    if to_run := feeding.command_from(worker, options, looks_up=False):
+        to_run.recipe(layout := feeding.served_layout(target))
+        to_run.out_template(layout)
     return options
 
 
@@ -67,16 +69,27 @@ class _WorkerAfterDashes(click.Command):
         return super().parse_args(ctx, args[:cut])
 
 
-def _to_send(path: str, is_module: bool = False) -> Sent:
+def _to_send(worker: Sequence[str], call: str | None) -> Sent | None:
+    if call:
+        module, _, function = call.partition(":")
+        if not os.path.isfile(path := f"{module.removesuffix('.py')}.py") or not function:
+            raise Refused(
+                f"--send with --call sends one file, and {call} names no FILE:FUNCTION in this folder."
+            )
+        return _read(path, function)
+    return _read(find_program(worker[0])) if worker else None
+
+
+def _read(path: str, function: str | None = None) -> Sent:
     with open(path, "rb") as file:
         if len(content := file.read(_SENT_BYTES + 1)) > _SENT_BYTES:
             raise Refused("--send is for a script of up to 1 MiB. Copy this worker to the hosts yourself.")
-    return Sent(os.path.basename(path), content, is_module)
+    return Sent(os.path.basename(path), content, function)
 
 
 @command.command(cls=_WorkerAfterDashes)
 @click.argument("hosts", nargs=-1, required=True, metavar="HOST... -- WORKER [ARGS]...")
-@click.option("--send", is_flag=True, help="Send WORKER, a local script, along.")
+@click.option("--send", is_flag=True, help="Send WORKER, a local script, or the file of --call along.")
 @click.option(
     "--workdir",
     metavar="FOLDER",
@@ -94,7 +107,7 @@ def ssh(context: click.Context, /, hosts: Sequence[str], **flags: Any) -> int:
     host, and a host that drops is reconnected. Ctrl-C stops the workers and hands their lines back.
     """
     worker, target = context.meta[_TAKEN], Target.choose(flags["path"], flags["host"]).or_default()
-    if not (worker or flags["split"] or flags["shell"]):
+    if not (worker or flags["split"] or flags["shell"] or flags["call"]):
         raise Refused("name the worker after --, like: teaqueue launch ssh box1 box2 -- ./transcode.sh")
     if bad := [
         host for host in hosts if not host or host.startswith("-") or not host.isprintable() or " " in host
@@ -111,7 +124,7 @@ def ssh(context: click.Context, /, hosts: Sequence[str], **flags: Any) -> int:
         clients=[flags["client"]] if flags["client"] else ["teaqueue-client", _own_client()],
         folder=flags["workdir"] or os.getcwd(),
         folder_is_required=bool(flags["workdir"]),
-        sent=_to_send(find_program(worker[0])) if flags["send"] and worker else None,
+        sent=_to_send(worker, options.call) if flags["send"] else None,
     )
     ssh_options = [
         *(["-F", flags["ssh_config"]] if flags["ssh_config"] else []),

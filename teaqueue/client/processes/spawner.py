@@ -7,13 +7,14 @@ import time
 from collections.abc import Callable, Sequence
 
 from teaqueue.client.commands.lookup import first_line
-from teaqueue.client.commands.recipe import BadLine, Invocation
+from teaqueue.client.commands.recipe import Invocation
 from teaqueue.client.jobs import Detail
 from teaqueue.client.processes.posix_spawn import prepare_environment, spawn
 from teaqueue.client.processes.process import Process
 from teaqueue.client.processes.watchdog import TAG_VARIABLE, Watchdog
 from teaqueue.client.shortage import process_shortage
 from teaqueue.client.slot_values import SlotValues
+from teaqueue.core.line_values import BadLine
 from teaqueue.errors import Refused, explain
 
 _PATIENCE_SECONDS = 3.0  # An editor may be saving the worker, or the host may be short of processes.

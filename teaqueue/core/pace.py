@@ -137,48 +137,14 @@ class Chart:
         return step, bars
 
     def whole(self, now: float) -> tuple[int, list[int]]:
-        """Like `recent`, from the first finish on."""
+        """Like `recent`, with only the bars from the first finish on."""
         first = min(self._whole, default=int(now) // self._step) * self._step
         self._widen(max(self._step, _step_for(now - first)), now)
         last = int(now) // self._step
-        return self._step, [self._whole.get(bar, 0) for bar in range(last - _BARS + 1, last + 1)]
+        return self._step, [
+            self._whole.get(bar, 0) for bar in range(min(self._whole, default=last), last + 1)
+        ]
 
 
 def _step_for(seconds: float) -> int:
     return next((step for step in _BAR_SECONDS if step * (_BARS - 1) > seconds), _BAR_SECONDS[-1])
-
-
-class Throughput:
-    def __init__(self) -> None:
-        self._since: float | None = None
-        self._seconds: deque[list[int]] = deque(maxlen=600)  # Only those in which something finished.
-
-    def begin(self, now: float) -> None:
-        if self._since is None:
-            self._since = now
-
-    def add(self, count: int, now: float) -> None:
-        self.begin(now)
-        if not self._seconds or self._seconds[-1][0] != int(now):
-            self._seconds.append([int(now), 0])
-        self._seconds[-1][1] += count
-
-    def rate(self, now: float) -> float:
-        """Over the last minute, or the last 20 finishes where lines take longer than that."""
-        since, count = self._since or now, 0
-        for seen, (second, finished) in enumerate(reversed(self._seconds)):
-            if seen >= 20 and second < now - 60:
-                since = second + 1
-                break
-            count += finished
-        return count / (now - since) if now > since else 0.0
-
-    def chart(self, now: float) -> tuple[int, list[int]]:
-        """The seconds that one bar covers, and the lines finished in each bar, oldest first."""
-        reach = now - self._seconds[-min(30, len(self._seconds))][0] if self._seconds else 0
-        step = next((step for step in (1, 10, 60, 600) if step * _BARS > reach), 3600)
-        bars = [0] * _BARS
-        for second, finished in self._seconds:
-            if 0 <= (age := int(now) // step - second // step) < _BARS:
-                bars[-1 - age] += finished
-        return step, bars

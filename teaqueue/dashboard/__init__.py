@@ -1,1 +1,1 @@
-"""The browser dashboard, built on the Python API alone."""
+"""The browser dashboard. It reaches a queue only by requests, as the commands do."""

@@ -1,8 +1,8 @@
-"""The dashboard's pages and actions."""
+"""The dashboard's routes."""
 
-import os
-from collections.abc import Sequence
-from urllib.parse import parse_qsl
+import concurrent.futures
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.applications import Starlette
@@ -11,144 +11,139 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from teaqueue.api.naming import command_for
-from teaqueue.api.queue import Queue
-from teaqueue.api.rows import Line
+from teaqueue.api.watching import Sight, in_background, look_at_all, sentence
 from teaqueue.core.text import printable
-from teaqueue.core.values import STATES, plural
 from teaqueue.dashboard import metrics
+from teaqueue.dashboard.actions import VERBS, Action, Outcome
+from teaqueue.dashboard.addresses import LineName, Shown, fields_in
 from teaqueue.dashboard.guard import Guard
-from teaqueue.dashboard.rendering import page
-from teaqueue.dashboard.statuses import Watched
-from teaqueue.errors import Refused, TeaqueueError
+from teaqueue.dashboard.listing import Wanted, listing
+from teaqueue.dashboard.one_line import Past, glimpses, past
+from teaqueue.dashboard.rendering import page, timed
+from teaqueue.errors import Refused, TeaqueueError, Unreachable
 
-PAGE_LINES = 50
-_ATTEMPTS_SHOWN = 10
+Value = TypeVar("Value")
+
 _FORM_BYTES = 8 * 1024 * 1024
+_GLANCE_SECONDS = 0.3  # How long the overview waits for any one queue.
+_ANSWER_SECONDS = 10.0
 
 
-def _fields(encoded: bytes) -> dict[str, str]:
-    """Starlette's own parser replaces bytes that are not UTF-8, and a line may have them."""
-    return dict(parse_qsl(os.fsdecode(encoded), errors="surrogateescape"))
+def _in_time(call: Callable[[], Value], otherwise: str) -> Value:
+    answer = in_background(call)
+    if not concurrent.futures.wait([answer], _ANSWER_SECONDS).done:
+        raise Unreachable(otherwise)
+    return answer.result()
 
 
-def _line_in(request: Request) -> Line:
-    fields = _fields(request.scope["query_string"])
-    if "line" not in fields:
-        raise Refused("no line was named.")
-    return Line(line=fields["line"], state="", id=fields.get("id"))
+def _read(sight: Sight, call: Callable[[], Value]) -> tuple[Value | None, str]:
+    """What a page can show of a queue, or else why not."""
+    if sight.status is None:
+        return None, sight.problem
+    try:
+        return _in_time(call, "the queue did not answer in time."), ""
+    except TeaqueueError as error:
+        return None, sentence(error)
 
 
-def _perform(queue: Queue, action: str, request: Request, form: dict[str, str]) -> str:
-    """Returns what to tell the user."""
-    if action in ("pause", "resume"):
-        getattr(queue, action)()
-        return "Paused. Running lines will finish." if action == "pause" else "Resumed."
-    if action == "add":
-        lines = [row.removesuffix("\r") for row in form.get("lines", "").split("\n") if row.strip()]
-        return f"Added {plural(queue.add_many(lines, front='front' in form).added)}."
-    if action == "retry-all":
-        return f"{plural(queue.retry(all=True))} will run again."
-    if action == "cancel":
-        return f"Cancelled {plural(queue.cancel(_line_in(request), running='running' in form))}."
-    if action == "front":
-        return f"Moved {plural(queue.front(_line_in(request)))} to the top."
-    if action in ("retry", "redo"):
-        return f"{plural(getattr(queue, action)(_line_in(request)))} will run again."
-    raise HTTPException(404)
+def _wants_all(request: Request, sight: Sight) -> bool:
+    """A page asks for the cheap parts more often. It must learn at once that the others are out of date."""
+    return request.headers.get("x-part") != "status" or sight.status is None
 
 
 class _Pages:
-    def __init__(self, queues: Sequence[Queue]) -> None:
-        self._queues = [Watched(queue) for queue in queues]
+    def __init__(self, queues: Sequence[Shown]) -> None:
+        self._queues = {queue.slug: queue for queue in queues}
 
-    def _chosen(self, request: Request) -> tuple[int, Watched]:
-        if (number := request.path_params["number"]) >= len(self._queues):
-            raise HTTPException(404)
-        return number, self._queues[number]
+    def _chosen(self, request: Request) -> tuple[Shown, dict[str, str]]:
+        fields = fields_in(request.scope["query_string"])
+        if (queue := self._queues.get(request.path_params["slug"])) is None:
+            raise HTTPException(404, "This dashboard has no queue of that name.")
+        if (request.headers.get("x-queue") or fields.get("queue", queue.identity)) != queue.identity:
+            raise HTTPException(409, "This name now belongs to a queue in another folder. Reload the page.")
+        return queue, fields
+
+    def _sights(self, *seconds: float) -> list[tuple[Shown, Sight]]:
+        queues = list(self._queues.values())
+        return list(zip(queues, look_at_all([queue.watched for queue in queues], *seconds), strict=True))
 
     def overview(self, request: Request) -> Response:
-        return page(
-            "overview.html", queues=[(watched.queue.name, watched.status()) for watched in self._queues]
-        )
+        return page("overview.html", queue=None, sights=self._sights(_GLANCE_SECONDS))
 
     def queue(self, request: Request) -> Response:
-        (number, watched), wanted = self._chosen(request), request.query_params
-        status, search, part = watched.status(), wanted.get("search", ""), request.headers.get("x-part")
-        state = wanted["state"] if wanted.get("state") in STATES else "waiting"
-        offset = (
-            int(wanted["offset"])
-            if wanted.get("offset", "").isdecimal() and len(wanted["offset"]) < 15
-            else 0
-        )
-        lines, problem = [], None
-        if part != "summary" and not isinstance(status, str):
-            try:
-                lines = list(watched.queue.list(state, search=search, offset=offset, limit=PAGE_LINES + 1))
-            except TeaqueueError as error:
-                problem = str(error)
-        return page(
-            "queue.html",
-            number=number,
-            name=watched.queue.name,
-            status=status,
-            state=state,
-            search=search,
-            offset=offset,
-            lines=lines[:PAGE_LINES],
-            has_more=len(lines) > PAGE_LINES,
-            problem=problem,
-            size=PAGE_LINES,
-        )
+        queue, fields = self._chosen(request)
+        sight = queue.watched.look()
+        wanted, status = Wanted.read(fields, sight.status), sight.status
+        lines, problem = None, ""
+        if _wants_all(request, sight):
+            lines, problem = _read(sight, lambda: status and listing(queue.caller, wanted, status))
+        return page("queue.html", queue=queue, sight=sight, wanted=wanted, listing=lines, problem=problem)
 
     def line(self, request: Request) -> Response:
-        (number, watched), line = self._chosen(request), _line_in(request)
-        attempts = list(watched.queue.history(line, output=True, last=_ATTEMPTS_SHOWN))
-        return page("line.html", number=number, name=watched.queue.name, line=line, attempts=attempts[::-1])
+        queue, fields = self._chosen(request)
+        name, sight = LineName.read(fields), queue.watched.look()
+        known: Past | None = None
+        runs, problem = _read(sight, lambda: glimpses(queue.caller, name))
+        if _wants_all(request, sight) and not problem:
+            known, problem = _read(sight, lambda: past(queue.caller, name))
+        return page("line.html", queue=queue, sight=sight, name=name, runs=runs, past=known, problem=problem)
 
     async def act(self, request: Request) -> Response:
-        (number, watched), body = self._chosen(request), b""
+        (queue, fields), verb, body = self._chosen(request), request.path_params["verb"], bytearray()
+        if verb not in VERBS:
+            raise HTTPException(404)
         async for piece in request.stream():
-            if len(body := body + piece) > _FORM_BYTES:
-                add = command_for(watched.queue.caller.target, "add", anywhere=True)
-                return PlainTextResponse(
-                    printable(f"That is over 8 MiB. Pipe so many lines into: {add}"), 413
-                )
-        told = await run_in_threadpool(
-            _perform, watched.queue, request.path_params["action"], request, _fields(body)
-        )
-        watched.changed()
-        is_plain_form = "text/html" in request.headers.get("accept", "")
-        return RedirectResponse(f"/queues/{number}", 303) if is_plain_form else PlainTextResponse(told)
+            body += piece
+            if len(body) > _FORM_BYTES:
+                add = command_for(queue.caller.target, "add", anywhere=True)
+                raise HTTPException(413, printable(f"That is over 8 MiB. Pipe so many lines into: {add}"))
+        action = Action(queue, verb, fields_in(bytes(body)) | fields)
+        outcome, code = await run_in_threadpool(_outcome_of, queue, action)
+        if "text/html" in request.headers.get("accept", ""):
+            return page("outcome.html", code, queue=queue, outcome=outcome)
+        return PlainTextResponse(printable(outcome.text), code)
 
     def health(self, request: Request) -> Response:
-        is_up = all(
-            not isinstance(status := watched.status(), str) and status.server for watched in self._queues
-        )
+        is_up = all(sight.status and sight.status.server for _, sight in self._sights())
         return PlainTextResponse("up\n" if is_up else "down\n", 200 if is_up else 503)
 
     def metrics(self, request: Request) -> Response:
-        return Response(metrics.render(self._queues), media_type=CONTENT_TYPE_LATEST)
+        statuses = {queue.name: sight.status for queue, sight in self._sights()}
+        return Response(metrics.render(statuses), media_type=CONTENT_TYPE_LATEST)
+
+
+def _outcome_of(queue: Shown, action: Action) -> tuple[Outcome, int]:
+    # A request that a suspended server has in its socket would be carried out whenever that wakes up.
+    if (sight := queue.watched.look(_ANSWER_SECONDS / 2)).is_out_of_reach:
+        return Outcome(f"Nothing was done. {sight.problem}", False), 503
+    try:
+        outcome = _in_time(
+            action.perform, "no answer has come, so this may yet be done. It is safe to press again."
+        )
+    except TeaqueueError as error:
+        return Outcome(sentence(error), False), 400 if isinstance(error, Refused) else 503
+    return outcome, 200 if outcome.is_done else 409
 
 
 def _refusal(request: Request, error: Exception) -> Response:
-    return PlainTextResponse(printable(str(error)), 400 if isinstance(error, Refused) else 503)
+    return PlainTextResponse(printable(sentence(error)), 400 if isinstance(error, Refused) else 503)
 
 
-def make_app(queues: Sequence[Queue], guard: Guard) -> Starlette:
+def make_app(queues: Sequence[Shown], guard: Guard) -> Starlette:
     pages = _Pages(queues)
     routes = [
         Route("/", pages.overview),
-        Route("/queues/{number:int}", pages.queue),
-        Route("/queues/{number:int}/line", pages.line),
-        Route("/queues/{number:int}/{action}", pages.act, methods=["POST"]),
+        Route("/queues/{slug}", pages.queue),
+        Route("/queues/{slug}/line", pages.line),
+        Route("/queues/{slug}/{verb}", pages.act, methods=["POST"]),
         Route("/healthz", pages.health),
         Route("/metrics", pages.metrics),
         Mount("/static", StaticFiles(packages=[("teaqueue.dashboard", "static")])),
     ]
-    middleware = [Middleware(BaseHTTPMiddleware, dispatch=guard)]
+    middleware = [Middleware(BaseHTTPMiddleware, dispatch=each) for each in (timed, guard)]
     return Starlette(routes=routes, middleware=middleware, exception_handlers={TeaqueueError: _refusal})

@@ -51,12 +51,18 @@ class Guard:
             return None
         if request.method == "GET" and self._is_key(offered := request.query_params.get("key", "")):
             response = RedirectResponse("/", 303)  # So that the key leaves the address bar.
-            response.set_cookie(self._cookie, offered, httponly=True, samesite="lax")
+            response.set_cookie(
+                self._cookie,
+                offered,
+                httponly=True,
+                samesite="lax",
+                secure=request.scope["scheme"] == "https",
+            )
             return response
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         has_bearer = scheme.lower() == "bearer" and self._is_key(bearer.strip())
         if not (has_bearer or self._is_key(request.cookies.get(self._cookie, ""))):
-            text = "This needs the key. Open the link that `teaqueue web` printed.\n"
+            text = "This needs the key, which is new after a restart. Open the link that `teaqueue web` printed.\n"
             return PlainTextResponse(text, 401, {"WWW-Authenticate": "Bearer"})
         origin = request.headers.get("origin")
         is_own = origin in (f"http://{host}", f"https://{host}") or (origin is None and has_bearer)

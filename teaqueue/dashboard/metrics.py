@@ -1,6 +1,6 @@
 """The queues in Prometheus's format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -8,7 +8,7 @@ from prometheus_client.registry import Collector
 
 from teaqueue.core.text import printable
 from teaqueue.core.values import STATES
-from teaqueue.dashboard.statuses import Watched
+from teaqueue.protocol.status import Status
 
 _GAUGES = {
     "up": "1 if a server has the queue.",
@@ -21,7 +21,7 @@ _GAUGES = {
 
 
 class _Queues(Collector):
-    def __init__(self, queues: Sequence[Watched]) -> None:
+    def __init__(self, queues: Mapping[str, Status | None]) -> None:
         self._queues = queues
 
     def collect(self) -> Iterator[Metric]:
@@ -31,10 +31,9 @@ class _Queues(Collector):
         }
         lines = GaugeMetricFamily("teaqueue_lines", "Lines in each state.", labels=["queue", "state"])
         done = CounterMetricFamily("teaqueue_done", "Lines done since the server started.", labels=["queue"])
-        for watched in self._queues:
-            name, status = printable(watched.queue.name), watched.status()
+        for name, status in zip(map(printable, self._queues), self._queues.values(), strict=True):
             values: list[float] = [0, 0]
-            if not isinstance(status, str):
+            if status:
                 slots = sum(client["slots"] for client in status.clients)
                 values = [
                     status.server,
@@ -52,5 +51,5 @@ class _Queues(Collector):
         yield from (*gauges.values(), lines, done)
 
 
-def render(queues: Sequence[Watched]) -> bytes:
+def render(queues: Mapping[str, Status | None]) -> bytes:
     return generate_latest(_Queues(queues))

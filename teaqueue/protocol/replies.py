@@ -65,6 +65,6 @@ class ListPage(Typed):
     _kind = "page"
     state: str
     _sent_only_if_set = ("aims",)
-    notes: dict[str, dict[str, str]]  # A line's `due` or `problem`, under its index in the body.
+    notes: dict[str, dict[str, Any]]  # What more is known of a line, under its index in the body.
     body: bytes
     aims: list[str] | None = None  # For each line, if it is in the file. Only the engine reads them.

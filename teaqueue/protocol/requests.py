@@ -57,10 +57,11 @@ class Retry(Typed):
     """Gets Count."""
 
     _kind = "retry"
-    _sent_only_if_set = ("request_id", "only_failed")
+    _sent_only_if_set = ("request_id", "only_failed", "reason")
     choice: Choice
     request_id: str | None = None
     only_failed: bool | None = None  # Not the lines that are waiting out a backoff.
+    reason: str | None = None  # Only those in this group of a status's `reasons`.
 
 
 class Redo(Typed):
@@ -131,13 +132,17 @@ class ListLines(Typed):
     """Gets a ListPage, or Ok if there is none."""
 
     _kind = "list"
-    _sent_only_if_set = ("aims", "digest")
+    _sent_only_if_set = ("aims", "explains", "reason", "digest")
     states: tuple[Any, ...] = ()  # None of them means all but done and cancelled.
     meta: dict[str, Any] = {}  # noqa: RUF012 (never changed)
     search: str | None = None
     offset: int = 0
     limit: int | None = None
     aims: bool | None = None  # Whether pages should have them.
+    explains: bool | None = (
+        None  # Whether their notes should say where lines run, and why they wait or failed.
+    )
+    reason: str | None = None  # As for Retry.
     body: bytes = b""  # Only the copies of this key,
     digest: str | None = None  # or of the key that starts so and has this digest.
 

@@ -22,7 +22,7 @@ class Status(NamedTuple):
     failed: int
     cancelled: int
     done_this_run: int
-    rate: float  # Lines a second.
+    rate: float  # Lines a second, lately. 0 with too little to go on.
     seconds_left: float | None
     advice: list[str]
     clients: list[dict[str, Any]]
@@ -30,6 +30,10 @@ class Status(NamedTuple):
     recent_failures: list[dict[str, Any]]
     chart_seconds: int
     chart: list[int]  # The lines finished in each `chart_seconds`, oldest first.
+    slowest_lines: list[dict[str, Any]]
+    # With no server, when the run `began` and `ended` that the chart and the lists of lines above are from.
+    last_run: dict[str, float] | None
+    reasons: list[dict[str, Any]]  # The commonest for which lines are failed.
 
     def __repr__(self) -> str:
         return f"Status({', '.join(f'{name}={getattr(self, name)!r}' for name in (*STATES, 'advice'))}, ...)"
@@ -50,10 +54,18 @@ class Status(NamedTuple):
         return self.waiting + self.delayed + self.held + self.running
 
     @property
+    def is_finished(self) -> bool:
+        return bool(self.done or self.failed or self.last_run) and not self.left
+
+    @property
     def pace(self) -> str:
         """In a few words, how it is going."""
-        if self.paused or not self.server:
-            return "paused" if self.paused else "stopped"
+        if not self.server:
+            return "stopped and paused" if self.paused else "finished" if self.is_finished else "stopped"
+        if self.paused:
+            return "paused"
         if self.seconds_left is not None and self.clients:
             return f"{format_rate(self.rate)}, {format_duration(max(1, self.seconds_left))} left"
-        return "working" if self.running else "no client" if self.waiting and not self.clients else "idle"
+        if self.running or self.rate:
+            return "working"
+        return "idle" if not self.waiting else "waiting" if self.clients else "no client"

@@ -101,7 +101,7 @@ def test_top_shows_the_queue_and_rides_out_a_restart(here, terminal, columns):
         re.search(".*日本語.*…", shown)[0]
     ]
     server.crash()
-    screen.shows("no server answers")
+    screen.shows("No server answers")
     here.server()
     here.release(ODD)
     screen.shows("3 done")

@@ -81,9 +81,9 @@ def test_with_too_little_to_go_on_or_after_a_stall_there_is_no_rate():
 
 
 @pytest.mark.parametrize("seconds", [1, 59, 61, 5000, 400_000])
-def test_the_whole_chart_has_every_line_in_sixty_bars(seconds):
+def test_the_whole_chart_has_every_line_in_at_most_sixty_bars(seconds):
     chart = Chart()
     for number in range(1001):
         chart.add(2, 1_800_000_123 + seconds * number / 1000)
     step, bars = chart.whole(1_800_000_123 + seconds)
-    assert len(bars) == 60 and sum(bars) == 2002 and bars[-1] and step <= max(1, seconds / 5)
+    assert len(bars) <= 60 and bars[0] and sum(bars) == 2002 and bars[-1] and step <= max(1, seconds / 5)

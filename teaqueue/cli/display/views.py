@@ -1,7 +1,7 @@
 """A queue's status, drawn for a terminal. Users' text goes in only through `_text`, so it is never markup."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.progress_bar import ProgressBar
@@ -9,11 +9,16 @@ from rich.table import Table
 from rich.text import Text
 
 from teaqueue.api.naming import command_for, name_of
+from teaqueue.api.wording import client_facts, lines_with
 from teaqueue.core.text import printable
 from teaqueue.core.values import explain_exit, format_duration, plural
 from teaqueue.net.finding import Target
 from teaqueue.protocol.status import Status
 
+if TYPE_CHECKING:
+    from teaqueue.api.watching import Sight
+
+_LINE_BEFORE_REASON = 36  # Characters.
 _RUNNING_IN_BAR = 4
 _SPARKS = "▁▂▃▄▅▆▇█"
 
@@ -60,42 +65,45 @@ class _Progress:
             yield from (grid, words)
 
 
-def _running(lines: Sequence[dict[str, Any]]) -> RenderableType:
-    return _rows(
+def _timed(lines: Sequence[dict[str, Any]], rounded: Callable[[float], float] = int) -> list[list[Text]]:
+    return [
         [
-            _text(format_duration(int(line["seconds"])), "dim"),
+            _text(format_duration(rounded(line["seconds"])), "dim"),
             _text(line["host"], "blue"),
             _text(line["line"]),
         ]
         for line in lines
-    )
+    ]
 
 
 def progress_view(status: Status) -> RenderableType:
     shown = status.running_lines[:_RUNNING_IN_BAR]
     more = min(status.running, sum(client["running"] for client in status.clients)) - len(shown)
     rest = [_text(f"  and {more:,} more running", "dim")] if more > 0 else []
-    return Group(_Progress(status, status.done_this_run), _running(shown), *rest)
+    return Group(_Progress(status, status.done_this_run), _rows(_timed(shown)), *rest)
 
 
 def _sparkline(status: Status, width: int) -> Text:
-    bars = status.chart[-max(1, width - 14) :]
+    bars = status.chart[-max(1, width - 25) :]
     sparks = [
         (_SPARKS[round(count / max(bars) * 7)], "green") if count else (_SPARKS[0], "dim") for count in bars
     ]
-    return Text.assemble(*sparks, _text(f"  last {format_duration(status.chart_seconds * len(bars))}", "dim"))
+    span = f"  last {format_duration(status.chart_seconds * len(bars))}" + " of the run" * bool(
+        status.last_run
+    )
+    return Text.assemble(*sparks, _text(span, "dim"))
 
 
-def _section(title: str, rows: RenderableType, shown: int, total: int) -> list[RenderableType]:
-    count = f"{shown} of {total:,}" if shown < total else f"{total:,}"
-    return [Text(), Text.assemble((title, "bold"), (f" {count}", "dim")), rows]
+def _section(title: str, rows: list[list[Text]], room: int) -> list[RenderableType]:
+    count = f"{room} of {len(rows):,}" if room < len(rows) else f"{len(rows):,}"
+    return [Text(), Text.assemble((title, "bold"), (f" {count}", "dim")), _rows(rows[:room])]
 
 
-def top_view(target: Target, status: Status | str, width: int, room: int, only: set[str]) -> RenderableType:
-    """`status` is text when it could not be had. `room` is the most rows for each list."""
-    name = name_of(target)
-    if isinstance(status, str):
-        return Group(_text(name, "bold"), Text(printable(status), "red"))
+def top_view(target: Target, sight: "Sight", width: int, room: int, only: set[str]) -> RenderableType:
+    """`room` is the most rows for each list."""
+    name, status = name_of(target), sight.status
+    if status is None:
+        return Group(_text(name, "bold"), Text(printable(sight.problem), "red"))
     others = [
         f"{getattr(status, state):,} {state}"
         for state in ("waiting", "running", "delayed", "held", "cancelled")
@@ -108,33 +116,50 @@ def top_view(target: Target, status: Status | str, width: int, room: int, only: 
     if any(status.chart):
         parts.append(_sparkline(status, width))
     parts += [Text(printable(advice), "yellow") for advice in status.advice]
-    if status.clients and not only:
-        clients = [
-            [
-                _text(f"{client['running']}/{plural(client['slots'], 'slot')}", "dim"),
-                _text(client["host"], "blue"),
-                _text(
-                    f"{client['done']:,} done, {client['failed']:,} failed"
-                    + (", benched" if client["benched"] else "")
-                ),
-            ]
-            for client in status.clients[:room]
-        ]
-        parts += _section("Clients", _rows(clients), len(clients), len(status.clients))
-    if "running" in only or (status.running_lines and not only):
-        lines = status.running_lines
-        parts += _section("Running", _running(lines[:room]), len(lines[:room]), len(lines))
-    if "failed" in only and status.failed and not status.recent_failures:
+    for title, (kind, rows) in _lists(status).items():
+        if kind in only or (rows and not only):
+            parts += _section(title, rows, room)
+    if "failed" in only and status.failed and not status.server:
         advice = f"The failures are from an earlier run. See: {command_for(target, 'history --failed')}"
-        parts.append(Text(printable(advice), "dim"))
-    elif "failed" in only or (status.recent_failures and not only):
-        failures = [
-            [
-                _text(explain_exit(failure["outcome"], failure["exit"]), "red"),
-                _text(failure["host"], "blue"),
-                _text(failure["line"]),
-            ]
-            for failure in status.recent_failures[:room]
-        ]
-        parts += _section("Recent failures", _rows(failures), len(failures), len(status.recent_failures))
+        parts += [Text(), Text(printable(advice), "dim")]
     return Group(*parts)
+
+
+def _lists(status: Status) -> dict[str, tuple[str, list[list[Text]]]]:
+    """By its title, the rows of each list, after the flag that keeps it."""
+    clients = [
+        [
+            _text(f"{client['running']}/{plural(client['slots'], 'slot')}", "dim"),
+            _text(client["host"], "blue"),
+            _text(
+                "; ".join(
+                    [
+                        f"{client['done']:,} done, {client['failed']:,} failed",
+                        *["benched"] * client["benched"],
+                        *client_facts(client),
+                    ]
+                )
+            ),
+        ]
+        for client in status.clients
+    ]
+    failures = [
+        [
+            _text(explain_exit(failure["outcome"], failure["exit"]), "red"),
+            _text(failure["host"], "blue"),
+            _text(printable(failure["line"], _LINE_BEFORE_REASON) if failure["reason"] else failure["line"])
+            + _text(f"  {failure['reason']}" if failure["reason"] else "", "dim"),
+        ]
+        for failure in status.recent_failures
+    ]
+    is_over = not (status.server and status.waiting + status.running)
+    return {
+        "Clients": ("", clients),
+        "Running": ("running", _timed(status.running_lines)),
+        "Reasons for failed lines": (
+            "failed",
+            [[_text(lines_with(each), "red"), _text(each["reason"])] for each in status.reasons],
+        ),
+        "Recent failures": ("failed", failures),
+        "Slowest lines": ("", _timed(status.slowest_lines, float) if is_over else []),
+    }

@@ -5,11 +5,15 @@ from collections.abc import Sequence
 import click
 
 from teaqueue.api.queue import Queue
+from teaqueue.api.wording import lines_with
 from teaqueue.cli.shared.flags import json_option
-from teaqueue.cli.shared.output import write_json, write_table, write_text
+from teaqueue.cli.shared.output import tell, write_json, write_table, write_text
 from teaqueue.cli.shared.queues import with_queues
 from teaqueue.core.values import STATES, plural
+from teaqueue.errors import TeaqueueError
 from teaqueue.protocol.status import Status
+
+_REASONS_SHOWN = 3
 
 
 @click.command("status")
@@ -18,17 +22,37 @@ from teaqueue.protocol.status import Status
 @json_option
 def command(queues: Sequence[Queue], check: bool, as_json: bool) -> int:
     """Show the lines in each state, the rate, the clients and any advice."""
-    statuses = [queue.status() for queue in queues]
+    answers, errors = _ask(queues)
+    statuses = list(answers.values())
     total = {state: sum(getattr(status, state) for status in statuses) for state in STATES}
-    is_healthy = all(status.healthy for status in statuses)
+    is_healthy = not errors and all(status.healthy for status in statuses)
     if as_json:
         objects = [status._asdict() | {"healthy": status.healthy} for status in statuses]
         write_json(
-            objects if len(objects) == 1 else [*objects, {"queue": "total", **total, "healthy": is_healthy}]
+            objects if len(queues) == 1 else [*objects, {"queue": "total", **total, "healthy": is_healthy}]
         )
-    else:
-        _print(dict(zip((queue.name for queue in queues), statuses, strict=True)), total)
+    elif answers:
+        _print(answers, total)
+    for error in errors[:-1]:
+        tell(str(error))
+    if errors:
+        raise errors[-1]
     return int(check and not is_healthy)
+
+
+def _ask(queues: Sequence[Queue]) -> tuple[dict[str, Status], list[TeaqueueError]]:
+    """One queue that cannot be had neither hides the others, nor adds its wait to that for another."""
+    if len(queues) == 1:
+        return {queues[0].name: queues[0].status()}, []
+    from teaqueue.api.watching import in_background
+
+    answers, errors = {}, []
+    for name, answer in {queue.name: in_background(queue.status) for queue in queues}.items():
+        try:
+            answers[name] = answer.result()
+        except TeaqueueError as error:
+            errors.append(error)
+    return answers, errors
 
 
 def _print(statuses: dict[str, Status], total: dict[str, int]) -> None:
@@ -46,4 +70,8 @@ def _print(statuses: dict[str, Status], total: dict[str, int]) -> None:
             slots = plural(sum(client["slots"] for client in status.clients), "slot")
             where = ", ".join(hosts) if len(hosts) <= 6 else plural(len(hosts), "host")
             write_text([f"{lead}{plural(len(status.clients), 'client')} with {slots} on {where}."])
-        write_text(lead + advice for advice in status.advice)
+        write_text(
+            f"{lead}{lines_with(each)} failed with {each['reason']}"
+            for each in status.reasons[:_REASONS_SHOWN]
+        )
+        write_text(lead + text for text in status.advice)

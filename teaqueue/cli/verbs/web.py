@@ -14,7 +14,7 @@ from teaqueue.api.queue import Queue
 from teaqueue.cli.shared.flags import FILE
 from teaqueue.cli.shared.output import tell, write_text
 from teaqueue.cli.shared.queues import with_queues
-from teaqueue.errors import Refused, Unreachable
+from teaqueue.errors import Refused
 from teaqueue.net.finding import EVERY_ADDRESS, is_loopback, join_host
 from teaqueue.net.token import write_secret
 from teaqueue.server.listener import open_listener
@@ -58,6 +58,8 @@ def command(
     try:
         import uvicorn
 
+        from teaqueue.api.watching import refuse_wrong_names
+        from teaqueue.dashboard.addresses import Shown
         from teaqueue.dashboard.app import make_app
         from teaqueue.dashboard.guard import Guard
     except ModuleNotFoundError as error:
@@ -65,9 +67,8 @@ def command(
             f"the dashboard needs {error.name}, from the web extra. "
             "In teaqueue's source folder, run: pip install '.[web]'"
         ) from None
-    for queue in queues:
-        with contextlib.suppress(Unreachable):  # A wrong name is refused now, but a server may come later.
-            queue.status()
+    shown = [Shown(queue) for queue in queues]
+    refuse_wrong_names([queue.watched for queue in shown])
     key, listener = _key_from(key_file), open_listener(listen, port, [_DEFAULT_PORT])
     address, bound_port = listener.getsockname()[:2]
     names = ["localhost", listen, *allow_host]
@@ -76,7 +77,7 @@ def command(
         tell(
             "The dashboard is plain HTTP, so on a network that others share, use an ssh tunnel or a TLS proxy."
         )
-    app = make_app(queues, Guard(key, bound_port, names, is_public))
+    app = make_app(shown, Guard(key, bound_port, names, is_public))
     host = join_host(socket.gethostname() if address in EVERY_ADDRESS else address, bound_port)
     if not write_text([f"http://{host}/?key={key}"]):
         raise BrokenPipeError  # Nobody has seen the link.

@@ -1,60 +1,77 @@
-// Keeps each [data-live] part of the page current, and sends actions without leaving the page.
-"use strict";
+// Keeps each [data-live] part of the page current, and says so when it cannot.
+import { settling } from "./actions.js";
+import { morph } from "./morph.js";
+import { heldRow, holdRows, isPressing, keepingInPlace } from "./still.js";
 
-const notice = document.getElementById("notice");
+const STALE_MS = 4000;
+const GIVE_UP_MS = 20000;
+const banner = document.getElementById("offline");
 const parts = [...document.querySelectorAll("[data-live]")];
-let isPressing = false;
-let noticeTimer;
+const shownRequest = new Map(); // For each part, so that a slow answer never replaces a newer one.
+let requests = 0;
+let heardAt = Date.now();
+let refusal = "";
 
-function isInUse(part) {
+function showAge() {
+  const age = Date.now() - heardAt;
+  const isStale = Boolean(refusal) || age > STALE_MS;
+  document.body.classList.toggle("stale", isStale);
+  banner.hidden = !isStale;
+  const since = new Date(heardAt).toLocaleTimeString();
+  const text = `${refusal || "The dashboard is not answering."} This page is from ${since}.`;
+  if (isStale && banner.textContent !== text) banner.textContent = text;
+}
+
+function hasSelection(part) {
   const selection = getSelection();
-  return isPressing || (!selection.isCollapsed && part.contains(selection.anchorNode));
+  return !selection.isCollapsed && part.contains(selection.anchorNode);
 }
 
-async function refresh(part, isAfterAction) {
-  const response = await fetch(location.href, { headers: { "X-Part": part.id } });
-  if (!response.ok) throw new Error(response.statusText);
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById(part.id);
-  // Rows must not move under a pointer that is about to press Cancel.
-  const isAimedAt = !isAfterAction && matchMedia("(hover: hover)").matches && part.querySelector("li button:hover");
-  if (fresh.innerHTML === part.innerHTML || isInUse(part) || isAimedAt) return;
-  const target = (element) => element.href ?? element.form?.action;
-  const focused = part.contains(document.activeElement) && target(document.activeElement);
-  part.replaceChildren(...fresh.childNodes);
-  if (focused) [...part.querySelectorAll("a, button")].find((each) => target(each) === focused)?.focus({ preventScroll: true });
+function show(page, request, anchor) {
+  const row = anchor ? null : heldRow();
+  settling(() =>
+    keepingInPlace(anchor ?? row, Boolean(row), () => {
+      for (const part of parts) {
+        const fresh = page.getElementById(part.id);
+        if (!fresh || shownRequest.get(part) > request) continue;
+        shownRequest.set(part, request);
+        const mayWait = !anchor && !page.querySelector("[data-problem]");
+        const isHeld = mayWait && (part.contains(row) || hasSelection(part));
+        part.classList.toggle("held", isHeld);
+        if (!isHeld) morph(part, fresh);
+        else if (!hasSelection(part)) holdRows(part, fresh);
+      }
+    }),
+  );
 }
 
-async function keepFresh(part) {
-  const started = performance.now();
-  if (!document.hidden) {
-    document.getElementById("offline").hidden = await refresh(part).then(() => true, () => false);
+// Returns the milliseconds that the dashboard took, without those of the link. `anchor` is for a change that the user asked for.
+export async function refresh(kind = "all", anchor = null) {
+  const [request, address] = [++requests, location.href];
+  const headers = { "X-Part": kind, "X-Queue": document.body.dataset.queue ?? "" };
+  const response = await fetch(address, { headers, signal: AbortSignal.timeout(GIVE_UP_MS) }).catch(() => null);
+  const text = await response?.text().catch(() => null);
+  const isOurs = response?.headers.has("Server-Timing");
+  if (text == null || !response.ok) {
+    refusal = text && isOurs ? text.trim() : "The dashboard is not answering.";
+  } else if (address === location.href) {
+    [heardAt, refusal] = [Date.now(), ""];
+    if (anchor || !isPressing()) show(new DOMParser().parseFromString(text, "text/html"), request, anchor);
   }
-  // A part that is costly to make, such as a search of a million lines, is asked for less often.
-  const pause = part.id === "summary" ? 1000 : Math.max(2000, 50 * (performance.now() - started));
-  setTimeout(keepFresh, Math.min(pause, 30000), part);
+  showAge();
+  return Number(response?.headers.get("Server-Timing")?.split("dur=")[1] ?? 0);
 }
 
-function tell(text, isGood) {
-  Object.assign(notice, { textContent: text, className: isGood ? "" : "bad", hidden: false });
-  clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => (notice.hidden = true), isGood ? 3000 : 10000);
+async function keepFresh(kind, pause) {
+  const cost = document.hidden ? 0 : await refresh(kind);
+  // What is costly to make, such as a search of a million lines, is asked for less often.
+  setTimeout(keepFresh, kind === "all" ? Math.min(10000, Math.max(pause, 40 * cost)) : pause, kind, pause);
 }
 
-addEventListener("pointerdown", () => (isPressing = true));
-for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => (isPressing = false));
-
-addEventListener("submit", async (event) => {
-  const form = event.target;
-  if (form.method !== "post") return;
-  event.preventDefault();
-  try {
-    const response = await fetch(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) });
-    tell(await response.text(), response.ok);
-    if (response.ok) form.reset();
-    await Promise.all(parts.map((part) => refresh(part, true)));
-  } catch {
-    tell("The dashboard is not answering.", false);
-  }
-});
-
-for (const part of parts) setTimeout(keepFresh, 1000, part);
+if (parts.length) {
+  setTimeout(keepFresh, 1000, "status", 1000);
+  if (parts.some((part) => part.dataset.live === "all")) setTimeout(keepFresh, 1500, "all", 2000);
+  setInterval(showAge, 500);
+  addEventListener("visibilitychange", () => document.hidden || (showAge(), refresh()));
+  addEventListener("acted", () => refresh());
+}

@@ -6,12 +6,13 @@ from collections.abc import Collection
 from teaqueue.core.board import Board, name_of
 from teaqueue.core.joined import join_lines, unjoin_lines
 from teaqueue.core.lease import Lease
-from teaqueue.core.lines import keys_of
+from teaqueue.core.lines import key_of, keys_of
 from teaqueue.core.marks import BACKOFF, BLANK, FAILED, RUNNING, STATE_OF, TOO_LONG, UNFINISHED, Mark, mask_of
 from teaqueue.core.records import Addition, Effects, remembering_requests
 from teaqueue.engine.copies import find_copies, former_place
 from teaqueue.engine.edit import Edit
 from teaqueue.engine.engine import Engine
+from teaqueue.engine.reasons import group_of
 from teaqueue.engine.selection import Selection
 from teaqueue.errors import Refused
 from teaqueue.protocol.replies import Count
@@ -120,6 +121,10 @@ def retry(engine: Engine, request: Retry) -> Count:
         return _REPEATED
     marks = (FAILED,) if request.only_failed else (FAILED, BACKOFF)
     chosen, missed = _choose(engine, engine.follower.current_board(), request.choice, marks)
+    if request.reason is not None:
+        chosen = {
+            p: line for p, line in chosen.items() if group_of(engine.ledger, key_of(line)) == request.reason
+        }
     engine.follower.scheduler.revive(keys_of(list(chosen.values())), list(chosen))
     engine.ledger.take_effect(_remembering(request.request_id) if chosen else [])
     return Count(count=len(chosen), missed=missed)

@@ -1,15 +1,18 @@
 """list. It replies in pages, each little work, so that a long one stalls nothing."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from teaqueue.core.board import Board
 from teaqueue.core.joined import join_lines, unjoin_lines
+from teaqueue.core.lease import Lease
 from teaqueue.core.lines import filled_lines, key_of, keys_of, split_options
-from teaqueue.core.marks import MARKS_OF
+from teaqueue.core.marks import BACKOFF, FAILED, MARKS_OF, RUNNING
 from teaqueue.core.values import check_states, format_time
 from teaqueue.engine.copies import aims_at, rewrites_in
 from teaqueue.engine.engine import Engine
+from teaqueue.engine.reasons import failure_of, group_of
 from teaqueue.engine.selection import Selection, Skimmed
 from teaqueue.engine.verbs.status import board_to_report
 from teaqueue.protocol.replies import ListPage
@@ -58,6 +61,10 @@ class _Listing:
         for state in states:
             for number, run in enumerate(self._runs(state), 1):
                 chosen = range(len(run.lines)) if selection.is_everything else selection.indexes(run.lines)
+                if (reason := self._request.reason) is not None:
+                    chosen = [
+                        i for i in chosen if group_of(self._engine.ledger, key_of(run.lines[i])) == reason
+                    ]
                 shown = chosen[offset : None if limit is None else offset + limit]
                 offset = max(0, offset - len(chosen))
                 if shown or not number % RUNS_PER_EMPTY_PAGE:
@@ -103,14 +110,37 @@ class _Listing:
     def _page(self, state: str, run: _Run, shown: Sequence[int]) -> ListPage:
         lines = run.lines if len(shown) == len(run.lines) else [run.lines[index] for index in shown]
         notes, aims = {}, None
-        if run.positions and (run.due or (self._board.sheet.problems and state in ("held", "failed"))):
+        has_problems = self._board.sheet.problems and state in ("held", "failed")
+        if run.positions and (run.due or has_problems or self._request.explains):
             notes = {str(row): note for row, index in enumerate(shown) if (note := self._note(run, index))}
         if self._request.aims and run.positions:
             aims = aims_at(self._sheet, self._rewrites, state, [run.positions[index] for index in shown])
         return ListPage(state=state, notes=notes, body=join_lines(lines), aims=aims)
 
     def _note(self, run: _Run, index: int) -> dict[str, Any]:
+        position = run.positions[index]
+        note = self._explanation(position, key_of(run.lines[index])) if self._request.explains else {}
         if run.due:
-            return {"due": format_time(run.due[index])}
-        problem = self._board.sheet.problems.get(run.positions[index])
-        return {"problem": problem} if problem else {}
+            note["due"] = format_time(run.due[index])
+        if problem := self._board.sheet.problems.get(position):
+            note["problem"] = problem
+        return note
+
+    def _explanation(self, position: int, key: bytes) -> dict[str, Any]:
+        engine, mark = self._engine, self._sheet.mark(position)
+        firing = self._board.firings.get(position)
+        key = firing.key if firing else key
+        if mark == FAILED:
+            return {"reason": failure_of(engine.ledger, key).summary}
+        if mark == BACKOFF:
+            return {"attempts": engine.ledger.tries.get(key, (0, 0))[0]}
+        if mark == RUNNING:
+            lease = self._leases.get(key)
+            return {"host": lease.host, "seconds": max(0.0, engine.world.clock() - lease.at)} if lease else {}
+        if mark in MARKS_OF["waiting"] and key in self._board.busy:
+            return {"waits": "Another copy of it is running, or waiting to retry."}
+        return {}
+
+    @functools.cached_property
+    def _leases(self) -> dict[bytes, Lease]:
+        return {lease.keys[index]: lease for lease, index in self._engine.ledger.lines_out()}

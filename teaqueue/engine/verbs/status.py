@@ -7,18 +7,17 @@ from typing import Any
 from teaqueue.core.board import Board
 from teaqueue.core.joined import unjoin_lines
 from teaqueue.core.lease import OUT, Lease
-from teaqueue.core.lines import keys_of, split_options, text_of
+from teaqueue.core.lines import keys_of, text_of
 from teaqueue.core.marks import FAILED, MALFORMED, STATE_OF, UNFINISHED
-from teaqueue.core.text import decode
 from teaqueue.core.values import plural
 from teaqueue.engine.engine import Engine
-from teaqueue.protocol.events import FailEvent
+from teaqueue.engine.reasons import commonest_reasons
+from teaqueue.engine.recap import LAST_RUN, failure_fields, line_fields
 from teaqueue.protocol.replies import StateReply
 from teaqueue.protocol.requests import GetState, GetStatus
 from teaqueue.protocol.status import Status
 
 _RUNNING_SHOWN = 200
-_TEXT_SHOWN = 4096
 
 
 def board_to_report(engine: Engine) -> Board:
@@ -32,24 +31,19 @@ def board_to_report(engine: Engine) -> Board:
     return engine.follower.board
 
 
-def _short(key: bytes) -> str:
-    return decode(text_of(key)[:_TEXT_SHOWN])
-
-
 def status(engine: Engine, request: GetStatus) -> Status:
     board_to_report(engine)
     now, outcomes, counts = engine.world.clock(), engine.outcomes, engine.counts()
     counts |= {"done": engine.recorder.entries.done_count(), "cancelled": engine.cancelled.count()}
-    rate = outcomes.recap.pace.rate(
-        min(counts["running"], sum(each.slots for each in engine.clients.connected.values())), now
-    )
     left = counts["waiting"] + counts["running"]
+    at_once = min(counts["running"], sum(client.slots for client in engine.clients.connected.values()))
+    is_going = counts["running"] or (left and engine.clients.connected and not engine.is_paused)
+    rate = outcomes.recap.pace.rate(at_once, now) if is_going else 0.0
     flags = (
         engine.paths.flags
         if request.flags is None
         else "".join(f" {shlex.quote(str(word))}" for word in request.flags)
     )
-    step, bars = outcomes.recap.chart.recent(now)
     return Status(
         queue=engine.world.disk.current(engine.paths.queue),
         server=engine.is_server,
@@ -60,33 +54,47 @@ def status(engine: Engine, request: GetStatus) -> Status:
         }
         if engine.is_server
         else {},
-        **counts,
         done_this_run=outcomes.done,
         rate=rate,
         seconds_left=left / rate if rate and left and not engine.is_paused else None,
         advice=_advice(engine, counts, flags),
         clients=[
             {
+                "id": client.id,
                 "host": client.host,
                 "slots": client.slots,
                 "running": min(client.slots, engine.ledger.count_out(client.id)),
                 "done": client.done,
                 "failed": client.failed,
                 "benched": engine.clients.is_benched(client.id),
+                "has": sorted(client.has),
+                "slot_values": list(client.slot_values),
+                "obstacle": client.obstacle,
             }
             for client in engine.clients.connected.values()
         ],
         running_lines=_running_lines(engine, now),
-        recent_failures=[failure_fields(failure) for failure in reversed(outcomes.recent_failures)],
-        chart_seconds=step,
-        chart=bars,
+        **dict[str, Any](counts),
+        **_recap(engine, now),
+        reasons=commonest_reasons(engine.ledger),
     )
 
 
-def failure_fields(failure: FailEvent) -> dict[str, Any]:
-    key = failure.body[:-1]
-    facts = {name: value for name, value in failure.frame().fields.items() if name != "event"}
-    return {"line": _short(key), "id": split_options(key)[1], **facts}
+def _recap(engine: Engine, now: float) -> dict[str, Any]:
+    """The fields that are about this run, or with no server about the last."""
+    if not engine.is_server and (last := engine.ledger.note(LAST_RUN)):
+        fields: dict[str, Any] = dict(last)
+        fields["last_run"] = {name: fields.pop(name) for name in ("began", "ended")}
+        return fields
+    outcomes = engine.outcomes
+    step, bars = outcomes.recap.chart.recent(now)
+    return {
+        "recent_failures": [failure_fields(failure) for failure in reversed(outcomes.recent_failures)],
+        "chart_seconds": step,
+        "chart": bars,
+        "slowest_lines": outcomes.recap.slowest_lines(),
+        "last_run": None,
+    }
 
 
 def _running_lines(engine: Engine, now: float) -> list[dict[str, Any]]:
@@ -103,9 +111,19 @@ def _running_lines(engine: Engine, now: float) -> list[dict[str, Any]]:
         rows += itertools.islice(held, client.slots if client else _RUNNING_SHOWN)
     rows.sort(key=lambda row: row[0].at)
     return [
-        {"line": _short(lease.keys[index]), "host": lease.host, "seconds": max(0.0, now - lease.at)}
+        line_fields(lease.keys[index]) | {"host": lease.host, "seconds": max(0.0, now - lease.at)}
         for lease, index in rows[:_RUNNING_SHOWN]
     ]
+
+
+def _most_are_failing(engine: Engine, counts: dict[str, int]) -> bool:
+    """Lines that failed in an earlier run come first in the next, and say nothing about the others."""
+    outcomes = engine.outcomes
+    return (
+        min(counts["failed"], outcomes.failed_anew) > outcomes.done
+        if engine.is_server
+        else counts["failed"] > counts["done"]
+    )
 
 
 def _advice(engine: Engine, counts: dict[str, int], flags: str) -> list[str]:
@@ -118,7 +136,7 @@ def _advice(engine: Engine, counts: dict[str, int], flags: str) -> list[str]:
         )
     elif has_work and not engine.clients.connected:
         advice.append(f"No client is connected. Start one: teaqueue-client{flags} WORKER")
-    if counts["failed"] > (engine.outcomes.done if engine.is_server else counts["done"]):
+    if _most_are_failing(engine, counts):
         advice.append(f"Most lines are failing. See why: teaqueue history{flags} --failed")
     if deferred := engine.deferred_count():
         advice.append(

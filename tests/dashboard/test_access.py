@@ -4,37 +4,13 @@ import http.client
 import sys
 from urllib.parse import urlsplit
 
-import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import chromium
-from tests.support.folder import PATIENCE, needs, wait_for
+from tests.support.dashboard import dashboard, needs_browser, row
+from tests.support.folder import PATIENCE, wait_for
 from tests.support.web import site
 
 SCRIPT = "<script>window.hacked = 1</script><img src=x onerror='window.hacked = 1'>\"&"
-needs_browser = needs("chromium")
-expect.set_options(timeout=PATIENCE * 1000)
-
-
-def dashboard(here, *words):
-    web = here.start("teaqueue", "web", "--port", "0", *words)
-    return wait_for(lambda: web.out.endswith("\n") and web.out.strip())
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
-        yield context.new_page()
-
-
-def row(page, text):
-    return page.locator("#lines li", has_text=text)
 
 
 @needs_browser
@@ -51,6 +27,7 @@ def test_watch_retry_move_add_cancel_and_pause(here, page):
     expect(row(page, "hacked").locator("a")).to_have_text(SCRIPT)
 
     row(page, "three").get_by_role("button", name="Move to top").click()
+    page.mouse.move(0, 0)
     expect(page.locator("#lines li").first).to_contain_text("three")
     here.release("one")
     expect(page.locator("[data-count=done]")).to_have_text("1")
@@ -60,7 +37,9 @@ def test_watch_retry_move_add_cancel_and_pause(here, page):
     expect(page.get_by_role("button", name="Resume")).to_be_visible()
     page.get_by_label("Add lines").fill("new #tq: hold\nnewer")
     page.get_by_role("button", name="Add").click()
+    expect(row(page, "newer")).to_be_visible()
     row(page, "hacked").get_by_role("button", name="Cancel").click()
+    page.mouse.move(0, 0)
     expect(row(page, "hacked")).to_have_count(0)
     assert here.listed("--state", "waiting") == ["two", "new #tq: hold", "newer"]
     page.get_by_label("Search").fill("NEWER")
@@ -74,7 +53,7 @@ def test_watch_retry_move_add_cancel_and_pause(here, page):
     page.go_back()
     (here / "mended").touch()
     here.release("two", "three")
-    row(page, "bad").get_by_role("button", name="Retry").click()
+    row(page, "bad caf").get_by_role("button", name="Retry").click()
     page.get_by_role("button", name="Resume").click()
     expect(page.locator("[data-count=done]")).to_have_text("6")
     assert page.evaluate("window.hacked") is None and {urlsplit(url).netloc for url in requested} == {
@@ -102,7 +81,7 @@ def test_paging_on_a_phone_in_the_dark(here, browser):
 def test_a_page_of_another_origin_cannot_act_with_the_users_cookie(here, page):
     here.fill("a")
     page.goto(dashboard(here))
-    form = f'<form method="post" action="{page.url}queues/0/cancel?line=a"><button>Go</button></form>'
+    form = f'<form method="post" action="{page.url}queues/queue.txt/cancel?line=a"><button>Go</button></form>'
     with site(lambda *_: (200, form)) as (url, _):
         page.goto(url)
         page.get_by_role("button").click()
@@ -125,19 +104,22 @@ def test_the_key_the_host_header_health_and_metrics(here):
     bearer = {"Authorization": f"Bearer {key}"}
     for path in (
         "/",
-        "/queues/0",
-        "/queues/0/line?line=a",
+        "/queues/queue.txt",
+        "/queues/queue.txt/line?line=a",
         "/metrics",
-        "/static/live.js",
+        "/static/page.js",
         "/?key=wrong",
         "/nothing",
     ):
         assert ask(path)[0] == ask(path, Authorization="Bearer the token of the tests")[0] == 401
     assert ask("/", Host="elsewhere.example", **bearer)[0] == 400
-    assert ask("/queues/0/pause", "POST")[0] == 401 and ask("/queues/0/pause", **bearer)[0] == 405
-    assert ask("/queues/0/pause", "POST", Origin="http://elsewhere.example", **bearer)[0] == 403
-    assert ask("/queues/0/pause", "POST", Cookie=f"teaqueue-{link.port}={key}")[0] == 403
-    assert not here.status()["paused"] and ask("/queues/0/pause", "POST", **bearer)[0] == 200
+    assert (
+        ask("/queues/queue.txt/pause", "POST")[0] == 401
+        and ask("/queues/queue.txt/pause", **bearer)[0] == 405
+    )
+    assert ask("/queues/queue.txt/pause", "POST", Origin="http://elsewhere.example", **bearer)[0] == 403
+    assert ask("/queues/queue.txt/pause", "POST", Cookie=f"teaqueue-{link.port}={key}")[0] == 403
+    assert not here.status()["paused"] and ask("/queues/queue.txt/pause", "POST", **bearer)[0] == 200
     assert ask("/healthz") == (503, "down\n")
     here.server()
     wait_for(lambda: ask("/healthz") == (200, "up\n"))

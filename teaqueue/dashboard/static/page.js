@@ -1,0 +1,37 @@
+// Follows tabs, pages and searches without loading the page anew, which would lose its place and the focus.
+import { refresh } from "./live.js";
+
+const search = document.getElementById("search");
+const list = document.getElementById("list");
+
+function fillSearch() {
+  search.value = new URLSearchParams(location.search).get("search") ?? "";
+}
+
+async function load() {
+  fillSearch();
+  list.setAttribute("aria-busy", "true");
+  await refresh("all", list);
+  list.removeAttribute("aria-busy");
+}
+
+async function go(address) {
+  if (new URL(address, location).href !== location.href) history.pushState(null, "", address);
+  await load();
+  if (list.getBoundingClientRect().top < -search.offsetHeight * 3) list.scrollIntoView();
+}
+
+if (list) {
+  addEventListener("pageshow", fillSearch);
+  addEventListener("popstate", load);
+  search.form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    go(search.value.trim() ? `?${new URLSearchParams({ search: search.value.trim() })}` : location.pathname);
+  });
+  addEventListener("click", (event) => {
+    const link = event.target.closest("a[href^='?']");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+    event.preventDefault();
+    go(link.href);
+  });
+}

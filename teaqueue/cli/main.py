@@ -24,6 +24,7 @@ VERBS = {
     "list": "listing",
     **dict.fromkeys(["cancel", "retry", "redo", "front"], "change"),
     **dict.fromkeys(["pause", "resume", "stop", "wait", "tidy"], "control"),
+    "jobs": "jobs",
     "history": "history",
     "results": "results",
     "tail": "tail",

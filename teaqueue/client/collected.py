@@ -3,7 +3,6 @@
 import codecs
 import contextlib
 import os
-import tempfile
 import weakref
 from collections.abc import Iterator
 
@@ -37,6 +36,8 @@ class Collector:
     def _spill(self) -> None:
         with contextlib.suppress(OSError):  # While the disk is full, it stays in memory.
             if self._descriptor is None:
+                import tempfile
+
                 with tempfile.TemporaryFile() as file:
                     self._descriptor = os.dup(file.fileno())
                 weakref.finalize(self, os.close, self._descriptor)

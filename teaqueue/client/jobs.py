@@ -29,6 +29,7 @@ class Delivery:
         self.has_timeout = bool(
             message.timeout or any("timeout" in each for each in message.details.values())
         )
+        self.has_wide_lines = any("slots" in each for each in message.details.values())
         self._usual = Detail(timeout=message.timeout)
         self._details = message.details
         self._stopped: set[int] = set()

@@ -2,6 +2,7 @@
 
 import contextlib
 import heapq
+import itertools
 import math
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from teaqueue.core.clock import CORRECTION_SECONDS, rely_on
 from teaqueue.core.counting import pay, subtract
 from teaqueue.core.cron import next_firing
+from teaqueue.core.lease import key_of_run, run_of
 from teaqueue.core.ledger import Ledger
 from teaqueue.core.lines import given_id, keys_of, make_key, split_options, text_of
 from teaqueue.core.marks import (
@@ -26,7 +28,7 @@ from teaqueue.core.marks import (
     WAITING,
     Mark,
 )
-from teaqueue.core.sheet import Sheet
+from teaqueue.core.sheet import Chunk, Sheet
 from teaqueue.core.text import decode, encode
 from teaqueue.core.unique import Catalog, DigestSet, skip_repeats
 from teaqueue.core.values import format_time
@@ -64,11 +66,16 @@ class Board:
         self.sheet = sheet
         self.ledger = ledger
         self._settled = self._is_outdated = False
-        self._busy = {lease.keys[index]: NOWHERE for lease, index in ledger.lines_out()}
+        self._busy = {lease.runs[index]: NOWHERE for lease, index in ledger.lines_out()}
+        self._twin_runs: dict[bytes, set[bytes]] = {}  # For each key, its busy runs that are not named by it.
+        self._note_twins(self._busy)
+        self._spare_copies = itertools.count(1)
         self._unplaced = set(self._busy) - ledger.detached
         self._firings: dict[int, Firing] = {}
         # The same objects, under types that let others only read them.
-        self.busy: Mapping[bytes, int] = self._busy  # Where each line is that runs or waits to retry.
+        self.busy: Mapping[bytes, int] = (
+            self._busy
+        )  # For each run that is out or waits to retry, its line's position.
         self.unplaced: Set[bytes] = self._unplaced  # Running lines whose copy the file lacks.
         self.firings: Mapping[int, Firing] = self._firings
         self.keys = Catalog(sheet, keys_of)
@@ -82,6 +89,7 @@ class Board:
         self._blocked_counts = Counter[bytes]()
         self._alarms: list[tuple[float, int]] = []  # A heap of time and position, for retries and firings.
         self._retrying: dict[int, bytes] = {}
+        self._retried_as: dict[int, bytes] = {}  # The run whose attempts count for a line that may retry now.
         self._unique = None if logged is None else (logged, DigestSet())
 
     @property
@@ -108,29 +116,58 @@ class Board:
         )
         self._place(set(self._unplaced), start)
         self._absent_failed = pay(sheet, [list(self._absent_failed.elements())], FAILED, start)
-        self._absent_tries = set(pay(sheet, [list(self._absent_tries)], BACKOFF, start))
-        for positions, lines in sheet.chunks([BACKOFF], start):
-            for position, key in zip(positions, keys_of(lines), strict=True):
-                if sheet.listed(position) in MARKS_OF["held"]:
-                    self.put_back([position])
-                else:
-                    self.back_off(key, position)
+        for run, position in self._lay(self._absent_tries, BACKOFF, start).items():
+            self._absent_tries.remove(run)
+            if sheet.listed(position) in MARKS_OF["held"]:
+                self.put_back([position])
+            else:
+                self.back_off(run, position)
         if self._unique:
             skip_repeats(sheet, *self._unique, start)
         for positions, lines in sheet.chunks([CRON], start):
             for position, line in zip(positions, lines, strict=True):
                 self._add_cron(position, line, now)
 
+    def _note_twins(self, runs: Iterable[bytes]) -> None:
+        for run in runs:
+            if b"\0" in run:
+                self._twin_runs.setdefault(key_of_run(run), set()).add(run)
+
+    def runs_of(self, key: bytes) -> Set[bytes]:
+        """Those that are out or wait to retry."""
+        return self._twin_runs.get(key, frozenset()) | ({key} if key in self._busy else set())
+
+    def is_busy(self, key: bytes) -> bool:
+        return key in self._busy or key in self._twin_runs
+
+    def _lay(self, runs: Set[bytes], mark: Mark, start: int) -> dict[bytes, int]:
+        """Give this mark to a copy for each run. Returns the position for each that has found one."""
+        if not runs:
+            return {}
+        seeking, found = dict[bytes, list[bytes]](), dict[bytes, int]()
+        for run in sorted(runs, key=lambda run: (len(run), run), reverse=True):
+            seeking.setdefault(key_of_run(run), []).append(run)
+        pay(self.sheet, [list(map(key_of_run, runs))], mark, start)
+        taken = {*self._busy.values(), *self._firings}
+        for positions, lines in self.sheet.chunks([mark], start):
+            for position, key in zip(positions, keys_of(lines), strict=True):
+                if seeking.get(key) and position not in taken:
+                    found[seeking[key].pop()] = position
+        return found
+
     def take_up(self, keys: set[bytes]) -> None:
         """A client that was lost turns out to have these lines still."""
         self._busy.update(dict.fromkeys(keys, NOWHERE))
         self._place(keys, 0)
 
-    def detach(self, keys: Set[bytes]) -> None:
-        """These runs go on, but will count for no copy."""
-        if keys:
-            self.ledger.detach(list(keys))
-            self._unplaced -= keys
+    def detach(self, runs: Set[bytes]) -> None:
+        """These go on, but will count for no copy."""
+        if runs:
+            self.ledger.detach(list(runs))
+            self._unplaced -= runs
+
+    def detach_unplaced(self, keys: Set[bytes]) -> None:
+        self.detach({run for run in self._unplaced if key_of_run(run) in keys})
 
     def expect_copy(self, key: bytes) -> None:
         """A line has finished whose copy a writer may yet put back."""
@@ -141,13 +178,9 @@ class Board:
         if keys:
             # A cron line that is due looks like a waiting copy of its text, but is none.
             self.put_back([p for p in self._firings if self.sheet.mark(p) in (BLOCKED, *WAITING)])
-            missing = set(pay(self.sheet, [list(keys)], RUNNING, start))
-            self._busy.update(dict.fromkeys(missing, NOWHERE))
-            for positions, lines in self.sheet.chunks([RUNNING], start):
-                copies = zip(keys_of(lines), positions, strict=True)
-                self._busy.update(copy for copy in copies if copy[1] not in self._firings)
+            self._busy.update(found := self._lay(keys, RUNNING, start))
             self._unplaced -= keys
-            self._unplaced |= missing
+            self._unplaced |= keys - found.keys()
             for position, firing in self._firings.items():
                 self._adopt(position, firing)
 
@@ -199,7 +232,9 @@ class Board:
         """Nothing shows which of two copies was deleted, so the one that has got further counts as gone."""
         absent = {SKIPPED: self._absent_dropped, DONE: self._unmatched, FAILED: self._absent_failed}
         for mark in (SKIPPED, DONE, FAILED, RUNNING):
-            deleted = deleted - (Counter(self._unplaced) if mark == RUNNING else absent[mark])
+            deleted = deleted - (
+                Counter(map(key_of_run, self._unplaced)) if mark == RUNNING else absent[mark]
+            )
             for positions, lines in self.sheet.chunks([mark] if deleted else []):
                 keys = keys_of(lines)
                 for position, key in (
@@ -209,8 +244,9 @@ class Board:
                     if key in deleted and position not in self._firings and not is_repeat:
                         subtract(deleted, [key])
                         if mark == RUNNING:
-                            self._busy[key] = NOWHERE
-                            self.detach({key})
+                            (run,) = (run for run in self.runs_of(key) if self._busy[run] == position)
+                            self._busy[run] = NOWHERE
+                            self.detach({run})
                         else:
                             # A failed copy is still to be done, so the next board gives it this place.
                             subtract(self._absent_failed, [key] if mark != FAILED else [])
@@ -270,6 +306,7 @@ class Board:
 
     def back_off(self, key: bytes, position: int) -> None:
         self._busy[key] = position
+        self._note_twins([key])
         self._retrying[position] = key
         self.sheet.move([position], BACKOFF)
         heapq.heappush(self._alarms, (self.ledger.tries[key][1], position))
@@ -283,16 +320,24 @@ class Board:
             for p, key in zip(positions, keys, strict=True)
         ]
 
-    def candidates(self, span: int) -> Iterator[tuple[Sequence[int], list[bytes], list[bytes]]]:
-        """Waiting positions, lines and keys, in order. If the first key is busy, the rest are the same."""
-        for positions, lines in self.sheet.chunks(WAITING, span=span):
+    def retrying_as(self, position: int) -> bytes:
+        """The run of the line at this position, which waits to retry."""
+        return self._retrying[position]
+
+    def offers(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Sequence[int], list[bytes], list[bytes]]]:
+        """Positions, lines and keys of these waiting lines. If the first key is busy, the rest are the same."""
+        for positions, lines in chunks:
             keys = self.run_keys(positions, keys_of(lines))
             distinct = set(keys)
-            if len(distinct) == len(keys) and self._busy.keys().isdisjoint(keys):
+            if (
+                len(distinct) == len(keys)
+                and self._busy.keys().isdisjoint(keys)
+                and self._twin_runs.keys().isdisjoint(keys)
+            ):
                 yield positions, lines, keys
                 continue
             for index, key in enumerate(keys):
-                if len(distinct) == 1 and key in self._busy:
+                if len(distinct) == 1 and self.is_busy(key):
                     yield positions[index:], lines[index:], keys[index:]
                     break
                 yield [positions[index]], [lines[index]], [key]
@@ -304,13 +349,31 @@ class Board:
         self._blocked_counts[key] += len(positions)
         return self._blocked_counts[key]
 
-    def start(self, positions: Sequence[int], keys: Sequence[bytes]) -> None:
+    def start(self, positions: Sequence[int], keys: Sequence[bytes]) -> list[int]:
+        """Returns each one's number among the copies that are out, or nothing if all are 0."""
         self.sheet.move(positions, RUNNING)
-        self._busy.update(zip(keys, positions, strict=True))
+        if not (keys and (self._retried_as or self.is_busy(keys[0]))):
+            self._busy.update(zip(keys, positions, strict=True))
+            return []
+        copies = list(map(self._start_copy, positions, keys))
+        return copies if any(copies) else []
+
+    def _start_copy(self, position: int, key: bytes) -> int:
+        copy = int(self._retried_as.pop(position, b"").partition(b"\0")[2] or 0)
+        if run_of(key, copy) in self._busy:
+            copy = len(self._twin_runs.get(key, ())) + 1
+            while run_of(key, copy) in self._busy:
+                copy = next(self._spare_copies)
+        self._busy[run := run_of(key, copy)] = position
+        self._note_twins([run])
+        return copy
 
     def release(self, keys: Sequence[bytes], mark: Mark | None = None) -> None:
-        """These lines are no longer busy. They get `mark`, or else return to what the file says."""
+        """These runs are no longer busy. Their lines get `mark`, or else return to what the file says."""
         positions = list(map(self._busy.pop, keys))
+        if self._twin_runs:
+            for run, position in zip(keys, positions, strict=True):
+                self._forget_twin(run, position, may_retry=mark is None)
         if NOWHERE in positions:
             self._unplaced.difference_update(keys)
             positions = [position for position in positions if position != NOWHERE]
@@ -324,8 +387,17 @@ class Board:
         else:
             self.sheet.move(positions, mark)
         if self._blocked:
-            for key in self._blocked.keys() & keys:
-                self._unblock(key)
+            for key in self._blocked.keys() & map(key_of_run, keys):
+                if not self.is_busy(key):
+                    self._unblock(key)
+
+    def _forget_twin(self, run: bytes, position: int, may_retry: bool) -> None:
+        if run in (twins := self._twin_runs.get(key := key_of_run(run), set())):
+            twins.remove(run)
+            if not twins:
+                del self._twin_runs[key]
+            if may_retry and run in self.ledger.tries:
+                self._retried_as[position] = run
 
     def _unblock(self, key: bytes) -> None:
         copies = self._blocked[key]

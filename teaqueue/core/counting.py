@@ -1,8 +1,8 @@
 """Which copies in the queue file a list of keys stands for."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import compress, repeat, zip_longest
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, compress, pairwise, repeat, zip_longest
 from operator import not_
 
 from teaqueue.core.lines import keys_of
@@ -18,14 +18,16 @@ def pay(
     entries: Iterable[list[bytes]],
     mark: Mark,
     start: int = 0,
-    among: Iterable[Mark] = UNSTARTED,
+    among: Sequence[Mark] = UNSTARTED,
 ) -> Counter[bytes]:
     """Give `mark` to one copy for each key in `entries`, and return the keys that found no copy.
 
     Both sides are read in step and only what is unmatched so far is kept. Lines finish in about the
     order of the file, so that is usually little, however many there are.
     """
-    chunks = sheet.chunks(among, start)
+    # Whatever their priorities, the copies above a barrier run before those below it.
+    ends = [start, *(position + 1 for position in sheet.barriers if position >= start), len(sheet.marks)]
+    chunks = chain.from_iterable(sheet.chunks(among, first, end=end) for first, end in pairwise(ends))
     batches = filter(None, entries)
     credit = Counter[bytes]()  # Entries that have met no copy yet.
     unpaid: dict[bytes, list[int]] = {}  # Copies that have met no entry yet.

@@ -26,14 +26,32 @@ class Lease:
     keys: Sequence[bytes]
     states: bytearray  # A Loan for each key.
     size: int  # Of the keys, in bytes.
+    runs: Sequence[bytes]  # What tells each line's run from those of its twins. See `run_of`.
+    widths: Sequence[int] = ()  # The slots that each line takes, if any takes several.
     command: str = ""
     numbers: Sequence[int] = ()  # The `n` of each line that is out, if results are kept.
 
     def indexes(self, state: Loan, start: int = 0, stop: int | None = None) -> list[int]:
         return [index for index, found in enumerate(self.states[start:stop], start) if found == state]
 
+    @property
+    def load(self) -> int:
+        """How many slots its lines that are out take."""
+        if not self.widths:
+            return self.states.count(OUT)
+        return sum(map(self.widths.__getitem__, self.indexes(OUT)))
+
     def has(self, state: Loan, index: int) -> bool:
         return self.states[index] == state
+
+
+def run_of(key: bytes, copy: int) -> bytes:
+    """The name under which a copy runs. It is the key, unless twins are out at once. No line has a NUL."""
+    return b"%b\0%d" % (key, copy) if copy else key
+
+
+def key_of_run(run: bytes) -> bytes:
+    return run.partition(b"\0")[0]
 
 
 def spans_of(indexes: Iterable[int]) -> list[Span]:

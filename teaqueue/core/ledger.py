@@ -13,7 +13,7 @@ from typing import Any, ParamSpec, cast
 from teaqueue.core.counting import subtract
 from teaqueue.core.failures import Failure
 from teaqueue.core.joined import Joined, join_lines
-from teaqueue.core.lease import CLOSED, LOST, OUT, Lease, Loan, Span
+from teaqueue.core.lease import CLOSED, LOST, OUT, Lease, Loan, Span, run_of
 from teaqueue.core.numbering import Numbering
 from teaqueue.core.records import (
     FILE_STAMP,
@@ -213,7 +213,15 @@ class Ledger:
         yield from self._notes.values()
         for lease in self._leases.values():
             about = {"id": lease.id, "client": lease.client, "host": lease.host, "at": lease.at}
-            about |= {"command": lease.command, "numbers": list(lease.numbers)}
+            copies = (
+                [] if lease.runs is lease.keys else [int(run.partition(b"\0")[2] or 0) for run in lease.runs]
+            )
+            about |= {
+                "command": lease.command,
+                "copies": copies,
+                "widths": lease.widths,
+                "numbers": list(lease.numbers),
+            }
             yield Record("lease", about | {"states": "".join(map(str, lease.states))}, lease.keys)
 
     # Leases.
@@ -229,19 +237,21 @@ class Ledger:
         host: str,
         at: float,
         command: str = "",
+        copies: Sequence[int] = (),
+        widths: Sequence[int] = (),
         is_numbered: bool = False,
         states: str = "",
         numbers: Sequence[int] = (),
     ) -> None:
         """The last two are for a snapshot."""
-        lease = Lease(
-            id, client, host, float(at), keys, bytearray([OUT]) * len(keys), sum(map(len, keys)), command
-        )
+        if any(each and len(each) != len(keys) for each in (copies, widths, numbers)):
+            raise ValueError("not one for each line")
+        runs = list(map(run_of, keys, copies)) if copies else keys
+        all_out, size = bytearray([OUT]) * len(keys), sum(map(len, keys))
+        lease = Lease(id, client, host, float(at), keys, all_out, size, runs, list(map(int, widths)), command)
         self._leases[id] = self._by_client.setdefault(client, {})[id] = lease
         for index, state in enumerate(states):
             self._set(lease, index, index + 1, Loan(int(state)))
-        if numbers and len(numbers) != len(keys):
-            raise ValueError("not a number for each line")
         lease.numbers = self._numbering.take(keys) if is_numbered else list(map(int, numbers))
 
     @_recorded("state")
@@ -279,10 +289,11 @@ class Ledger:
             if not self._by_client[lease.client]:
                 del self._by_client[lease.client]
 
-    def _close(self, lease: str, span: Span) -> Keys:
-        keys = self._leases[lease].keys[span[0] : span[1]]
-        self._set(self._leases[lease], *span, CLOSED)
-        return keys
+    def _close(self, lease: str, span: Span) -> tuple[Keys, Keys]:
+        """Returns the lines' keys and their runs."""
+        self._set(found := self._leases[lease], *span, CLOSED)
+        keys = found.keys[span[0] : span[1]]
+        return keys, keys if found.runs is found.keys else found.runs[span[0] : span[1]]
 
     @_recorded("disown")
     def detach(self, keys: Keys, /) -> None:
@@ -296,11 +307,11 @@ class Ledger:
 
     @_recorded("done")
     def succeed(self, *, lease: str, span: Span, spent: bool = False) -> None:
-        keys = self._close(lease, span)
+        keys, runs = self._close(lease, span)
         self._unlogged += keys
         if spent:
             self._spent.update(keys)
-        self._forget(keys)
+        self._forget(runs)
 
     @_recorded("failure")
     def fail_attempt(
@@ -309,12 +320,15 @@ class Ledger:
         """Without a retry, the line is failed if it `stays` in the file, and otherwise forgotten."""
         if stays:
             self._hand_over_numbers(self._leases[lease], span, are_out=False)
-        keys = self._close(lease, span)
-        if retry_at is None:
-            (self._fail if stays else self._forget)(keys)
-            self._failures.update(dict.fromkeys(keys if stays else (), _shared_failure(tuple(failure))))
+        keys, runs = self._close(lease, span)
+        if retry_at is not None:
+            self._tries.update({run: (self._tries.get(run, (0, 0.0))[0] + 1, retry_at) for run in runs})
+        elif stays:
+            self._failed.update(keys)
+            self._failures.update(dict.fromkeys(keys, _shared_failure(tuple(failure))))
+            self._forget_attempts(runs)
         else:
-            self._tries.update({key: (self._tries.get(key, (0, 0.0))[0] + 1, retry_at) for key in keys})
+            self._forget(runs)
 
     def _forget(self, keys: Keys, /) -> None:
         """Drop what is known of earlier attempts, so that no late result of theirs counts."""
@@ -330,6 +344,9 @@ class Ledger:
 
     def _fail(self, keys: Keys, /) -> None:
         self._failed.update(keys)
+        self._forget_attempts(keys)
+
+    def _forget_attempts(self, keys: Keys) -> None:
         for key in keys if self._tries or self._deaths else ():
             self._tries.pop(key, None)
             self._deaths.pop(key, None)

@@ -43,7 +43,7 @@ _RECOGNISED = (RUNNING, BACKOFF, FAILED, DONE, SKIPPED)  # A new sheet learns th
 
 # The legal moves, which `Sheet.move` enforces. docs/architecture.md says what causes each.
 MOVES: dict[tuple[Mark, ...], tuple[Mark, ...]] = {
-    WAITING: (BLOCKED, CRON, *_RECOGNISED),
+    WAITING: (BLOCKED, CRON, MALFORMED, *_RECOGNISED),
     (DELAYED,): (*WAITING, *_RECOGNISED),
     (HELD, MALFORMED): _RECOGNISED,
     (CRON,): (*WAITING, CRON, RUNNING, SKIPPED),

@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 from teaqueue.core.cron import next_firing
 from teaqueue.core.declaring import Declared, Option
-from teaqueue.core.kinds import DURATION, LABELS, SWITCH, Duration, Kind, as_text, whole_number
+from teaqueue.core.kinds import DURATION, LABELS, SWITCH, Duration, Kind, MustBe, as_text, whole_number
 from teaqueue.core.text import decode
 from teaqueue.core.values import parse_time
 from teaqueue.errors import Refused
@@ -19,6 +19,7 @@ from teaqueue.errors import Refused
 DEFAULT_PRIORITY = 5
 MAX_OPTION_BYTES = 65536
 MAX_RETRIES = 1_000_000
+MAX_SLOTS = 4096
 
 _QUOTING = re.compile(rb"""['"\\]""")
 _SINGLY_QUOTED = re.compile(rb"""(?:[^'"\\]++|'[^']*+')*+""")
@@ -31,10 +32,21 @@ def _checked_schedule(text: str) -> str:
     return " ".join(text.split())
 
 
+def read_tags(value: object) -> tuple[str, ...]:
+    """What a line needs, or a client has. Letter case does not matter."""
+    words = (
+        list(map(as_text, value)) if isinstance(value, list | tuple | set | frozenset) else [as_text(value)]
+    )
+    tags = [tag.strip().casefold() for word in words for tag in word.split(",")]
+    if not (tags and all(re.fullmatch(r"\w[\w.:+-]{0,63}", tag) for tag in tags)):
+        raise MustBe("names with commas between, such as gpu,big")
+    return tuple(dict.fromkeys(tags))
+
+
 class LineOptions(Declared):
     """Each is also a flag of `teaqueue add`, a keyword of `Queue.add` and a field of what `list` gives."""
 
-    id: Option[str, str | None] = Option(
+    id: Option[str | int, str | None] = Option(
         Kind("ID", as_text), None, "A name for the verbs. Adding it again replaces the waiting line."
     )
     priority: Option[int, int] = Option(
@@ -52,6 +64,17 @@ class LineOptions(Declared):
         whole_number(0, MAX_RETRIES), None, "Further tries if it fails. Overrides the server's."
     )
     hold: Option[bool, bool] = Option(SWITCH, False, "Stay in the queue without running.")
+    barrier: Option[bool, bool] = Option(
+        SWITCH, False, "Start when all lines above are done, and have those below wait."
+    )
+    needs: Option[str | Sequence[str], str | None] = Option(
+        Kind("TAG,...", lambda value: ",".join(read_tags(value))),
+        None,
+        "Run only on a client that --has all of these.",
+    )
+    slots: Option[int, int] = Option(
+        whole_number(1, MAX_SLOTS), 1, "Take this many slots of one client.  [default: 1]"
+    )
     cron: Option[str, str | None] = Option(
         Kind("SCHEDULE", lambda value: _checked_schedule(as_text(value))),
         None,
@@ -126,6 +149,10 @@ def parse_options(words: bytes) -> Options:
             _read_word(word, values)
         except Refused as error:
             values.setdefault("problem", str(error))
+    if "cron" in values and "barrier" in values:
+        values.setdefault(
+            "problem", "a cron line never finishes, so it cannot be a barrier. Keep one of the two."
+        )
     if "cron" in values and "at" in values:
         try:
             next_firing(values["cron"], values["at"])

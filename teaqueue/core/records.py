@@ -213,4 +213,5 @@ SWAPPED_OUT = Note[SwappedOut]("swapped")
 # A save of the old buffer in place would look like an append. True if such an append is more likely that save.
 TAIL_IS_CUT = Note[bool]("tail")
 HAS_FIRST = Note[bool]("first")  # first.txt is from after the queue was last empty.
+NEXT_START = Note[float]("paced")  # Under --rate: when a server that takes over may start a line.
 LATEST_TIME = Note[float]("time")  # The latest time on which a retry or a firing is based.

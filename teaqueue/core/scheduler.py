@@ -1,32 +1,50 @@
 """The moves of a line: handed out, done, failed, handed back, lost and claimed again."""
 
 import random
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from teaqueue.core.board import NOWHERE, Board
 from teaqueue.core.clock import rely_on
 from teaqueue.core.failures import Failure
-from teaqueue.core.lease import CLOSED, LOST, OUT, Lease, Loan, spans_of
+from teaqueue.core.lease import CLOSED, LOST, OUT, Lease, Loan, key_of_run, run_of, spans_of
 from teaqueue.core.lines import has_options, key_of, split_all, split_options
-from teaqueue.core.marks import BACKOFF, DONE, FAILED
+from teaqueue.core.marks import BACKOFF, DONE, FAILED, WAITING
 from teaqueue.core.options import Options
 from teaqueue.core.sheet import Stale
+from teaqueue.core.taker import Taker
+
+if TYPE_CHECKING:
+    from teaqueue.core.limits import Limits
+    from teaqueue.core.router import Router
 
 MAX_DEATHS = 5
 MAX_BACKOFF = 3600.0
 LEASE_BYTES = 4 * 1024 * 1024
 
 
-@dataclass
-class Batch:
+class Batch(NamedTuple):
     """Lines that were just taken for a client."""
 
-    keys: list[bytes] = field(default_factory=list)
-    texts: list[bytes] = field(default_factory=list)
-    # The id, meta, timeout and attempt, for lines that are not plain first tries.
-    details: dict[int, dict[str, Any]] = field(default_factory=dict)
+    keys: list[bytes]
+    texts: list[bytes]
+    details: dict[
+        int, dict[str, Any]
+    ]  # The id, meta, timeout, slots and attempt of lines that are not plain.
+    copies: dict[int, int]  # The number of each that is out beside a twin.
+
+    def each(self, values: dict[int, int], usual: int) -> list[int]:
+        return [values.get(index, usual) for index in range(len(self.keys))] if values else []
+
+    @property
+    def widths(self) -> list[int]:
+        return self.each({index: each["slots"] for index, each in self.details.items() if "slots" in each}, 1)
+
+
+class Rules(NamedTuple):
+    retries: int
+    backoff: float
+    overlaps: bool
 
 
 def _detail(line_id: str | None, options: Options) -> dict[str, Any]:
@@ -36,41 +54,54 @@ def _detail(line_id: str | None, options: Options) -> dict[str, Any]:
         detail["meta"] = options.meta
     if options.timeout is not None:
         detail["timeout"] = options.timeout
+    if options.slots > 1:
+        detail["slots"] = options.slots
     return detail
 
 
 class Scheduler:
     """Each board has its own."""
 
-    def __init__(self, board: Board, retries: int, backoff: float, jitter: random.Random) -> None:
+    def __init__(self, board: Board, rules: Rules, jitter: random.Random) -> None:
         self.board = board
         self.ledger = board.ledger
-        self._retries = retries
-        self._backoff = backoff
+        self._retries, self._backoff, self._overlaps = rules
         self._jitter = jitter
         self._last_taken = 0
+        self._router: Router | None = None
 
-    def take(self, count: int, holding: int, in_order: bool, is_numbered: bool) -> Batch:
-        """Start up to `count` lines for a client that holds `holding` already.
+    def router(self, limits: "Limits | None") -> "Router | None":
+        """None while any line suits any client, which is quicker. `limits` must be the same each time."""
+        limits = limits if limits and limits.groups else None
+        if self._router is None and (limits or self.board.sheet.is_particular):
+            from teaqueue.core.router import Router
 
-        With `in_order`, a line is not fetched ahead past a copy that cannot start yet.
-        """
-        board, batch, size = self.board, Batch(), 0
+            self._router = Router(self.board, limits)
+        return self._router
+
+    def take(self, taker: Taker, count: int, is_numbered: bool) -> Batch:
+        """Start up to `count` lines for this client. If there is a router, its round must have begun."""
+        board, router, batch, size = self.board, self._router, Batch([], [], {}, {}), 0
+        # Among copies of one line a client may get only one, however many it asks for, so look at few.
+        span, may_copy = 64 + min(count, 4 * self._last_taken), self._copying_rule(taker, batch)
         try:
-            # Among copies of one line a client gets one, however many it asks for, so look at few.
-            for positions, lines, keys in board.candidates(span=64 + min(count, 4 * self._last_taken)):
-                occupied = holding + len(batch.keys)
-                if keys[0] in board.busy:
-                    # The lines above must get their numbers before these copies do.
-                    if (in_order and occupied) or (is_numbered and batch.keys):
+            chunks = (
+                router.chunks(taker, min(span, count)) if router else board.sheet.chunks(WAITING, span=span)
+            )
+            for positions, lines, keys in board.offers(chunks):
+                occupied = taker.holding + len(batch.keys)
+                if board.is_busy(keys[0]) and not may_copy(keys[0]):
+                    # One slot keeps the order of the file. And the lines above get their numbers first.
+                    if (taker.slots == 1 and occupied) or (is_numbered and batch.keys):
                         break
                     self._set_aside(positions, keys[0], is_numbered)
                     continue
                 allowed = self._allowance(
                     keys[: count - len(batch.keys)], lines, occupied, LEASE_BYTES - size
                 )
-                self._add_to(batch, lines[:allowed], keys[:allowed])
-                board.start(positions[:allowed], keys[:allowed])
+                self._add_to(batch, positions[:allowed], lines[:allowed], keys[:allowed])
+                if router:
+                    router.note_started(allowed)
                 size += sum(map(len, lines[:allowed]))
                 if allowed < len(keys) or len(batch.keys) == count or size >= LEASE_BYTES:
                     break
@@ -81,13 +112,32 @@ class Scheduler:
         self._last_taken = len(batch.keys) or self._last_taken
         return batch
 
+    def _copying_rule(self, taker: Taker, batch: Batch) -> Callable[[bytes], bool]:
+        """Whether the client may have a line of which a copy is busy."""
+        if self._overlaps or not taker.runs_in_turn:
+            return lambda _: self._overlaps
+        own, others = set[bytes](), set[bytes]()
+
+        def is_only_here(key: bytes) -> bool:
+            if not (own or others):  # Who has what is worked out once, and only if there are copies.
+                own.update(lease.runs[index] for lease in taker.leases for index in lease.indexes(OUT))
+                elsewhere = self.board.busy.keys() - own - set(batch.keys)
+                others.update(map(key_of_run, elsewhere | self.ledger.detached), [b""])
+            return key not in others
+
+        return is_only_here
+
     def _set_aside(self, positions: Sequence[int], key: bytes, is_numbered: bool) -> None:
         """Their results belong where one slot would have run them, so they get their numbers now."""
         board, ledger = self.board, self.ledger
         copies = board.block(positions, key) + ledger.failed.get(key, 0)
-        copies += board.busy[key] != NOWHERE and board.sheet.mark(board.busy[key]) == BACKOFF
-        if is_numbered and (lacking := copies - len(ledger.kept_numbers.get(key, ()))) > 0:
-            ledger.reserve_numbers([key], count=lacking)
+        if is_numbered:
+            places = (board.busy[run] for run in board.runs_of(key))
+            copies += sum(
+                position != NOWHERE and board.sheet.mark(position) == BACKOFF for position in places
+            )
+            if (lacking := copies - len(ledger.kept_numbers.get(key, ()))) > 0:
+                ledger.reserve_numbers([key], count=lacking)
 
     def is_last_chance(self, key: bytes) -> bool:
         """Such a line runs alone on its client, so that it is not failed for what a neighbour does."""
@@ -100,26 +150,28 @@ class Scheduler:
                     return index or int(not occupied)
         return len(keys) if len(lines[0]) <= room or room == LEASE_BYTES else 0
 
-    def _add_to(self, batch: Batch, lines: list[bytes], keys: list[bytes]) -> None:
-        tries = self.ledger.tries
+    def _add_to(self, batch: Batch, positions: Sequence[int], lines: list[bytes], keys: list[bytes]) -> None:
+        copies, tries = self.board.start(positions, keys), self.ledger.tries
+        runs = list(map(run_of, keys, copies)) if copies else keys
+        batch.copies.update((index, copy) for index, copy in enumerate(copies, len(batch.keys)) if copy)
         texts, among = split_all(lines) if has_options(b"\n".join(lines)) else (lines, iter(()))
-        if any(each.cron or _detail(each.id, each) for each in among) or (tries and tries.keys() & keys):
-            for index, (line, key) in enumerate(zip(lines, keys, strict=True), len(batch.texts)):
+        if any(each.cron or _detail(each.id, each) for each in among) or (tries and tries.keys() & runs):
+            for index, (line, key, run) in enumerate(zip(lines, keys, runs, strict=True), len(batch.texts)):
                 _, line_id, options = split_options(line)
                 detail = _detail(split_options(key)[1] if options.cron else line_id, options)
-                if key in tries:
-                    detail["attempt"] = self.attempt(key)
+                if run in tries:
+                    detail["attempt"] = self.attempt(run)
                 if detail:
                     batch.details[index] = detail
-        batch.texts += texts
-        batch.keys += keys
+        batch.texts.extend(texts)
+        batch.keys.extend(keys)
 
-    def attempt(self, key: bytes) -> int:
-        return 1 + self.ledger.tries.get(key, (0, 0))[0]
+    def attempt(self, run: bytes) -> int:
+        return 1 + self.ledger.tries.get(run, (0, 0))[0]
 
     def succeed(self, lease: Lease, start: int, stop: int, now: float) -> None:
         """These lines, which are out, are done."""
-        board, keys = self.board, lease.keys[start:stop]
+        board, keys = self.board, lease.runs[start:stop]
         if not (board.firings or board.unplaced or self.ledger.detached):
             self.ledger.succeed(lease=lease.id, span=(start, stop))
             board.release(keys, DONE)
@@ -135,7 +187,7 @@ class Scheduler:
             spent = is_firing or (position == NOWHERE and not may_return)
             self.ledger.succeed(lease=lease.id, span=(index, index + 1), spent=spent)
             if may_return:
-                board.expect_copy(key)
+                board.expect_copy(lease.keys[index])
             board.release([key], None if is_firing else DONE)
 
     def _end_firing(self, position: int, now: float) -> bool:
@@ -150,7 +202,7 @@ class Scheduler:
 
     def fail(self, lease: Lease, index: int, now: float, failure: Failure) -> bool:
         """This line, which is out, has failed. Returns whether it will be tried again."""
-        board, key, span = self.board, lease.keys[index], (index, index + 1)
+        board, key, span = self.board, lease.runs[index], (index, index + 1)
         position, attempt = board.busy[key], self.attempt(key)
         may_retry = not (failure.is_final or failure.outcome == "lost" or position == NOWHERE)
         if will_retry := may_retry and attempt <= self._retries_of(position):
@@ -170,7 +222,7 @@ class Scheduler:
 
     def postpone(self, lease: Lease, index: int, now: float, seconds: float) -> None:
         """This line, which is out, asks to run again later. That uses up no retry."""
-        key = lease.keys[index]
+        key = lease.runs[index]
         if (position := self.board.busy[key]) == NOWHERE:
             return self.close(lease, [index])
         rely_on(self.ledger, now)
@@ -197,7 +249,7 @@ class Scheduler:
                 self.close(lease, [index])
 
     def _move(self, lease: Lease, indexes: Sequence[int], state: Loan) -> None:
-        out = [lease.keys[index] for index in indexes if lease.has(OUT, index)]
+        out = [lease.runs[index] for index in indexes if lease.has(OUT, index)]
         self._record_state(lease, indexes, state)
         self.board.release(out)
 
@@ -208,8 +260,10 @@ class Scheduler:
     def lose(self, lease: Lease, now: float) -> list[bytes]:
         """The client is gone. Its lines go to others, except those returned, which are now failed."""
         deaths, doomed = self.ledger.deaths, []
+        # A late result for a further copy could not be told from that of the twin that has run since.
+        runs = [(index, lease.runs[index]) for index in lease.indexes(OUT)]
         self.close(
-            lease, [index for index in lease.indexes(OUT) if lease.keys[index] in self.ledger.detached]
+            lease, [index for index, run in runs if run in self.ledger.detached or run != lease.keys[index]]
         )
         for index in lease.indexes(OUT):
             if self.is_last_chance(lease.keys[index]):
@@ -231,12 +285,12 @@ class Scheduler:
             lost = {
                 key: index
                 for key, index in lost.items()
-                if key not in board.busy and key not in ledger.failed
+                if not board.is_busy(key) and key not in ledger.failed
             }
         if not lost:
             return []
         out = () if board.busy.keys().isdisjoint(lost) else ledger.lines_out()
-        rivals = [(other, index) for other, index in out if other.keys[index] in lost]
+        rivals = [(other, index) for other, index in out if other.runs[index] in lost]
         for other, index in rivals:
             self._record_state(other, [index], CLOSED)
         if failed := [key for key in lost if key in ledger.failed and key not in board.busy]:
@@ -278,6 +332,8 @@ class Scheduler:
             board.put_back(
                 [position for position, mark in zip(positions, marks, strict=True) if mark == FAILED]
             )
-        if waiting := [key for key, mark in zip(keys, marks, strict=True) if mark == BACKOFF]:
+        if waiting := [
+            board.retrying_as(at) for at, mark in zip(positions, marks, strict=True) if mark == BACKOFF
+        ]:
             self.ledger.set_tries(waiting, values=[(self.attempt(key) - 1, 0.0) for key in waiting])
             board.release(waiting)

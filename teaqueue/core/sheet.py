@@ -1,6 +1,7 @@
 """One version of the queue file as a byte per line. The lines themselves stay in the file."""
 
 import heapq
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress, repeat
@@ -16,6 +17,7 @@ from teaqueue.core.marks import (
     MARKS,
     MARKS_OF,
     TOO_LONG,
+    WAITING,
     Mark,
     mask_of,
     may_become,
@@ -55,6 +57,12 @@ class Sheet:
         self.delays: list[tuple[float, int, Mark]] = []  # A heap of time, position and priority.
         self.problems: dict[int, str] = {}
         self.first_padded: int | None = None
+        self._first_late_problem: str | None = None
+        self.barriers: list[int] = []
+        self.is_particular = False  # Some line has needs, takes several slots, or is a barrier.
+        self.returned: list[Sequence[int]] | None = (
+            None  # If it is a list, it gets the lines that begin to wait.
+        )
         # The marks as the file gives them, up to the last that is not the default.
         self._listed = bytearray()
         self._none_before = [0] * len(MARKS)  # For each mark, a position before which no line has it.
@@ -80,8 +88,14 @@ class Sheet:
         """Options that several lines share are looked at once."""
         words, shared = option_words(data, self.trim), dict[bytes | None, Mark]()
         for each, times in Counter(words).items():
-            if each is not None and times > 1 and (options := parse_options(each)).id is None:
+            if (
+                each is not None
+                and times > 1
+                and (options := parse_options(each)).id is None
+                and not options.barrier
+            ):
                 shared[each] = _mark_of(options, now)
+                self.is_particular |= bool(options.needs or options.slots > 1)
         marks = bytearray(map(shared.get, words, repeat(MALFORMED)))
         if 1 in (needs_a_look := marks.translate(mask_of(MALFORMED, DELAYED))):
             for index, line in compress(enumerate(split_lines(data, self.trim)), needs_a_look):
@@ -96,6 +110,9 @@ class Sheet:
         if stripped and len(stripped) < len(text.rstrip(b"\r")) and self.first_padded is None:
             self.first_padded = position
         mark = _mark_of(options, now) if stripped else MALFORMED
+        self.is_particular |= bool(options.barrier or options.needs or options.slots > 1)
+        if options.barrier and not options.cron:
+            self.barriers.append(position)
         if mark == MALFORMED:
             self.problems[position] = options.problem or "there is no text before the options."
         elif mark == DELAYED:
@@ -135,7 +152,20 @@ class Sheet:
                 totals[marks[position]] -= 1
                 marks[position] = mark
         totals[mark] += count
+        if self.returned is not None and mark <= WAITING[0]:
+            self.returned.append(positions)
         self._none_before[mark] = min(self._none_before[mark], first)
+
+    def hold(self, position: int, problem: str) -> None:
+        """This waiting line turns out to be one that cannot run as it is written."""
+        self.problems[position] = problem
+        self.move([position], MALFORMED)
+        self._first_late_problem = self._first_late_problem or f"Line {position + 1:,} is held: {problem}"
+
+    def take_late_problem(self) -> str | None:
+        """About the first line that `hold` got since the last call."""
+        problem, self._first_late_problem = self._first_late_problem, None
+        return problem
 
     def drop_finished(self) -> int:
         """A rewrite has removed them from the file. Returns how many there were."""
@@ -156,24 +186,26 @@ class Sheet:
     def options(self, position: int) -> Options:
         return split_options(self.line(position))[2]
 
-    def chunks(self, wanted: Iterable[Mark], start: int = 0, span: int = 1 << 20) -> Iterator[Chunk]:
+    def chunks(
+        self, wanted: Iterable[Mark], start: int = 0, span: int = 1 << 20, end: int = sys.maxsize
+    ) -> Iterator[Chunk]:
         """The positions and lines that have each mark in turn, in file order, at most `span` at a time."""
         for mark in wanted:
             if not self.totals[mark]:
                 continue
             first = self._none_before[mark] = self.marks.find(mark, self._none_before[mark])
             if first < start:
-                first = self.marks.find(mark, start)
-            while first >= 0:
+                first = self.marks.find(mark, start, end)
+            while 0 <= first < end:
                 base, lines = self.source.lines_around(first)
-                stop = min(base + len(lines), first + span, len(self.marks))
+                stop = min(base + len(lines), first + span, len(self.marks), end)
                 window, picked = self.marks[first:stop], lines[first - base : stop - base]
                 if window.count(mark) == len(window):
                     yield range(first, stop), picked
                 else:
                     mask = window.translate(mask_of(mark))
                     yield list(compress(range(first, stop), mask)), list(compress(picked, mask))
-                first = self.marks.find(mark, stop) if self.totals[mark] else -1
+                first = self.marks.find(mark, stop, end) if self.totals[mark] else -1
 
     def frozen(self) -> "Sheet":
         """A copy that later results do not change, for a listing that takes its time."""

@@ -23,6 +23,7 @@ class Client:
     command: str = ""
     has: frozenset[str] = frozenset()
     slot_values: tuple[str, ...] = ()
+    is_serial: bool = False
     parked: int = 0  # The slots' worth of its lines that have ended and are not reported yet.
     obstacle: str | None = None  # Why it starts no further line.
 
@@ -48,6 +49,10 @@ class Clients:
     def expect_own(self, client_id: str) -> None:
         """That client is in this process, so its coming and going is no news."""
         self._own = client_id
+
+    @property
+    def own(self) -> Client | None:
+        return self._connected.get(self._own or "")
 
     def is_own(self, client_id: str) -> bool:
         return client_id == self._own

@@ -1,13 +1,20 @@
 """Lines going out to clients and coming back: joins, leases, reports and departures."""
 
 import itertools
+import math
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from teaqueue.core.columns import Layout
 from teaqueue.core.lease import CLOSED, OUT, Lease
+from teaqueue.core.limits import EVERY_LINE, Limits
 from teaqueue.core.marks import WAITING
-from teaqueue.core.pace import RateLimit
+from teaqueue.core.records import NEXT_START
 from teaqueue.core.scheduler import Batch
+from teaqueue.core.sheet import Stale
+from teaqueue.core.taker import Taker
+from teaqueue.core.values import format_duration
 from teaqueue.engine.clients import Client, Clients
 from teaqueue.engine.follower import Follower
 from teaqueue.engine.outcomes import Outcomes
@@ -15,6 +22,9 @@ from teaqueue.engine.peers import Parting, Peer
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.world import World
 from teaqueue.protocol.work import FAILURES, MAX_WINDOW, NO_FACTS, Join, LeaseMessage, Piece, Report, Result
+
+if TYPE_CHECKING:
+    from teaqueue.core.router import Router
 
 _AHEAD_BYTES = 16 * 1024 * 1024  # The most that one client may fetch ahead.
 _COMMAND_KEPT = 1000
@@ -26,7 +36,7 @@ class Dispatcher:
     def __init__(
         self, world: World, recorder: Recorder, follower: Follower, clients: Clients, outcomes: Outcomes
     ) -> None:
-        self.rate = RateLimit(recorder.settings.rate) if recorder.settings.rate else None
+        self.limits: Limits | None = None
         self._world = world
         self._recorder = recorder
         self._ledger = recorder.ledger
@@ -39,13 +49,45 @@ class Dispatcher:
             if OUT not in lease.states and world.clock() - lease.at > _LOST_LEASE_SECONDS:
                 self._ledger.close_lease(lease)
 
+    def set_limits(self, layout: Layout) -> None:
+        """From the settings, for a board that has no router yet. Refuses a --per that does not fit the layout."""
+        settings, groups = self._recorder.settings, None
+        if settings.per is not None:
+            from teaqueue.core.line_groups import LineGroups
+
+            groups = LineGroups(settings.per, layout)
+        not_before = self._ledger.note(NEXT_START) or 0.0
+        self.limits = (
+            Limits(settings.at_once, settings.rate, groups, not_before)
+            if settings.at_once or settings.rate
+            else None
+        )
+        if settings.rate and (wait := min(not_before - self._world.clock(), 1 / settings.rate)) > 2:
+            self._world.say(
+                "info",
+                f"The next line starts in {format_duration(wait)}, since the last run's starts count for --rate.",
+            )
+
+    @property
+    def router(self) -> "Router | None":
+        return self._follower.scheduler.router(self.limits)
+
+    @property
+    def next_due(self) -> float:
+        """When a rate next lets a line start."""
+        if not (self.limits and self.limits.per_second):
+            return math.inf
+        return self.router.next_due if self.limits.groups and self.router else self.limits.due(EVERY_LINE)
+
     def join(self, peer: Peer, join: Join) -> None:
         host = re.sub(r"[^\w.:-]", "?", join.host, flags=re.ASCII)[:100]
-        client = Client(join.client[:200], host, max(1, join.slots), peer, has=frozenset(join.has))
+        client = Client(
+            join.client[:200], host, max(1, join.slots), peer, has=frozenset(map(str.casefold, join.has))
+        )
         client.command = (
             join.command if len(join.command) <= _COMMAND_KEPT else join.command[:_COMMAND_KEPT] + "…"
         )
-        client.slot_values = join.slot_values
+        client.slot_values, client.is_serial = join.slot_values, join.is_serial
         self._clients.join(client)
         self._hand_back(client.id, join.holding)
         for lease_id, indexes in join.holding.items():
@@ -151,19 +193,12 @@ class Dispatcher:
 
     def hand_out(self, now: float) -> bool:
         """Returns whether any line went out."""
-        board, hungry, settings = self._follower.board, self._clients.hungry, self._recorder.settings
-        if not (hungry and board.sheet.count(WAITING)):
+        settings = self._recorder.settings
+        if not (self._clients.hungry and self._follower.board.sheet.count(WAITING)):
             return False
-        leases: list[tuple[Client, Lease, Batch]] = []
-        # Free slots come before anybody's fetching ahead. Under a rate a line must start when it is sent.
-        is_scarce = board.sheet.count(WAITING) < sum(client.window for client in hungry)
-        for ahead in [False] if self.rate else [False, True] if is_scarce else [True]:
-            for client in list(hungry):
-                allowance = self.rate.allowance(now) if self.rate else MAX_WINDOW
-                if not (allowance and board.sheet.count(WAITING)) or board.is_outdated:
-                    break
-                if lease := self._lease_to(client, ahead, allowance, now):
-                    leases.append(lease)
+        leases = self._lend(now)
+        if leases and self.limits and self.limits.per_second:
+            self._ledger.set_note(NEXT_START, self.limits.latest_start)
         try:
             self._recorder.flush()  # A lease is on record before its lines are sent.
         except OSError:
@@ -183,39 +218,77 @@ class Dispatcher:
             self._outcomes.started(sent, now)
         return bool(leases)
 
+    def _lend(self, now: float) -> list[tuple[Client, Lease, Batch]]:
+        board, limits, router, leases = self._follower.board, self.limits, self.router, []
+        shared = limits if limits and not limits.groups else None  # The router sees to limits for each value.
+        if limits:
+            limits.begin_round(self._ledger.leases, now)
+        try:
+            if router:
+                router.begin_round(now)
+        except Stale:
+            board.outdate()
+        # Free slots come before anybody's fetching ahead. Under a rate a line must start when it is sent.
+        is_scarce = len(self._clients.hungry) > 1 and (
+            bool(limits or router)
+            or board.sheet.count(WAITING) < sum(client.window for client in self._clients.hungry)
+        )
+        for ahead in [False] if limits and limits.per_second else [False, True] if is_scarce else [True]:
+            hungry = list(self._clients.hungry)
+            if (
+                board.sheet.is_particular
+            ):  # A line that takes several slots waits for the client that is nearest to it.
+                hungry.sort(key=lambda client: -self._taker(client).free_slots)
+            for client in hungry:
+                allowance = shared.allowance(EVERY_LINE) if shared else MAX_WINDOW
+                if not (allowance and board.sheet.count(WAITING)) or board.is_outdated:
+                    break
+                if lease := self._lease_to(client, ahead, allowance, now):
+                    leases.append(lease)
+                    if shared:
+                        shared.spend(EVERY_LINE, len(lease[1].keys))
+        return leases
+
+    def _taker(self, client: Client) -> Taker:
+        own = [lease for lease in self._ledger.by_client.get(client.id, {}).values() if OUT in lease.states]
+        free_slots = client.slots + client.parked - sum(lease.load for lease in own)
+        holding = sum(lease.states.count(OUT) for lease in own)
+        return Taker(
+            client.id,
+            client.slots,
+            client.has,
+            own,
+            holding,
+            free_slots,
+            client.is_serial and client.slots == 1,
+        )
+
     def _lease_to(
         self, client: Client, ahead: bool, allowance: int, now: float
     ) -> tuple[Client, Lease, Batch] | None:
-        ledger, scheduler = self._ledger, self._follower.scheduler
-        holding, own = ledger.count_out(client.id), ledger.by_client.get(client.id, {}).values()
-        if holding >= client.window:
+        scheduler, taker = self._follower.scheduler, self._taker(client)
+        if taker.holding >= client.window:
             self._clients.has_enough(client)
             return None
         if self._clients.is_benched(client.id):
             return None
-        if holding == 1 and any(
-            scheduler.is_last_chance(lease.keys[0]) for lease in own if OUT in lease.states
-        ):
+        if taker.holding == 1 and any(scheduler.is_last_chance(lease.keys[0]) for lease in taker.leases):
             return None
-        ahead = ahead and sum(lease.size for lease in own if OUT in lease.states) < _AHEAD_BYTES
-        count = min(
-            allowance,
-            (client.window if ahead else min(client.window, client.slots + client.parked)) - holding,
-        )
-        is_numbered = self._recorder.keeps_results
-        if count <= 0 or not (batch := scheduler.take(count, holding, client.slots == 1, is_numbered)).keys:
+        ahead = ahead and sum(lease.size for lease in taker.leases) < _AHEAD_BYTES
+        wanted = client.window if ahead else min(client.window, client.slots + client.parked)
+        count, is_numbered = min(allowance, wanted - taker.holding), self._recorder.keeps_results
+        if count <= 0 or not (batch := scheduler.take(taker, count, is_numbered)).keys:
             return None
-        lease_id = next(self._lease_ids)
-        ledger.lend(
+        self._ledger.lend(
             batch.keys,
-            id=lease_id,
+            id=(lease_id := next(self._lease_ids)),
             client=client.id,
             host=client.host,
             at=now,
             command=client.command,
+            copies=batch.each(batch.copies, 0),
+            widths=batch.widths,
             is_numbered=is_numbered,
         )
-        if self.rate:
-            self.rate.spend(len(batch.keys))
         self._clients.was_served(client)
-        return client, ledger.leases[lease_id], batch
+        return client, self._ledger.leases[lease_id], batch

@@ -10,6 +10,7 @@ from teaqueue.core.board import Board
 from teaqueue.core.columns import Layout
 from teaqueue.core.marks import FAILED, MALFORMED, MARKS_OF, RUNNING, WAITING
 from teaqueue.core.records import PAUSED, REWRITE, SERVED, Addition
+from teaqueue.core.sheet import Stale
 from teaqueue.core.values import plural
 from teaqueue.engine.adder import Added, Adder
 from teaqueue.engine.appender import Appender
@@ -26,6 +27,7 @@ from teaqueue.engine.peers import Parting, Peer
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.rewriter import Rewriter
 from teaqueue.engine.settings import Settings
+from teaqueue.engine.wait_notices import WaitNotices
 from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
 from teaqueue.errors import Busy, Refused, explain
@@ -38,6 +40,7 @@ from teaqueue.storage.text_log import TextLog
 
 if TYPE_CHECKING:
     from teaqueue.engine.claims import Claims
+    from teaqueue.engine.waits import Waits
 
 COMMIT_SECONDS = 0.04
 _IDLE_SECONDS = 0.25  # Events miss some changes, such as those made from another host.
@@ -77,6 +80,10 @@ class Engine:
         self.is_stopping = self.is_halted = self.is_drained = False
         self._forgetting = Forgetting(world)
         self._expects_lines = False
+        self.expects_clients = (
+            True  # Besides its own. If not, it ends when that one can run nothing that is left.
+        )
+        self._wait_notices = WaitNotices(world.say, self.follower, self.clients, self.ledger, self.waits)
         self.started_at = self._turned_at = world.clock()
         self._committed_at = self._sampled_at = self._carried_over_at = 0.0
         if recorder.is_new and len(world.disk.names(os.path.dirname(paths.state))) > 1:
@@ -95,6 +102,7 @@ class Engine:
         self.ledger.set_note(SERVED, True)
         self.complete_board()
         self.follower.layouts.begin_run(self.follower.file)
+        self.dispatcher.set_limits(self.layout)
         self.follower.forget_closed_editor()
         self.recorder.sync()
         self.follower.notices.on_start(self.follower.file, self.recorder)
@@ -193,9 +201,34 @@ class Engine:
         sheet = self.follower.board.sheet
         return sheet.count((*MARKS_OF["failed"], MALFORMED))
 
+    def shortfall(self) -> int:
+        """For a drained queue: its failed lines, or 1 if there are none and yet lines that cannot start."""
+        return self.failure_count() or int(self._has_lines_to_start())
+
+    def _has_lines_to_start(self) -> bool:
+        return bool(self.follower.board.sheet.count(MARKS_OF["waiting"] + MARKS_OF["delayed"]))
+
+    def _is_stuck(self) -> bool:
+        if not (self.follower.is_current and (router := self.dispatcher.router)):
+            return False
+        is_alone = self.clients.own and not self.expects_clients
+        abilities = [(client.has, client.slots) for client in self.clients.connected.values()]
+        try:
+            return router.is_stuck(abilities if is_alone else None)
+        except Stale:
+            self.follower.outdate()
+            return False
+
+    def waits(self) -> "Waits":
+        from teaqueue.engine.waits import Waits
+
+        if limits := self.dispatcher.limits:
+            limits.begin_round(self.ledger.leases, self.world.clock())
+        return Waits(self.follower, self.dispatcher, self.clients, self.settings.per)
+
     def has_nothing_to_do(self) -> bool:
         follower, board = self.follower, self.follower.board
-        if board.busy or self.ledger.deferred or board.sheet.count(MARKS_OF["waiting"] + MARKS_OF["delayed"]):
+        if board.busy or self.ledger.deferred or (self._has_lines_to_start() and not self._is_stuck()):
             return False
         if self._expects_lines:
             return False
@@ -260,10 +293,11 @@ class Engine:
             wakes.append(now + 0.1)
         self._check_halt()
         if self.follower.may_hand_out and not (self.is_paused or self.is_stopping or self.is_halted):
-            if self.dispatcher.hand_out(now) and not self.dispatcher.rate:
+            if self.dispatcher.hand_out(now) and not self.settings.rate:
                 wakes.append(now)
-            if self.dispatcher.rate and self.dispatcher.rate.next_start > now:
-                wakes.append(self.dispatcher.rate.next_start)
+            if (due := self.dispatcher.next_due) > now:
+                wakes.append(due)
+            self._wait_notices.look(now)
         sheet = self.follower.board.sheet
         is_held_back = sheet.count(WAITING) and self.clients.connected and not self.is_paused  # As by a rate.
         self.outcomes.recap.pace.set_working(bool(sheet.totals[RUNNING] or is_held_back), now)
@@ -272,10 +306,13 @@ class Engine:
         self.flush()
         if self.ledger.unlogged or self.clients.await_acknowledgement or self.recorder.is_unsynced:
             may_end = self.settings.exit_when_done or self.is_stopping or self.is_halted
-            is_urgent = self.clients.is_one_held_up or (may_end and self.has_nothing_to_do())
+            is_urgent = self.clients.is_one_held_up or (
+                (may_end and self.has_nothing_to_do()) or bool(sheet.barriers and not sheet.totals[RUNNING])
+            )
             is_urgent = is_urgent or bool(self.recorder.results and self.recorder.results.is_pressing)
             if is_urgent or not self._committed_at <= now < self._committed_at + COMMIT_SECONDS:
                 self.commit()
+                wakes += [now] * bool(sheet.barriers)  # One may have waited for this.
             else:
                 wakes.append(self._committed_at + COMMIT_SECONDS)
         self._announce_drained(
@@ -324,8 +361,9 @@ class Engine:
 
     def _announce_drained(self, is_drained: bool, now: float) -> None:
         if is_drained:
-            failed = self.failure_count()
+            failed = self.shortfall()
             if not self.is_drained:
+                self._wait_notices.say_new()
                 self.outcomes.events.emit(DrainedEvent(time=now, failed=failed))
             self.clients.tell_drained(failed)
             while self._waiters:

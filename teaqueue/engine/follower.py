@@ -6,7 +6,7 @@ from teaqueue.core.board import Board
 from teaqueue.core.clock import follow_clock
 from teaqueue.core.lines import keys_of
 from teaqueue.core.marks import BLANK, STATE_OF
-from teaqueue.core.scheduler import Scheduler
+from teaqueue.core.scheduler import Rules, Scheduler
 from teaqueue.core.sheet import Stale
 from teaqueue.engine.audit import Audit
 from teaqueue.engine.editors import Editors
@@ -297,7 +297,9 @@ class Follower:
             self.file.discard()
         self.file, self.board, self._counted_revision = file, board, recorder.entries.revision
         self.scheduler = Scheduler(
-            board, recorder.settings.retries, recorder.settings.backoff, self._world.chance
+            board,
+            Rules(recorder.settings.retries, recorder.settings.backoff, recorder.settings.overlap),
+            self._world.chance,
         )
         self.generation = self._world.token()
         self.is_loaded = self.is_current = True

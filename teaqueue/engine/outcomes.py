@@ -126,15 +126,16 @@ class Outcomes:
 
     def _log(self, scheduler: Scheduler, lease: Lease, result: Result) -> None:
         keys, tries = lease.keys[result.start : result.stop], self._recorder.ledger.tries
-        more = self._keep_output(lease, result)
-        for group in [[key] for key in keys] if tries and not tries.keys().isdisjoint(keys) else [keys]:
+        more, runs = self._keep_output(lease, result), lease.runs[result.start : result.stop]
+        are_retries = tries and not tries.keys().isdisjoint(runs)
+        for run, group in zip(runs, [[key] for key in keys] if are_retries else [keys], strict=False):
             columns = (
                 result.began,
                 result.seconds,
                 result.outcome,
                 result.status,
                 lease.host,
-                scheduler.attempt(group[0]),
+                scheduler.attempt(run),
             )
             self._history.add(*columns, group, lease.command, *result.facts[:2], more)
 
@@ -157,8 +158,8 @@ class Outcomes:
         for index in range(result.start, result.stop):
             key = lease.keys[index]
             attempt, position, is_known = (
-                scheduler.attempt(key),
-                scheduler.board.busy[key],
+                scheduler.attempt(lease.runs[index]),
+                scheduler.board.busy[lease.runs[index]],
                 self._has_failed_before(key),
             )
             if not (will_retry := scheduler.fail(lease, index, now, failure)):

@@ -17,6 +17,7 @@ from teaqueue.protocol.history import ListHistory
 from teaqueue.protocol.peeking import Glimpses, Peek
 from teaqueue.protocol.replies import Error, Ok, SubscribeReply, WaitReply
 from teaqueue.protocol.results import GetResults
+from teaqueue.protocol.slots import ChangeSlots
 from teaqueue.protocol.status import Status
 from teaqueue.protocol.typed import Typed
 from teaqueue.protocol.work import Join, Piece, Report
@@ -43,6 +44,7 @@ VERBS = {
     "pause": _verb(requests.Pause, control.pause_or_resume),
     "resume": _verb(requests.Resume, control.pause_or_resume),
     "stop": _verb(requests.Stop, control.stop),
+    "jobs": _verb(ChangeSlots, control.change_slots),
     "list": _verb(requests.ListLines, listing.list_lines),
     "history": _verb(ListHistory, history.history),
     "results": _verb(GetResults, results.results),
@@ -138,7 +140,7 @@ class Requests:
                 engine.tell_when_drained(peer)
             case "wait":
                 status.board_to_report(engine)
-                return WaitReply(drained=engine.has_nothing_to_do(), failed=engine.failure_count())
+                return WaitReply(drained=engine.has_nothing_to_do(), failed=engine.shortfall())
             case verb if verb in VERBS:
                 if verb not in ("status", "stop") or engine.ledger.note(REWRITE) is not None:
                     self._check_can_act()

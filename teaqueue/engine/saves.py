@@ -7,6 +7,7 @@ from itertools import chain
 from teaqueue.core import old_buffer
 from teaqueue.core.board import Board
 from teaqueue.core.joined import join_lines
+from teaqueue.core.lease import key_of_run
 from teaqueue.core.lines import key_of, keys_of, on_hold
 from teaqueue.core.marks import STATE_OF
 from teaqueue.core.records import FILE_STAMP, HAS_FIRST, OWN_END, SWAPPED_OUT, TAIL_IS_CUT, Place, SwappedOut
@@ -72,7 +73,7 @@ class Saves:
             if count > len(finished) or self._recorder.settings.no_rewrite:
                 offset = ledger.log_end.offset + len(join_lines(ledger.unlogged))
                 swapped = SwappedOut(size=size, digest=digest, finished=len(finished), log_offset=offset)
-                ledger.set_note(SWAPPED_OUT, swapped, [*finished, *board.unplaced])
+                ledger.set_note(SWAPPED_OUT, swapped, [*finished, *map(key_of_run, board.unplaced)])
 
     def _has_lost_our_rewrite(self, file: QueueFile) -> bool:
         """For a save that came before there was time to copy the new file."""

@@ -94,6 +94,15 @@ class Settings(Declared):
     rate: Option[str | float, float | None] = Option(
         RATE, None, "The most starts, over all clients, such as 10/s."
     )
+    at_once: Option[int, int | None] = Option(
+        whole_number(1), None, "The most lines that run at once, over all clients."
+    )
+    per: Option[str, str | None] = Option(
+        Kind("TEMPLATE", as_text),
+        None,
+        "--at-once and --rate hold for each value of this, such as {host}, {//} or a column.",
+    )
+    overlap: Option[bool, bool] = Option(SWITCH, False, "Let copies of one line run at once.")
     halt_after: Option[int, int | None] = Option(whole_number(1), None, "Stop after this many failed lines.")
     lost_after: Option[Duration, float] = Option(
         DURATION, 30.0, "The silence after which a client's lines go to others.  [default: 30s]"
@@ -147,6 +156,10 @@ class Settings(Declared):
         if self.forget and self.no_rewrite:
             raise Refused(
                 "--forget works by rewriting the queue, which --no-rewrite forbids. Use one or the other."
+            )
+        if self.per is not None and not (self.at_once or self.rate):
+            raise Refused(
+                "--per needs a limit to hold for each value. Add --at-once N or --rate, such as 2/s."
             )
         if self.lost_after < 0.5:
             raise Refused("--lost-after must be at least 0.5s.")

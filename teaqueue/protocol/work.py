@@ -73,6 +73,7 @@ class Join(Typed):
     command: str = ""  # For the history.
     has: tuple[str, ...] = ()  # What lines may need.
     slot_values: tuple[str, ...] = ()  # Such as its GPUs. They are only shown.
+    is_serial: bool = False  # Each of its slots runs one line at a time.
 
     @classmethod
     def read(cls, message: Message) -> Self:

@@ -19,7 +19,7 @@ from teaqueue.engine.settings import Settings
 from teaqueue.engine.verbs.status import status
 from teaqueue.engine.world import World
 from teaqueue.errors import Busy, Refused, Say, explain
-from teaqueue.net.finding import DEFAULT_PORT
+from teaqueue.net.finding import DEFAULT_PORT, is_loopback
 from teaqueue.net.tls import context_for
 from teaqueue.net.token import load_token
 from teaqueue.protocol.frames import VERSION, Message
@@ -127,6 +127,9 @@ class Server:
     def expect_own_client(self, client_id: str) -> None:
         """That client is in this process, so its coming and going is no news. Only before `start`."""
         self._engine.clients.expect_own(client_id)
+        self._engine.expects_clients = not (
+            self._engine.settings.exit_when_done and is_loopback(self.address.listen)
+        )
 
     def expect_lines(self, are_expected: bool) -> None:
         """Keep the queue from counting as drained. Turn it on before `start`, and off from any thread."""
@@ -237,7 +240,9 @@ class Server:
         if not (engine.is_drained or engine.is_halted):
             return None
         # A halt counts even if it has left no failed line, as a cron line's does not.
-        ending = Ending(engine.failure_count() or int(engine.is_halted), engine.is_drained)
+        ending = Ending(
+            (engine.failure_count() or 1) if engine.is_halted else engine.shortfall(), engine.is_drained
+        )
         with contextlib.suppress(OSError):
             write_ending(world.disk, self.paths, ending, self.address.host, world.clock())
         return ending

@@ -52,8 +52,9 @@ class Inbox(list):
 
 
 class FakeClient:
-    def __init__(self, rig, name, window, has=()):
-        self.has = has
+    def __init__(self, rig, name, window, has=(), slots=None):
+        """With fewer `slots` than its window, it fetches ahead. With one, it runs lines in turn."""
+        self.has, self.slots = has, slots or window
         self.rig, self.id, self.window = rig, f"{name}/1", window
         self.inbox = None
         self.running = {}  # Lease and index, to key.
@@ -78,7 +79,8 @@ class FakeClient:
                 {
                     "client": self.id,
                     "host": self.id[:-2],
-                    "slots": self.window,
+                    "slots": self.slots,
+                    "is_serial": True,
                     "holding": holding,
                     "has": self.has,
                 },
@@ -109,6 +111,7 @@ class FakeClient:
                     key = self.running[message.fields["lease"], index] = make_key(text, detail.get("id"))
                     self.details[key] = detail
                     self.rig.starts.append((self.rig.now, key))
+                    self.rig.on_start(self, key)
             elif message.kind == "ack":
                 number = message.fields["number"]
                 self.unacknowledged = [e for e in self.unacknowledged if e[0] is None or e[0] > number]
@@ -196,6 +199,7 @@ class Rig:
         assert self.paths.queue == QUEUE
         self.engine = self.requests = None
         self.clients, self.starts, self.successes = [], [], Counter()
+        self.on_start = lambda client, key: None
         self._names = itertools.count(1)
         self.disk.user_saves(QUEUE, lines, in_place=False)
         self.disk.make_folder("/work/out")
@@ -226,8 +230,8 @@ class Rig:
             client.connect()
         self.turn()
 
-    def client(self, window=1, has=()):
-        self.clients.append(client := FakeClient(self, f"host{next(self._names)}", window, has))
+    def client(self, window=1, has=(), slots=None):
+        self.clients.append(client := FakeClient(self, f"host{next(self._names)}", window, has, slots))
         if self.engine:
             client.connect()
             self.turn()

@@ -18,7 +18,8 @@ _JOURNAL = f"{STATE}/journal"
 
 
 class Story:
-    def __init__(self, lines, seed, is_linux, retries=0, has_links=True, results=RESULTS):
+    def __init__(self, lines, seed, is_linux, retries=0, has_links=True, results=RESULTS, copies="apart"):
+        """Copies of one line run `apart`, `in turn` on a client that holds several, or `at once`."""
         self.rig = Rig(
             b"".join(line + b"\n" for line in lines),
             seed,
@@ -26,6 +27,7 @@ class Story:
             retries=retries,
             lost_after=2,
             results=results,
+            overlap=copies == "at once",
         )
         self.disk = self.rig.disk
         self.disk.has_links = has_links or is_linux
@@ -42,7 +44,7 @@ class Story:
         self._synced_starts = 0
         self._requests = itertools.count()
         for window in (1, 3):
-            self.rig.client(window)
+            self.rig.client(window, slots=1 if copies == "in turn" else window)
 
     @contextlib.contextmanager
     def step(self):
@@ -170,7 +172,7 @@ class Story:
             if how == "killed":
                 self.rig.gone.add(client.id[:-2])
                 self.rig.clients.remove(client)
-                self.rig.client(client.window)
+                self.rig.client(client.window, slots=client.slots)
 
     def append(self, line):
         if self.is_editable and key_of(line) not in self.in_doubt:

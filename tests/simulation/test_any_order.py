@@ -41,9 +41,10 @@ class Machine(RuleBasedStateMachine):
         retries=st.integers(0, 1),
         has_links=st.booleans(),
         results=st.sampled_from([RESULTS, RESULTS, None]),
+        copies=st.sampled_from(["apart", "in turn", "at once"]),
     )
-    def begin(self, first, cron, seed, is_linux, retries, has_links, results):
-        self.story = Story([*first, *[CRON] * cron], seed, is_linux, retries, has_links, results)
+    def begin(self, first, cron, seed, is_linux, retries, has_links, results, copies):
+        self.story = Story([*first, *[CRON] * cron], seed, is_linux, retries, has_links, results, copies)
         self.story.start()
 
     def check_invariants(self, *arguments):

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import socket
@@ -17,6 +18,10 @@ import pytest
 
 EIGHT = [str(number) for number in range(1, 9)]
 ROOT = Path(__file__).parents[2]
+# A handler's own traceback, which is logged on purpose.
+_LOGGED_FAILURE = re.compile(
+    r"(?ms)(?:Attempt \d+ (?:failed|timed out)|A batch of \S+ lines has).*?^(?=Attempt|\Z|\S*teaqueue: |\d{4}-)"
+)
 LONG = os.environ.get("TEAQUEUE_LONG") == "1"
 PATIENCE = 40
 
@@ -86,7 +91,7 @@ class Process(subprocess.Popen):
 
     def ends(self, code=0, seconds=PATIENCE):
         assert self.wait(seconds) == code, self.err
-        assert "Traceback" not in self.err
+        assert "Traceback" not in _LOGGED_FAILURE.sub("", self.err)
         return self
 
     def interrupt(self, code=0):

@@ -7,7 +7,7 @@ from teaqueue.protocol.frames import Decoder, Message, ProtocolError, encode_mes
 
 FROM_CLIENT = {
     b'{"type":"join","client":"c/1","host":"box","slots":2,"holding":{"x":[0,3]},'
-    b'"command":"","has":[],"slot_values":[]}\n': work.Join("c/1", "box", 2, {"x": [0, 3]}),
+    b'"command":"","has":[],"slot_values":[],"is_serial":false}\n': work.Join("c/1", "box", 2, {"x": [0, 3]}),
     b'{"type":"report","number":2,"results":[["x",0,1,"failed","3",9.0,0.5,3,2,0]],"window":5,"slots":1,'
     b'"parked":0,"obstacle":null,"size":5}\nouter': work.Report(
         2, [work.Result("x", 0, 1, "failed", "3", 9.0, 0.5, b"out", b"er")], 5, 1

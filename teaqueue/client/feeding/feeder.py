@@ -171,6 +171,7 @@ class Feeder:
             plan.command,
             plan.has,
             plan.slot_values,
+            plan.is_serial and plan.slots == plan.most_slots,
         )
         self._channel.queue(join.frame())
 
@@ -184,7 +185,7 @@ class Feeder:
                 raise
 
     def _set_slots(self, count: int) -> None:
-        threads = self._buffer.most_slots
+        count, threads = count or system.usable_cores(), self._buffer.most_slots
         self._say("info", f"Now running {plural(count)} at once.")
         self._policy.set_slots(count)
         if self._buffer.most_slots > threads:

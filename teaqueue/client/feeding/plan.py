@@ -29,6 +29,7 @@ class Plan(Fields):
     command: str = ""  # For the history.
     has: tuple[str, ...] = ()
     slot_values: tuple[str, ...] = ()
+    is_serial: bool = False  # A slot runs one line at a time: no batch, and no stream.
     keeps_order: bool = False  # Slots must take lines in the order that the server hands them out.
     gate: Gate | None = None
 

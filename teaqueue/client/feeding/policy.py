@@ -106,6 +106,7 @@ class Policy:
         """It takes the place of a range too."""
         self._follows_rate = False
         if not self._buffer.is_closed:
+            self.hand_back_waiting()  # They may be copies of one line, or more than fit now.
             self._buffer.set_slots(count)
 
     def stop_runs(self, message: StopRuns) -> bool:

@@ -4,9 +4,9 @@ import contextlib
 import os
 from collections.abc import Sequence
 
-import platformdirs
 from xxhash import xxh3_64_hexdigest
 
+from teaqueue import system
 from teaqueue.errors import Refused
 from teaqueue.net.token import write_secret
 from teaqueue.protocol.frames import Decoder, encode_message
@@ -15,7 +15,7 @@ from teaqueue.protocol.work import Report, Result
 
 class Spool:
     def __init__(self, queue_id: str) -> None:
-        self._folder = os.path.join(platformdirs.user_state_dir("teaqueue"), "unreported")
+        self._folder = os.path.join(system.user_folder("state"), "unreported")
         self._prefix = xxh3_64_hexdigest(queue_id.encode(errors="replace")) + "-"
         self._held: set[str] = set()  # Files whose results this client has in memory.
 

@@ -55,7 +55,7 @@ def cancel(engine: Engine, request: Cancel) -> Count:
         edit = Edit(remove=[position for position in chosen if position not in spared])
         engine.rewriter.rewrite(edit, _remembering(request.request_id))
         for lease, index in engine.ledger.lines_out() if stops_running else ():
-            if board.busy[lease.keys[index]] in running:
+            if board.busy[lease.runs[index]] in running:
                 _stop_run(engine, lease, index)
         _forget_failures(engine, board, chosen)
         engine.follower.scheduler.close_lost(keys_of(lines))
@@ -78,7 +78,7 @@ def _forget_failures(engine: Engine, board: Board, removed: dict[int, bytes]) ->
 def _stop_run(engine: Engine, lease: Lease, index: int) -> None:
     if lease.client in engine.clients.connected:
         engine.clients.tell_to_stop(lease.client, lease.id, [index])
-        engine.ledger.detach([lease.keys[index]])  # Busy until the worker has really ended.
+        engine.ledger.detach([lease.runs[index]])  # Busy until the worker has really ended.
     else:
         engine.follower.scheduler.close(lease, [index])  # Its client learns of that when it comes back.
 

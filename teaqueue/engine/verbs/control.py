@@ -1,8 +1,13 @@
 """pause, resume and stop."""
 
+from teaqueue.core.options import MAX_SLOTS
+from teaqueue.core.text import printable
 from teaqueue.engine.engine import Engine
-from teaqueue.protocol.replies import Ok, StopReply
+from teaqueue.errors import Refused
+from teaqueue.protocol.replies import Count, Ok, StopReply
 from teaqueue.protocol.requests import Pause, Resume, Stop
+from teaqueue.protocol.slots import ChangeSlots
+from teaqueue.protocol.work import SetSlots
 
 
 def pause_or_resume(engine: Engine, request: Pause | Resume) -> Ok:
@@ -15,3 +20,22 @@ def pause_or_resume(engine: Engine, request: Pause | Resume) -> Ok:
 def stop(engine: Engine, request: Stop) -> StopReply:
     engine.stop_when_idle()
     return StopReply(was_running=engine.is_server)
+
+
+def change_slots(engine: Engine, request: ChangeSlots) -> Count:
+    if not 0 <= request.count <= MAX_SLOTS:
+        raise Refused(f"a client has from 1 to {MAX_SLOTS} slots, or with 0, one for each core.")
+    if not (clients := engine.clients.connected.values()):
+        raise Refused("no client is connected. This changes the -j of running clients.")
+    wanted = request.client and request.client.casefold()
+    chosen = [
+        client
+        for client in clients
+        if wanted in (None, client.id.casefold(), host := client.host.casefold(), host.partition(".")[0])
+    ]
+    if not chosen:
+        hosts = ", ".join(sorted({client.host for client in clients})[:20])
+        raise Refused(f"no client is on {printable(request.client or '', 100)}. They are on: {hosts}.")
+    for client in chosen:
+        client.peer.send(SetSlots(request.count).frame())
+    return Count(count=len(chosen))

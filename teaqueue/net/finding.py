@@ -147,6 +147,12 @@ def _is_alive(pid: int) -> bool:
     return False
 
 
+def open_connection(host: str, port: int, seconds: float) -> socket.socket:
+    # As text, even 127.0.0.1 would have the IDNA tables loaded, which takes a fiftieth of a verb's time.
+    name = host.encode() if host.isascii() else host
+    return socket.create_connection((name, port), seconds)  # type: ignore[arg-type]
+
+
 def _shake_hands(connection: ssl.SSLSocket, on_silence: Callable[[], None]) -> None:
     """The system accepts connections for a process that is stopped, so this is where that shows."""
     connection.settimeout(_LOOK_SECONDS)
@@ -163,7 +169,7 @@ def _shake_hands(connection: ssl.SSLSocket, on_silence: Callable[[], None]) -> N
 def _dial(host: str, port: int, token: str | None, on_silence: Callable[[], None] = lambda: None) -> Link:
     where = join_host(host, port)
     try:
-        with socket.create_connection((host, port), _CONNECT_SECONDS) as plain:
+        with open_connection(host, port, _CONNECT_SECONDS) as plain:
             # Only now, since the first use writes the token and the key, which a look at a dead address must not.
             context = context_for(token or load_token(), is_server=False)
             tune(plain)

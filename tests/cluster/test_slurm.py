@@ -7,6 +7,7 @@ import socket
 import pytest
 
 from tests.support.folder import needs, wait_for
+from tests.support.gpus import Sweep
 from tests.support.hosts import needs_hosts
 
 pytestmark = [needs_hosts, needs("slurmctld", "slurmd", "sbatch", "munged", root=True)]
@@ -179,6 +180,19 @@ def test_running_lines_get_their_grace_from_the_scancel_that_is_advised(here, ho
     here.release("all")
     server.says("left")
     assert here.lines("done.txt") == here.lines("started") == ["a"]
+
+
+def test_a_sweep_uses_the_gpus_that_slurm_gives_each_job(here, hosts, cluster):
+    sweep = Sweep(here)
+    server = here.start(*hosts.on(0), "teaqueue-server", "--public", "--exit-when-done").says("Serving")
+    for count, (name, gpus) in enumerate([("small", 2), ("large", 3)], 1):
+        flags = [f"--gres=gpu:{gpus}", f"-j{gpus}", "--has=gpu", "--slot-var=CUDA_VISIBLE_DEVICES"]
+        launch(cluster, hosts, "--jobs=1", *flags, *sweep.worker(name))
+        server.says("joined", count)
+    launch(cluster, hosts, "--jobs=1", "-j2", *sweep.worker("plain"))
+    sweep.let_go_when_busy("small", "large", "plain")
+    server.ends()
+    sweep.check(small={"0", "1"}, large={"2", "3", "4"}, plain=set())
 
 
 def test_a_python_function_runs_in_the_jobs(here, hosts, cluster):

@@ -258,3 +258,19 @@ def test_a_python_function_runs_on_the_hosts_and_its_values_come_back(here, host
     rows = map(json.loads, here.lines("results.jsonl"))
     assert [row["result"] for row in rows] == [[9, "box3"], [16, "box3"]]
     assert not list((tmp_path / "box3").glob(".teaqueue-worker*"))
+
+
+def test_the_flags_for_output_and_for_sharing_reach_the_hosts(here, hosts, launch, tmp_path):
+    here.fill("a #tq: needs=gpu slots=2", "b #tq: needs=gpu slots=2")
+    serve(here, hosts)
+    (tmp_path / "box1/.bashrc").write_text("export GPU=4,6")
+    sharing = ["-j2", "--has=gpu", "--slot-var=GPU", "--memfree=10M", "--load=10000%", "--exit-when-done"]
+    job = here.script("job", 'echo "$GPU"; [ $# = 1 ] || echo "$1" > "$2"')
+    # The list is the host's. Ours is of no account.
+    here.env["GPU"] = ""
+    assert (
+        launch("box1", *sharing, "-k", "--tag", "--", job, "{}").ends().out == "box1: a\t4,6\nbox1: b\t4,6\n"
+    )
+    here.start(*hosts.on(0), "teaqueue", "add", "c").ends()
+    launch("box1", *sharing, "--out", "made/{}.txt", "--", job, "{}", "{out}").ends()
+    assert here.lines("made/c.txt") == ["c"]

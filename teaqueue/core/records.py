@@ -182,6 +182,12 @@ class Rows(NamedTuple):
     upload_size: int = 0
 
 
+class InForce(TypedDict):
+    settings: dict[str, Any]  # Those that are not the default.
+    has_others: bool  # Clients in other processes than the server's.
+    ended_at: float | None
+
+
 class SwappedOut(TypedDict):
     """A version of the queue file that another has displaced. The note's lines are its finished and running keys."""
 
@@ -199,6 +205,7 @@ LOG_NAME = Note[str]("done")
 OTHER_LOGS = Note[dict[str, Sequence[Any]]]("logs")  # By name, the checkpoint of each log used before.
 RESULTS = Note[ResultsFile]("results")
 SETTINGS = Note[dict[str, bool]]("settings")
+IN_FORCE = Note[InForce]("force")
 KEPT_SETTINGS = Note[dict[str, Any]]("kept")  # Those that hold for later servers too.
 HEADER = Note[list[str]]("header")  # A table's separator, and then its names.
 FINISHERS = Note[dict[str, str]]("finishers")  # For each log of a table, the command whose rows it has.

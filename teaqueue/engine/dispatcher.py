@@ -1,5 +1,6 @@
 """Lines going out to clients and coming back: joins, leases, reports and departures."""
 
+import contextlib
 import itertools
 import math
 import re
@@ -20,6 +21,7 @@ from teaqueue.engine.follower import Follower
 from teaqueue.engine.outcomes import Outcomes
 from teaqueue.engine.peers import Parting, Peer
 from teaqueue.engine.recorder import Recorder
+from teaqueue.engine.settings import Settings
 from teaqueue.engine.world import World
 from teaqueue.protocol.work import FAILURES, MAX_WINDOW, NO_FACTS, Join, LeaseMessage, Piece, Report, Result
 
@@ -49,24 +51,25 @@ class Dispatcher:
             if OUT not in lease.states and world.clock() - lease.at > _LOST_LEASE_SECONDS:
                 self._ledger.close_lease(lease)
 
-    def set_limits(self, layout: Layout) -> None:
-        """From the settings, for a board that has no router yet. Refuses a --per that does not fit the layout."""
-        settings, groups = self._recorder.settings, None
+    def limits_for(self, settings: Settings, layout: Layout) -> Limits | None:
+        """For a board that has no router yet. Refuses a --per that does not fit the layout."""
+        groups = None
         if settings.per is not None:
             from teaqueue.core.line_groups import LineGroups
 
             groups = LineGroups(settings.per, layout)
         not_before = self._ledger.note(NEXT_START) or 0.0
-        self.limits = (
-            Limits(settings.at_once, settings.rate, groups, not_before)
-            if settings.at_once or settings.rate
-            else None
-        )
         if settings.rate and (wait := min(not_before - self._world.clock(), 1 / settings.rate)) > 2:
             self._world.say(
                 "info",
                 f"The next line starts in {format_duration(wait)}, since the last run's starts count for --rate.",
             )
+
+        return (
+            Limits(settings.at_once, settings.rate, groups, not_before)
+            if settings.at_once or settings.rate
+            else None
+        )
 
     @property
     def router(self) -> "Router | None":
@@ -107,7 +110,10 @@ class Dispatcher:
         for rival, index in self._follower.scheduler.reclaim(lease, indexes, finished):
             self._clients.tell_to_stop(rival.client, rival.id, [index])
         if self._follower.is_stale:
-            self._follower.follow()
+            with contextlib.suppress(
+                OSError
+            ):  # The next turn meets the same trouble. It is not the client's.
+                self._follower.follow()
 
     def report(self, peer: Peer, report: Report) -> None:
         results = self._with_their_values(report.results) if self._recorder.results else report.results

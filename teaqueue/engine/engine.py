@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 
 from teaqueue.core.board import Board
 from teaqueue.core.columns import Layout
+from teaqueue.core.joined import join_lines
 from teaqueue.core.marks import FAILED, MALFORMED, MARKS_OF, RUNNING, WAITING
 from teaqueue.core.records import PAUSED, REWRITE, SERVED, Addition
 from teaqueue.core.sheet import Stale
 from teaqueue.core.values import plural
+from teaqueue.engine import succession
 from teaqueue.engine.adder import Added, Adder
 from teaqueue.engine.appender import Appender
 from teaqueue.engine.clients import Clients
@@ -33,6 +35,7 @@ from teaqueue.engine.writers import Writers
 from teaqueue.errors import Busy, Refused, explain
 from teaqueue.protocol.events import DrainedEvent, ErrorEvent
 from teaqueue.protocol.replies import WaitReply
+from teaqueue.storage.added import AddedLog
 from teaqueue.storage.history import History
 from teaqueue.storage.outputs import Outputs
 from teaqueue.storage.paths import Paths
@@ -41,6 +44,7 @@ from teaqueue.storage.text_log import TextLog
 if TYPE_CHECKING:
     from teaqueue.engine.claims import Claims
     from teaqueue.engine.waits import Waits
+    from teaqueue.storage.id_index import IdIndex
 
 COMMIT_SECONDS = 0.04
 _IDLE_SECONDS = 0.25  # Events miss some changes, such as those made from another host.
@@ -58,7 +62,6 @@ class Engine:
         self.paths = paths
         self.is_server = settings is not None
         self.recorder = recorder = Recorder(world, paths, settings)
-        self.settings = recorder.settings
         self.ledger = recorder.ledger
         self._home = Home(world, paths, recorder, tenant) if tenant else None
         writers, editors = Writers(world, paths), Editors(world, paths, self.ledger)
@@ -68,6 +71,7 @@ class Engine:
         self.adder = Adder(world, paths, recorder, self.follower, writers, appender, self.rewriter, editors)
         self.history = History(world.disk, paths, enabled=not self.settings.no_history)
         self.outputs = Outputs(world.disk, paths)
+        self.added = AddedLog(world.disk, paths)
         self.cancelled = TextLog(world.disk, paths.in_state("cancelled.txt"))
         self.clients = Clients(world, absent=filter(self.ledger.count_out, self.ledger.by_client))
         self.outcomes = Outcomes(world, recorder, self.clients, self.history, self.outputs, paths.flags)
@@ -79,7 +83,7 @@ class Engine:
         self._announced_problem: str | None = None
         self.is_stopping = self.is_halted = self.is_drained = False
         self._forgetting = Forgetting(world)
-        self._expects_lines = False
+        self._expects_lines = self._had_others = False
         self.expects_clients = (
             True  # Besides its own. If not, it ends when that one can run nothing that is left.
         )
@@ -98,11 +102,12 @@ class Engine:
     def start_run(self) -> None:
         """Raises Busy while the file cannot be read whole."""
         self.recorder.entries.log.check_writable("--done")
-        self.ledger.begin_run()
+        self.begin_run()
         self.ledger.set_note(SERVED, True)
         self.complete_board()
         self.follower.layouts.begin_run(self.follower.file)
-        self.dispatcher.set_limits(self.layout)
+        self.dispatcher.limits = self.dispatcher.limits_for(self.settings, self.layout)
+        self._note_in_force()
         self.follower.forget_closed_editor()
         self.recorder.sync()
         self.follower.notices.on_start(self.follower.file, self.recorder)
@@ -112,6 +117,36 @@ class Engine:
             )
         if self.is_paused:
             self.world.say("warning", f"The queue is paused. To go on: teaqueue resume{self.paths.flags}")
+
+    def begin_run(self) -> None:
+        settings = self.settings
+        self.ledger.begin_run(keeps_failed=settings.is_endless or settings.forget or settings.takes_over)
+
+    @property
+    def settings(self) -> Settings:
+        return self.recorder.settings
+
+    def change_settings(self, settings: Settings) -> None:
+        """Lines that are out keep their timeouts. If this raises Refused, nothing has changed."""
+        limits = self.dispatcher.limits_for(settings, self.layout)
+        self.commit()
+        self.recorder.change_settings(settings)
+        self.dispatcher.limits = limits
+        self._note_in_force()
+        self.recorder.sync()
+        self.clients.recall()  # What they have fetched ahead would escape a new limit.
+        self.follower.outdate()
+        self.follower.follow()
+
+    def _note_in_force(self) -> None:
+        self._had_others = len(self.clients.connected) > bool(self.clients.own)
+        succession.note_in_force(self.ledger, self.settings, self._had_others)
+
+    @functools.cached_property
+    def ids(self) -> "IdIndex":
+        from teaqueue.storage.id_index import IdIndex
+
+        return IdIndex(self.world.disk, self.paths)
 
     @functools.cached_property
     def claims(self) -> "Claims":
@@ -143,6 +178,8 @@ class Engine:
 
     def add(self, addition: Addition, request_ids: list[str]) -> Added:
         added = self.adder.add(addition, request_ids)
+        if not (added.is_earlier or self.settings.no_history):
+            self.added.add(join_lines(added.lines), self.world.clock())
         if self.follower.is_loaded:
             with contextlib.suppress(OSError):  # The lines are in, so nothing may refuse the request now.
                 self.follower.follow()
@@ -286,6 +323,8 @@ class Engine:
             return _RESTLESS_SECONDS
         self._follow(now)
         self.dispatcher.expire(now)
+        if self._had_others != (len(self.clients.connected) > bool(self.clients.own)):
+            self._note_in_force()
         wakes = [now + (_RESTLESS_SECONDS if self.follower.is_restless else _IDLE_SECONDS)]
         if due := self.follower.board.wake(now):
             wakes.append(due)
@@ -374,6 +413,7 @@ class Engine:
         self.recorder.flush()
         self.history.flush()
         self.outputs.flush()
+        self.added.flush()
 
     def commit(self, compact: bool = False) -> None:
         self._committed_at = self.world.clock()
@@ -392,8 +432,9 @@ class Engine:
             self.recorder.empty_log()
             if self.history.log.size() > _FORGET_HISTORY_BYTES:
                 self.history.remove()
-            if self.cancelled.size() > _FORGET_HISTORY_BYTES:
-                self.cancelled.remove()
+            for log in (self.cancelled, self.added.log):
+                if log.size() > _FORGET_HISTORY_BYTES:
+                    log.remove()
         return removed
 
     def close(self) -> None:
@@ -411,8 +452,11 @@ class Engine:
                         self.ledger.forget_changes()  # The work is over, and whatever is saved next is a new list.
             while self.follower.remember():
                 pass
-            if self.is_server and self.has_nothing_to_do() and not any(self.counts().values()):
+            is_all_done = self.is_server and self.has_nothing_to_do() and not any(self.counts().values())
+            if is_all_done and not self.settings.is_endless:
                 self._forget_run()
+        if self.is_server:
+            succession.note_in_force(self.ledger, self.settings, self._had_others, self.world.clock())
         self.outcomes.recap.keep(self.outcomes.recent_failures)
         self.flush()
         self.commit(compact=self.is_server or self.recorder.is_slow_to_open)

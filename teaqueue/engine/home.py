@@ -17,7 +17,18 @@ from teaqueue.storage.paths import Paths
 _DELETING_SECONDS = 0.2
 _INSPECT_SECONDS = 1.0  # A folder's time does not show every change.
 # How the names start of the files that are made afresh, or are of no use as copies.
-_MADE_AFRESH = ("journal", "address", "lock", "server.lock", "format", ".", PREFIX, last_seen.PREFIX)
+_MADE_AFRESH = (
+    "journal",
+    "address",
+    "lock",
+    "server.lock",
+    "format",
+    ".",
+    "upload-",
+    "ids.db",
+    PREFIX,
+    last_seen.PREFIX,
+)
 
 
 class Tenant(Protocol):

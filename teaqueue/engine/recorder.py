@@ -21,6 +21,7 @@ from teaqueue.core.records import (
     Identity,
     Note,
 )
+from teaqueue.engine import succession
 from teaqueue.engine.entries import Entries
 from teaqueue.engine.settings import REMEMBERED, Settings
 from teaqueue.engine.world import World
@@ -48,6 +49,7 @@ class Recorder:
         self.is_slow_to_open = loaded.records > _RECORDS_REPLAYED + 2 * len(self.ledger.leases)
         remembered = self.ledger.note(SETTINGS) or {}
         flags: dict[str, Any] = {name: bool(remembered.get(name)) for name in REMEMBERED}
+        settings = settings and succession.inherit(settings, self.ledger, world.clock())
         self.settings = (settings or Settings(**flags)).completed(self.ledger.note(KEPT_SETTINGS) or {})
         self.entries = Entries(world, paths, self.ledger, self.settings.trim)
         # done.txt never runs ahead of a synced journal, so then more is missing than a crash can take.
@@ -57,11 +59,27 @@ class Recorder:
         self._is_server = settings is not None
         self.results: Results | None = None  # Unless the queue has ever had any.
         if self.settings.results is not None or self.ledger.note(RESULTS) is not None:
-            from teaqueue.engine import results
+            self._open_results()
+        self._remember_settings()
 
-            self.results = results.Results(world, paths, self.ledger)
-        if (chosen := {name: getattr(self.settings, name) for name in REMEMBERED}) != remembered:
+    def _remember_settings(self) -> None:
+        if (chosen := {name: getattr(self.settings, name) for name in REMEMBERED}) != self.ledger.note(
+            SETTINGS
+        ):
             self.ledger.set_note(SETTINGS, chosen)
+
+    def change_settings(self, settings: Settings) -> None:
+        """After a commit."""
+        if settings.results:
+            self._open_results().choose(settings.results, self.entries.log.path)
+        self.settings = settings
+        self._remember_settings()
+
+    def _open_results(self) -> "Results":
+        from teaqueue.engine.results import Results
+
+        self.results = self.results or Results(self._world, self._paths, self.ledger)
+        return self.results
 
     def _distrust_journal(self) -> None:
         self._world.say(
@@ -124,7 +142,9 @@ class Recorder:
             if self._paths.path_of(name) != self.entries.log.path:
                 self.entries.switch_to(name)
         if self.results and self._is_server:
-            self.results.choose(self.settings.results, self.entries.log.path)
+            # Another process may have named another file since this one joined.
+            is_settled = self.settings.takes_over and self.results.is_kept
+            self.results.choose(None if is_settled else self.settings.results, self.entries.log.path)
         self.entries.check_log(None)
         if self._format != state_folder.FORMAT:  # Later formats only have more kinds of record.
             self.sync()

@@ -8,12 +8,14 @@ from teaqueue.core.records import REWRITE
 from teaqueue.core.sheet import Stale
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.peers import Parting, Peer
-from teaqueue.engine.verbs import add, change, control, history, listing, results, status
+from teaqueue.engine.verbs import add, change, configure, control, history, listing, results, status
 from teaqueue.errors import Busy, Refused, explain
 from teaqueue.protocol import requests
 from teaqueue.protocol.claims import Claim
+from teaqueue.protocol.configuring import Configure
 from teaqueue.protocol.frames import Message, ProtocolError
 from teaqueue.protocol.history import ListHistory
+from teaqueue.protocol.items import Get
 from teaqueue.protocol.peeking import Glimpses, Peek
 from teaqueue.protocol.replies import Error, Ok, SubscribeReply, WaitReply
 from teaqueue.protocol.results import GetResults
@@ -32,6 +34,12 @@ def _verb(
     return lambda engine, message: answer(engine, kind.read(message))
 
 
+def _get(engine: Engine, message: Message) -> Reply:
+    from teaqueue.engine.verbs.get import get
+
+    return get(engine, Get.read(message))
+
+
 VERBS = {
     "add": _verb(requests.Add, add.add),
     "redo": _verb(requests.Redo, add.redo),
@@ -45,6 +53,8 @@ VERBS = {
     "resume": _verb(requests.Resume, control.pause_or_resume),
     "stop": _verb(requests.Stop, control.stop),
     "jobs": _verb(ChangeSlots, control.change_slots),
+    "configure": _verb(Configure, configure.configure),
+    "get": _get,
     "list": _verb(requests.ListLines, listing.list_lines),
     "history": _verb(ListHistory, history.history),
     "results": _verb(GetResults, results.results),

@@ -116,6 +116,18 @@ class Settings(Declared):
     has_json_lines: Option[bool, bool] = Option(
         SWITCH, False, "The lines are those of `map`.", is_internal=True
     )
+    is_endless: Option[bool, bool] = Option(
+        SWITCH,
+        False,
+        "An application's queue, whose failed lines a restart does not rerun.",
+        is_internal=True,
+    )
+    takes_over: Option[bool, bool] = Option(
+        SWITCH,
+        False,
+        "This process was a client of the last server, and goes on with its run.",
+        is_internal=True,
+    )
     command: Option[str, str | None] = Option(
         Kind("", as_text), None, "What this process runs for each line.", is_internal=True
     )

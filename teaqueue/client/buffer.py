@@ -39,7 +39,8 @@ class JobBuffer:
         self._turn_of: dict[int, int] = {}
         self._finished = Finished()
         self._seats = Seats()
-        self._parked: dict[Job, int] = {}  # With how many slots each took.
+        self._parked: set[Job] = set()
+        self._parked_wide: dict[Job, int] = {}  # Those of them that took several slots, with how many more.
         self._uncollected_bytes = self._unacknowledged_bytes = 0
         self._failed_workers = self._unread_runs = 0
         self._batches: dict[int, int] = {}  # How many jobs each slot has, if it takes batches.
@@ -49,7 +50,7 @@ class JobBuffer:
         self._awaited_failures: set[tuple[str, int]] = set()
         self._awaited_hand_backs: set[tuple[str, int]] = set()
         self._recalls = 0
-        self._is_closed = self._is_aborted = False
+        self._is_closed = self._is_aborted = self._is_paused = False
         self._abort_is_due = threading.Event()
         self._change = threading.Condition(lock := threading.RLock())
         self._room = threading.Condition(lock)
@@ -73,6 +74,11 @@ class JobBuffer:
     @property
     def is_aborted(self) -> bool:
         return self._is_aborted
+
+    @property
+    def is_paused(self) -> bool:
+        """The queue is, and its server means to go on later."""
+        return self._is_paused
 
     @property
     def waiting(self) -> int:
@@ -104,7 +110,7 @@ class JobBuffer:
     @property
     def parked(self) -> int:
         """The slots' worth of jobs that have ended, and are not to be reported yet."""
-        return sum(self._parked.copy().values())
+        return len(self._parked) + sum(self._parked_wide.copy().values())
 
     @property
     def failed_workers(self) -> int:
@@ -147,6 +153,11 @@ class JobBuffer:
             while True:
                 jobs.append(self._jobs.pop())  # From the end, so that a slot which takes one now skips none.
         self._hand_back(jobs[::-1], awaits_ack=self._most_slots == 1 or bool(self._turns))
+
+    def set_paused(self, is_paused: bool) -> None:
+        if is_paused != self._is_paused:
+            self._is_paused = is_paused
+            self._notify(self._most_slots)
 
     def note_recall(self) -> None:
         self._recalls += 1
@@ -285,7 +296,9 @@ class JobBuffer:
     def park(self, job: Job) -> None:
         """Its run has ended, but `finish` has to wait. Meanwhile it keeps no other line from this client."""
         self._seats.leave([job])
-        self._parked[job] = job.detail.slots
+        self._parked.add(job)
+        if job.delivery.has_wide_lines:
+            self._parked_wide[job] = job.detail.slots - 1
         if not self._jobs:
             self._wake_feeder()
 
@@ -293,7 +306,8 @@ class JobBuffer:
         if self._seats.taken:
             self._seats.leave(jobs)
         for job in jobs if self._parked else ():
-            self._parked.pop(job, None)
+            self._parked_wide.pop(job, None)
+            self._parked.discard(job)
 
     def finish(
         self,
@@ -310,22 +324,29 @@ class JobBuffer:
     ) -> None:
         """The job's run has ended, well or not. This waits while the server is far behind with output."""
         outcome = outcome_of(status, self.is_stopped(job), timed_out, was_signalled)
-        is_plain = not (stdout or stderr) and (facts is NO_FACTS or facts[2:] == NO_FACTS[2:])
         if (
             outcome == "done"
-            and is_plain
-            and (value is None or (type(value) is bytes and len(value) <= PIECE_BYTES))
+            and not (stdout or stderr)
+            and self._add_plain(job, began, seconds, value, facts)
         ):
-            if self._seats.taken or self._parked:
-                self._release([job])
-            self._finished.plain_successes.append((job, began, seconds, value, facts))
-            if value:
-                self._wait_for_room(len(value))
             return
         if outcome == "failed" and facts.retry_after is not None:
             outcome = "postponed"
         values = [value] if outcome == "done" and value is not None else []
         self.finish_many([job], began, seconds, stdout, stderr, outcome, status, values, facts)
+
+    def _add_plain(self, job: Job, began: float, seconds: float, value: Value | None, facts: Facts) -> bool:
+        """For a success with no output. False if it has more to tell than a row for many lines can."""
+        if (facts is not NO_FACTS and facts[2:] != NO_FACTS[2:]) or not (
+            value is None or (type(value) is bytes and len(value) <= PIECE_BYTES)
+        ):
+            return False
+        if self._seats.taken or self._parked:
+            self._release([job])
+        self._finished.plain_successes.append((job, began, seconds, value, facts))
+        if value:
+            self._wait_for_room(len(value))
+        return True
 
     def finish_many(
         self,
@@ -343,6 +364,11 @@ class JobBuffer:
 
         With `facts.is_shared`, the first value is for all of them, and the others are empty.
         """
+        is_lone_success = len(jobs) == 1 and outcome == "done" and not (stdout or stderr)
+        if is_lone_success and self._add_plain(
+            jobs[0], began, seconds_each, values[0] if values else None, facts
+        ):
+            return
         self._release(jobs)
         model = Result("", 0, 0, outcome, status, began, seconds_each, stdout, stderr, facts=facts)
         if (size := size_of(values)) > MAX_RESULT_BYTES:

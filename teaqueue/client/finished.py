@@ -1,5 +1,6 @@
 """What has become of jobs, from the time that a slot says so until the feeder collects it."""
 
+import operator
 from collections import deque
 from collections.abc import Iterator, Sequence
 
@@ -8,7 +9,8 @@ from teaqueue.client.outcome import SUCCESS
 from teaqueue.client.values import PIECE_BYTES, LargeValue, Upload, Value
 from teaqueue.protocol.work import Facts, Result
 
-_GROUPED_SECONDS = 0.001  # Quick lines that run within this time share one row of a report.
+# Lines as quick as this share one row of a report if they start so close together.
+_QUICK_SECONDS, _GROUPED_SECONDS = 0.003, 0.01
 _Success = tuple[Job, float, float, bytes | None, Facts]  # With its start, seconds, value and usage.
 
 
@@ -45,15 +47,16 @@ class Finished:
         """In the order that they ended, which becomes the order of done.txt."""
         group: list[_Success] = []
         first, is_valueless = 0.0, True
-        for _ in range(len(self.plain_successes)):
-            _, began, seconds, value, _ = success = self.plain_successes.popleft()
+        successes = [self.plain_successes.popleft() for _ in range(len(self.plain_successes))]
+        for success in sorted(successes, key=operator.itemgetter(1)):
+            _, began, seconds, value, _ = success
             if (
-                began < first
-                or began + seconds >= first + _GROUPED_SECONDS
+                seconds > _QUICK_SECONDS
+                or began >= first + _GROUPED_SECONDS
                 or (value is None) != is_valueless
             ):
                 self._add_group(group)
-                group, first, is_valueless = [], began, value is None
+                group, first, is_valueless = [], began if seconds <= _QUICK_SECONDS else 0.0, value is None
             group.append(success)
         self._add_group(group)
         results = [self._results.popleft() for _ in range(len(self._results))]

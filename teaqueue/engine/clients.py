@@ -8,7 +8,7 @@ from teaqueue.core.values import plural
 from teaqueue.engine.peers import Parting, Peer
 from teaqueue.engine.world import World
 from teaqueue.protocol.frames import ProtocolError
-from teaqueue.protocol.work import MAX_WINDOW, Ack, Drained, Recall, Report, StopRuns
+from teaqueue.protocol.work import MAX_WINDOW, Ack, Drained, Paused, Recall, Report, StopRuns
 
 
 @dataclass(eq=False)
@@ -39,7 +39,7 @@ class Clients:
         self._hungry: dict[Client, None] = {}  # In the order of who has waited longest.
         self._not_told_drained: set[Client] = set()
         self._unacknowledged: dict[Peer, int] = {}  # The number of each one's latest report.
-        self._is_one_held_up = False
+        self._is_one_held_up = self._is_paused = False
         self._bench = Bench()
         self._absent = dict.fromkeys(absent, world.clock())  # Away with lines, and since when.
         self._dead: dict[str, float] = {}  # Those of them whose process has ended, and when we noticed.
@@ -69,6 +69,8 @@ class Clients:
         self._connected[client.id] = self._by_peer[client.peer] = client
         self._not_told_drained.add(client)
         self.stop_awaiting(client.id)
+        if self._is_paused:
+            client.peer.send(Paused(True).frame())
 
     def leave(self, peer: Peer, how: Parting) -> Client | None:
         if how != "goodbye":
@@ -179,6 +181,12 @@ class Clients:
         """Ask for the lines that were fetched ahead and have not started."""
         for client in self._connected.values():
             client.peer.send(Recall().frame())
+
+    def tell_whether_paused(self, is_paused: bool) -> None:
+        if is_paused != self._is_paused:
+            self._is_paused = is_paused
+            for client in self._connected.values():
+                client.peer.send(Paused(is_paused).frame())
 
     def tell_to_stop(self, client_id: str, lease_id: str, indexes: list[int]) -> None:
         if client := self._connected.get(client_id):

@@ -331,6 +331,7 @@ class Engine:
         if self.clients.absent:
             wakes.append(now + 0.1)
         self._check_halt()
+        self.clients.tell_whether_paused(self.is_paused and not (self.is_stopping or self.is_halted))
         if self.follower.may_hand_out and not (self.is_paused or self.is_stopping or self.is_halted):
             if self.dispatcher.hand_out(now) and not self.settings.rate:
                 wakes.append(now)

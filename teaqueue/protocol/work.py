@@ -178,6 +178,11 @@ class Recall(Typed):
     _kind = "recall"
 
 
+class Paused(Typed):
+    _kind = "paused"
+    is_paused: bool
+
+
 class SetSlots(Typed):
     _kind = "slots"
     count: int
@@ -197,7 +202,9 @@ class Closing(Typed):
         return Message(self._kind) if self.failed is None else super().frame()
 
 
-FromServer = LeaseMessage | Ack | StopRuns | Recall | SetSlots | Peek | Drained | Closing | Pong | Error
+FromServer = (
+    LeaseMessage | Ack | StopRuns | Recall | Paused | SetSlots | Peek | Drained | Closing | Pong | Error
+)
 _FROM_SERVER: dict[str, type[FromServer]] = {each._kind: each for each in get_args(FromServer)}
 
 

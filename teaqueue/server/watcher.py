@@ -3,6 +3,8 @@
 import contextlib
 import os
 import threading
+import time
+from collections import deque
 from collections.abc import Callable
 
 from teaqueue.storage.disk import Disk, Stamp
@@ -12,6 +14,8 @@ _LOOKS_BEFORE_EVENTS = 50  # A run of under a second is spared the import of wat
 _STEP_MILLISECONDS = 10
 # Then we look for a change that had no event, such as one made before the watch began.
 _SILENT_MILLISECONDS = 1000
+# A neighbour that is written all the time, as by `> out`, wakes the watch for each write. Then looking is cheaper.
+_NOISY_STEPS, _LOOKS_AFTER_NOISE = 20, 250
 
 
 class Watcher:
@@ -31,23 +35,31 @@ class Watcher:
         # The limit on watches may be used up, or the folder may have a name in it that is not UTF-8.
         with contextlib.suppress(OSError, RuntimeError, ValueError, ImportError, MemoryError):
             while self._look():
-                self._listen(self._disk.current(self._path))
+                if self._listen(self._disk.current(self._path)):
+                    all(self._look() for _ in range(_LOOKS_AFTER_NOISE))
         while self._look():
             pass
 
-    def _listen(self, path: str) -> None:
-        """Until we are stopped, or the folder is renamed."""
+    def _listen(self, path: str) -> bool:
+        """Until we are stopped, or the folder is renamed or noisy. Returns whether it is noisy."""
         from watchfiles import watch
 
-        paths = {path, os.path.realpath(path)}
+        paths, steps = {path, os.path.realpath(path)}, deque[float](maxlen=_NOISY_STEPS)
 
         def hint(_: object, changed_path: str) -> bool:
             if changed_path in paths:
                 self._changed()
+            elif not steps or time.monotonic() - steps[-1] > _STEP_MILLISECONDS / 1000:
+                steps.append(time.monotonic())
             return False  # watchfiles would log each change that passes, to the log of the user's program.
 
+        def is_noisy() -> bool:
+            return len(steps) == _NOISY_STEPS and steps[-1] - steps[0] < 1
+
         class Over:
-            is_set = staticmethod(lambda: self._stopped.is_set() or self._disk.current(self._path) != path)
+            is_set = staticmethod(
+                lambda: self._stopped.is_set() or is_noisy() or self._disk.current(self._path) != path
+            )
 
         # The folders, because a watch on the file itself ends when an editor renames it.
         for _ in watch(
@@ -62,6 +74,7 @@ class Watcher:
             recursive=False,
         ):
             self._compare()
+        return is_noisy()
 
     def _compare(self) -> None:
         with contextlib.suppress(OSError):

@@ -1,6 +1,6 @@
 """Finding the rows that have an id in files of lines, without reading the files.
 
-The index is only a cache. It is made when somebody first asks, checked against the files, and made again if it is wrong.
+The index is only a cache. It is made when somebody first asks, and again when it does not fit the files.
 """
 
 import contextlib

@@ -126,7 +126,7 @@ class FakeClient:
                     if (message.fields["lease"], index) in self.running:
                         self.end((message.fields["lease"], index), "interrupted")
             else:
-                assert message.kind in ("recall", "drained"), message
+                assert message.kind in ("recall", "paused", "drained"), message
 
     def end(self, place, outcome, **more):
         key = self.running.pop(place)

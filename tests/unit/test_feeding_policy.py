@@ -54,9 +54,9 @@ def test_waiting_lines_go_back_at_once_when_the_server_is_lost():
     assert buffer.waiting == 0
 
 
-def test_it_reports_every_20_ms_or_as_soon_as_no_job_waits():
+def test_it_reports_every_40_ms_or_as_soon_as_no_job_waits():
     policy, buffer = connected(1)
-    assert (policy.is_report_due(0.01), policy.is_report_due(0.02)) == (False, True)
+    assert (policy.is_report_due(0.01), policy.is_report_due(0.04)) == (False, True)
     assert policy.patience(0.01, ping_at=9.0) == 0.01
     buffer.take(0)
     assert policy.is_report_due(0.01) and policy.patience(1.0, ping_at=9.0) == 8.0
@@ -125,7 +125,7 @@ def test_fetching_ahead_grows_with_quick_lines_and_ends_with_a_slow_one():
     pacer.observe(ran(3, 1 / 1024))
     assert pacer.ahead(1) == 6
     pacer.observe(ran(1000, 1 / 1024))
-    assert pacer.ahead(1) == 52  # 50 ms' worth.
+    assert pacer.ahead(1) == 93  # 50 ms' worth.
     pacer.observe(ran(1, 1.0))
     assert pacer.ahead(1) == 0
 

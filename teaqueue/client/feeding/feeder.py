@@ -261,6 +261,8 @@ class Feeder:
                 self._buffer.acknowledge(self._outbox.acknowledge(number, bool(self._channel)))
                 self._uploader.acknowledge(number)
                 self._note_owed()
+            case work.Paused(is_paused=is_paused):
+                self._buffer.set_paused(is_paused)
             case work.SetSlots(count=count):
                 self._set_slots(count)
             case Peek() if self._channel:
@@ -289,6 +291,7 @@ class Feeder:
             self._channel.close()
             self._channel = None
             self._buffer.questions.send(None)
+            self._buffer.set_paused(False)
             self._policy.note_disconnected(working_time())
             self._outbox.keep_on_disk()
 

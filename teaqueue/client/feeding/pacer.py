@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from teaqueue.protocol.work import Result
 
-REPORT_SECONDS = 0.02
+REPORT_SECONDS = 0.04
 HAND_BACK_SECONDS = 0.2
-_AHEAD_SECONDS = 0.05  # Enough to cover the wait for the next report and its answer.
+_AHEAD_SECONDS = 0.09  # Enough to cover the wait for the next report and its answer.
 _MOST_AHEAD = 30_000
 _LONGEST_ROUND_TRIP = 0.5
 _RATE_MARGIN = 1.1

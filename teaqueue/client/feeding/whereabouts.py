@@ -8,7 +8,7 @@ from teaqueue.storage.anchor import Anchor
 from teaqueue.storage.paths import Paths
 
 # A look for each run would slow quick lines, and a worker takes about this long to use the name anyway.
-_FRESH_SECONDS = 0.005
+_FRESH_SECONDS = 0.02
 
 
 class Whereabouts:

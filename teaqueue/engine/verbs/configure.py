@@ -1,7 +1,5 @@
 """configure."""
 
-import os
-
 from teaqueue.core.records import IN_FORCE
 from teaqueue.engine import succession
 from teaqueue.engine.engine import Engine
@@ -36,7 +34,7 @@ def configure(engine: Engine, request: Configure) -> Changes:
         request.settings
     )
     if wanted.get("results") not in (None, "none"):
-        wanted["results"] = engine.paths.path_of(engine.paths.name_for(os.fspath(wanted["results"])))
+        wanted["results"] = engine.paths.path_of(engine.paths.name_for(str(wanted["results"])))
     changes = {
         name: [getattr(old, name), value] for name, value in wanted.items() if value != getattr(old, name)
     }

@@ -70,7 +70,7 @@ def _dashboard() -> Iterator[tuple[Running, Callable[..., float]]]:
                 reply.read()
             return time.perf_counter() - asked
 
-        load("/queues/0")
+        load("/queues/queue.txt")
         yield web, load
 
 
@@ -82,9 +82,9 @@ def _beside_a_dashboard() -> float:
 
         def poll() -> None:
             while not over.wait(1):
-                load("/queues/0", "summary")
+                load("/queues/queue.txt", "status")
                 if not over.wait(1):
-                    load("/queues/0", "summary"), load("/queues/0", "lines")
+                    load("/queues/queue.txt", "status"), load("/queues/queue.txt", "all")
 
         (poller := threading.Thread(target=poll)).start()
         try:
@@ -103,6 +103,10 @@ def watching(rounds: int) -> None:
     }.items():
         with scratch():
             row(name, f"{measure():.1f}%")
+    pages(rounds)
+
+
+def pages(rounds: int) -> None:
     heading("Dashboard page, with 1M lines done and 1M waiting", "Milliseconds")
     with scratch():
         drain(1_000_000, lambda: run("--stream", "cat"))
@@ -110,10 +114,12 @@ def watching(rounds: int) -> None:
         with serve(), _dashboard() as (_, load):
             for name, path in {
                 "Overview": "/",
-                "A queue": "/queues/0",
-                "Its last page": "/queues/0?offset=999950",
-                "A search that finds nothing": "/queues/0?search=nothing",
-                "The last page of done lines": "/queues/0?state=done&offset=999950",
-                "The attempts at the oldest line": f"/queues/0/line?line={quote(line(0))}",
+                "A queue": "/queues/queue.txt",
+                "Its last page": "/queues/queue.txt?state=waiting&offset=999950",
+                "A search that finds nothing": "/queues/queue.txt?search=nothing",
+                "A search that finds the last done line": "/queues/queue.txt?search=episode-0999999",
+                "The last page of done lines": "/queues/queue.txt?state=done&offset=999950",
+                "The oldest line": f"/queues/queue.txt/line?line={quote(line(0))}",
+                "The last line that waits": f"/queues/queue.txt/line?line={quote(line(1_999_999))}",
             }.items():
                 row(name, spread(load(path) * 1000 for _ in range(rounds)))

@@ -1,4 +1,4 @@
-"""Makes the README's pictures from the running product: python -m docs.make_pictures [FOLDER]
+"""Makes the manual's pictures from the running product: python -m docs.make_pictures [FOLDER]
 
 With a FOLDER, it puts there a picture of every view instead, empty, busy and failing, to look through.
 """
@@ -36,8 +36,16 @@ def photograph(browser: Any, terminal: Terminal, name: str) -> None:
         page.locator("pre").screenshot(path=OUT / f"{name}.png")
 
 
-def browse(browser: Any, link: str, name: str, path: str, width: int = 1000, scheme: str = "light") -> None:
-    with browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme) as page:
+def browse(
+    browser: Any,
+    link: str,
+    name: str,
+    path: str,
+    width: int = 1000,
+    scheme: str = "light",
+    height: int = 1000,
+) -> None:
+    with browser.new_page(viewport={"width": width, "height": height}, color_scheme=scheme) as page:
         page.goto(link)
         page.goto(page.url + path)
         page.screenshot(path=OUT / f"{name}.png")
@@ -77,22 +85,21 @@ def main() -> None:
             stack.enter_context(contextlib.closing(Terminal(folder, 84, rows))) for rows in (13, 28)
         )
         if EVERY_VIEW:
-            browse(browser, link, "empty", "queues/0")
+            browse(browser, link, "empty", "queues/queue.txt")
             Queue("urls.txt").add_many(["https://example.com/"])
         terminal.type("find . -name '*.webm' | sort > queue.txt")
         terminal.type("teaqueue run --port 0 --capture -j3 ./transcode.sh")
         wait_for(lambda: Queue().status().done >= 45, 120)
         photograph(browser, terminal, "terminal")
-        browse(browser, link, "dashboard", "queues/0")
+        browse(browser, link, "dashboard", "queues/queue.txt")
+        failed = "queues/queue.txt/line?line=./day 1/07 unfinished upload.webm"
+        browse(browser, link, "line", failed, 800, "dark", 420)
         if EVERY_VIEW:
             top.type("teaqueue top queue.txt urls.txt")
-            top.shows("Recent failures")
+            top.shows("Reasons")
             photograph(browser, top, "top")
             browse(browser, link, "overview", "", 600)
-            browse(browser, link, "phone", "queues/0?state=failed", 380, "dark")
-            browse(
-                browser, link, "attempt", "queues/0/line?line=./day 1/07 unfinished upload.webm", 800, "dark"
-            )
+            browse(browser, link, "phone", "queues/queue.txt?state=failed", 380, "dark")
         Queue().stop()
         terminal.shows("To rerun")
 

@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from teaqueue.core.failures import Failure
-from teaqueue.core.values import plural
+from teaqueue.core.values import format_rate, plural
+from teaqueue.protocol.status import Status
+
+_VALUES_SHOWN = 6
 
 
 def explain_failure(failure: Mapping[str, Any]) -> str:
@@ -19,3 +22,23 @@ def client_facts(client: Mapping[str, Any]) -> list[str]:
     facts = [f"has {', '.join(client['has'])}"] if client["has"] else []
     facts += [f"slots get {', '.join(client['slot_values'])}"] if client["slot_values"] else []
     return facts + ([f"starts no more: {client['obstacle']}"] if client["obstacle"] else [])
+
+
+def limit_facts(status: Status) -> list[tuple[str, str]]:
+    """What each limit or barrier applies to, and how it stands."""
+    at_once, rate = status.settings.get("at_once"), status.settings.get("rate")
+    facts = []
+    for use in status.limits[:_VALUES_SHOWN]:
+        parts = [f"{use['running']} of {at_once} at once"] if at_once else []
+        parts += [f"at most {format_rate(rate)}"] if rate else []
+        facts.append((use["value"] or "all lines", ", ".join([*parts, f"{use['waiting']:,} waiting"])))
+    for barrier in status.barriers:
+        above = barrier["unfinished_above"]
+        facts.append(
+            (
+                barrier["line"],
+                f"barrier, {barrier['state']}"
+                + (f" for {plural(above)} above" if above and barrier["state"] == "waiting" else ""),
+            )
+        )
+    return facts

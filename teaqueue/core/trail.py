@@ -1,5 +1,6 @@
 """Where our latest rewrites took each line, so that a copy which was listed before them can still be found."""
 
+import bisect
 import itertools
 import re
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ class Step(TypedDict):
     finished: list[list[int]]  # Spans, each a start and a stop.
     removed: dict[str, str]  # The digest of each line that a verb took out, under its position.
     moved: list[int]  # To the top.
-    inserted: list[int]  # A new line went in above each.
+    inserted: dict[str, str]  # Likewise for each line that was put back above a position.
     prepended: int
 
 
@@ -48,7 +49,7 @@ def extended(trail: Trail, step: Step | None) -> Trail:
 
 
 def _parts(step: Step) -> list[Sequence[object]]:
-    return [step["finished"], list(step["removed"]), step["moved"], step["inserted"]]
+    return [step["finished"], list(step["removed"]), step["moved"], list(step["inserted"])]
 
 
 def steps_since(trail: Trail, rewrites: int) -> list[Step] | None:
@@ -65,7 +66,7 @@ def new_position(step: Step, position: int) -> int:
     """Of a line that the rewrite kept."""
     if position in step["moved"]:
         return step["prepended"] + sorted(step["moved"]).index(position)
-    return new_gap(step, position) + (position in step["inserted"])
+    return new_gap(step, position) + (str(position) in step["inserted"])
 
 
 def new_gap(step: Step, position: int) -> int:
@@ -73,5 +74,25 @@ def new_gap(step: Step, position: int) -> int:
     gone = sum(min(stop, position) - start for start, stop in step["finished"] if start < position)
     gone += sum(int(other) < position for other in step["removed"])
     arrived = sum(other >= position for other in step["moved"])
-    arrived += sum(other < position for other in step["inserted"])
+    arrived += sum(int(other) < position for other in step["inserted"])
     return step["prepended"] + position + arrived - gone
+
+
+def former_place(trail: Trail, digest: str) -> int | None:
+    """The position above which a line stood when a verb removed it, if the trail still shows that."""
+    gaps: list[
+        tuple[int, str]
+    ] = []  # In the file's order, which only this list keeps among those in one place.
+    for step in trail["steps"]:
+        for position, removed in step["removed"].items():
+            bisect.insort(gaps, (int(position), removed), key=lambda gap: gap[0])
+        gaps = [(new_gap(step, place), other) for place, other in gaps]
+        for position, returned in step["inserted"].items():
+            if (index := _last_of(gaps, returned)) is not None:
+                below = new_gap(step, int(position)) + 1
+                gaps[index:] = [(max(place, below), other) for place, other in gaps[index + 1 :]]
+    return None if (index := _last_of(gaps, digest)) is None else gaps[index][0]
+
+
+def _last_of(gaps: Sequence[tuple[int, str]], digest: str) -> int | None:
+    return max((index for index, gap in enumerate(gaps) if gap[1] == digest), default=None)

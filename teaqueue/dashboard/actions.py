@@ -14,6 +14,7 @@ from teaqueue.errors import Refused
 from teaqueue.protocol import requests
 from teaqueue.protocol.frames import Message
 from teaqueue.protocol.replies import AddReply, Count
+from teaqueue.protocol.slots import ChangeSlots
 from teaqueue.protocol.typed import Typed
 
 _WHY_MISSED = {
@@ -68,6 +69,13 @@ class Action:
             raise Refused("there is no line to add. Write one on each row.")
         request = requests.Add(compose_all(lines, {}), "front" in self._fields, request_id=self._request_id)
         return Outcome(f"Added {plural(AddReply.read(self._call(request)).added)}.")
+
+    def slots(self) -> Outcome:
+        typed = self._fields.get("slots", "")
+        if not (typed.isdecimal() and len(typed) < 10 and int(typed)):
+            raise Refused("slots are a whole number from 1. To start no more lines, pause.")
+        self._call(ChangeSlots(int(typed), self._fields.get("client")))
+        return Outcome(f"That client now takes {plural(int(typed), 'slot')}. Running lines will finish.")
 
     def retry_failed(self) -> Outcome:
         choice, reason = requests.Choice(all=True), self._fields.get("reason")
@@ -132,6 +140,7 @@ VERBS: dict[str, Callable[[Action], Outcome]] = {
     "pause": Action.pause,
     "resume": Action.resume,
     "add": Action.add,
+    "slots": Action.slots,
     "retry-failed": Action.retry_failed,
     "cancel": Action.cancel,
     "stop": Action.cancel,

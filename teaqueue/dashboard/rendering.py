@@ -46,6 +46,7 @@ _templates.globals |= {
     "explain_failure": wording.explain_failure,
     "lines_with": wording.lines_with,
     "client_facts": wording.client_facts,
+    "limit_facts": wording.limit_facts,
     "why_it_waits": why_it_waits,
     "OUTPUT_SHOWN": _OUTPUT_SHOWN,
     "STATES": STATES,

@@ -54,7 +54,7 @@ def leaving_trail(ledger: Ledger, sheet: Sheet, edit: Edit) -> Effect:
             finished=trail.spans_in(sheet.marks.translate(mask_of(*MARKS_OF["done"]))),
             removed={str(position): _digest(sheet, position) for position in edit.remove},
             moved=list(edit.to_front),
-            inserted=list(edit.insert),
+            inserted={str(position): xxh32_hexdigest(line) for position, line in edit.insert.items()},
             prepended=len(edit.prepend),
         )
     return trail.TRAIL.becoming(trail.extended(_trail_in(ledger), step))
@@ -117,10 +117,4 @@ def _follow(ledger: Ledger, file: QueueFile, key: bytes, aim: _Aim, taken: Itera
 
 
 def former_place(ledger: Ledger, line: bytes) -> int | None:
-    """The position above which a line stood when a verb removed it, if the trail still shows that."""
-    digest, place = xxh32_hexdigest(line), None
-    for step in _trail_in(ledger)["steps"]:
-        removed = [int(position) for position, other in step["removed"].items() if other == digest]
-        place = removed[-1] if removed else place
-        place = None if place is None else trail.new_gap(step, place)
-    return place
+    return trail.former_place(_trail_in(ledger), xxh32_hexdigest(line))

@@ -19,7 +19,7 @@ class Edit:
     remove: Sequence[int] = ()
     to_front: Sequence[int] = ()
     replace: dict[int, bytes] = field(default_factory=dict)
-    insert: dict[int, bytes] = field(default_factory=dict)  # Each goes in above a line that stays.
+    insert: dict[int, bytes] = field(default_factory=dict)  # Above a line that stays, or just after the last.
     prepend: Sequence[bytes] = ()
     append: Sequence[bytes] = ()
 
@@ -69,9 +69,10 @@ class Rewritten:
         last = b"\n"
         for last in self._select(self._marks.translate(mask_of(BLANK, *UNFINISHED)), is_whole_pass=True):
             yield last
-        if self._edit.append:
+        at_end = [line for position, line in self._edit.insert.items() if position == len(self._marks)]
+        if appended := [*at_end, *self._edit.append]:
             yield b"" if last.endswith(b"\n") else self._ending
-            yield b"".join(line + self._ending for line in self._edit.append)
+            yield b"".join(line + self._ending for line in appended)
 
     def _select(self, wanted: bytearray, is_whole_pass: bool) -> Iterator[bytes]:
         """The lines whose position is wanted, with the bytes that they have in the file."""

@@ -34,6 +34,9 @@ class Status(NamedTuple):
     # With no server, when the run `began` and `ended` that the chart and the lists of lines above are from.
     last_run: dict[str, float] | None
     reasons: list[dict[str, Any]]  # The commonest for which lines are failed.
+    waits: list[str]  # Why lines wait.
+    limits: list[dict[str, Any]]  # The use of --at-once or --rate, for the busiest values of --per.
+    barriers: list[dict[str, Any]]
 
     def __repr__(self) -> str:
         return f"Status({', '.join(f'{name}={getattr(self, name)!r}' for name in (*STATES, 'advice'))}, ...)"
@@ -50,8 +53,17 @@ class Status(NamedTuple):
         return not self.advice
 
     @property
+    def passing_waits(self) -> list[str]:
+        """Those that will end by themselves. The others are in the advice too."""
+        return [wait for wait in self.waits if wait not in self.advice]
+
+    @property
     def left(self) -> int:
         return self.waiting + self.delayed + self.held + self.running
+
+    @property
+    def is_at_work(self) -> bool:
+        return self.server and bool(self.waiting or self.running)
 
     @property
     def is_finished(self) -> bool:

@@ -201,3 +201,23 @@ def test_without_scripts_a_form_still_works_and_tells(here, browser):
         button(page, "Put back").click()
         expect(page.locator("main")).to_contain_text("Put back “a”.")
     assert here.lines() == ["a #tq: hold", "b"]
+
+
+def test_slots_are_changed_beside_the_gpus_limits_and_barriers(here, screen):
+    here.fill("a", "b", "c", "d", "train #tq: needs=tpu", "publish #tq: barrier")
+    here.hold("all")
+    here.server("--at-once", "3"), here.client("-j1", "--has", "gpu", "--slot-var", "GPU=4,5", "./worker")
+    visit(screen, dashboard(here))
+    expect(screen.locator("#clients")).to_contain_text(re.compile(r"has gpu.*4", re.DOTALL))
+    expect(row(screen, "train")).to_contain_text("no client has tpu")
+    screen.get_by_label("Slots on").fill("4")
+    here.append("e")
+    expect(screen.locator("[data-count=left]")).to_have_text("7")  # What was typed outlasts that.
+    press(button(screen, "Set slots"))
+    tells(screen, "now takes 4 slots")
+    here.reaches("started", 3)
+    limits = screen.locator("#limits")
+    expect(limits).to_contain_text(
+        re.compile(r"3 of 3 at once.*publish\s*barrier, waiting for 5 lines", re.DOTALL)
+    )
+    expect(screen.get_by_label("Slots on")).to_have_value("4")

@@ -112,8 +112,8 @@ def test_a_run_that_is_stopped_finished_or_resumed_says_so(here, screen):
         == 6
     )
     expect(screen.locator(".reasons")).to_contain_text("2 lines exit 3: no such codec")
-    expect(screen.locator("[data-key=failures]")).to_contain_text("bad two")
-    expect(screen.locator("[data-key=slowest]")).to_contain_text("slow")
+    expect(screen.locator("#failures")).to_contain_text("bad two")
+    expect(screen.locator("#slowest")).to_contain_text("slow")
 
     here.append("d")
     here.hold("d")

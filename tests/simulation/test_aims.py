@@ -130,3 +130,25 @@ def test_retrying_the_failed_lines_leaves_one_that_waits_out_its_backoff_and_hap
 
 def test_what_is_no_aim_is_refused():
     assert "not from a listing" in aim(rig_with("a"), "cancel", (b"a", "1.2"))["message"]
+
+
+@with_and_without_a_server
+@settings(max_examples=40)
+@given(st.permutations(range(5)), st.integers(1, 5))
+def test_lines_that_are_put_back_in_reverse_order_restore_the_file(is_served, order, count):
+    rig = rig_with("abcde", is_served)
+    copies = listed(rig)
+    for number in order[:count]:
+        aim(rig, "cancel", copies[number])
+    for number in reversed(order[:count]):
+        assert rig.ask("put_back", copies[number][0]).fields["count"] == 1
+    assert text(rig) == "abcde" and rig.ask("status").fields["cancelled"] == 0
+    assert rig.ask("put_back", b"a").fields["count"] == 0
+
+
+def test_a_line_is_not_put_back_over_one_that_has_taken_its_id():
+    rig = rig_with(["old #tq: id=j", "other"])
+    rig.ask("cancel", b"old")
+    rig.ask("add", b"new #tq: id=j")
+    assert "has taken its id" in rig.ask("put_back", b"old #tq: id=j").fields["message"]
+    assert rig.lines(QUEUE) == [b"other", b"new #tq: id=j"]

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from teaqueue.api.naming import command_for, name_of
-from teaqueue.api.wording import client_facts, lines_with
+from teaqueue.api.wording import client_facts, limit_facts, lines_with
 from teaqueue.core.text import printable
 from teaqueue.core.values import explain_exit, format_duration, plural
 from teaqueue.net.finding import Target
@@ -116,6 +116,7 @@ def top_view(target: Target, sight: "Sight", width: int, room: int, only: set[st
     if any(status.chart):
         parts.append(_sparkline(status, width))
     parts += [Text(printable(advice), "yellow") for advice in status.advice]
+    parts += [Text(printable(wait), "cyan") for wait in status.passing_waits]
     for title, (kind, rows) in _lists(status).items():
         if kind in only or (rows and not only):
             parts += _section(title, rows, room)
@@ -152,14 +153,14 @@ def _lists(status: Status) -> dict[str, tuple[str, list[list[Text]]]]:
         ]
         for failure in status.recent_failures
     ]
-    is_over = not (status.server and status.waiting + status.running)
     return {
         "Clients": ("", clients),
+        "Limits and barriers": ("", [[_text(name), _text(use, "dim")] for name, use in limit_facts(status)]),
         "Running": ("running", _timed(status.running_lines)),
         "Reasons for failed lines": (
             "failed",
             [[_text(lines_with(each), "red"), _text(each["reason"])] for each in status.reasons],
         ),
         "Recent failures": ("failed", failures),
-        "Slowest lines": ("", _timed(status.slowest_lines, float) if is_over else []),
+        "Slowest lines": ("", [] if status.is_at_work else _timed(status.slowest_lines, float)),
     }

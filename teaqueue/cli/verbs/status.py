@@ -74,4 +74,4 @@ def _print(statuses: dict[str, Status], total: dict[str, int]) -> None:
             f"{lead}{lines_with(each)} failed with {each['reason']}"
             for each in status.reasons[:_REASONS_SHOWN]
         )
-        write_text(lead + text for text in status.advice)
+        write_text(lead + text for text in (*status.passing_waits, *status.advice))

@@ -82,6 +82,7 @@ addEventListener("submit", async (event) => {
   rest(button);
   try {
     if (await send(form)) {
+      for (const input of form.querySelectorAll("[type=number]")) input.defaultValue = input.value;
       form.reset();
       row?.classList.add("spent");
       row?.querySelectorAll("button").forEach(rest);

@@ -70,9 +70,11 @@ def cancel(engine: Engine, request: Cancel) -> Count:
 
 def _forget_failures(engine: Engine, board: Board, removed: dict[int, bytes]) -> None:
     """Or the next board would lay them on the twins that are left."""
-    for mark, forget in ((FAILED, engine.ledger.unfail), (BACKOFF, engine.ledger.forget)):
-        if lines := [line for position, line in removed.items() if board.sheet.mark(position) == mark]:
-            forget(keys_of(lines))
+    marks = {position: board.sheet.mark(position) for position in removed}
+    if failed := [removed[position] for position, mark in marks.items() if mark == FAILED]:
+        engine.ledger.unfail(keys_of(failed))
+    if retrying := [board.retrying_as(position) for position, mark in marks.items() if mark == BACKOFF]:
+        engine.ledger.forget(retrying)
 
 
 def _stop_run(engine: Engine, lease: Lease, index: int) -> None:
@@ -97,9 +99,10 @@ def put_back(engine: Engine, request: PutBack) -> Count:
     place = former_place(engine.ledger, line)
     staying = board.sheet.marks.translate(mask_of(BLANK, *(mark for mark in UNFINISHED if mark != TOO_LONG)))
     # Under --unique it may need a fresh id, which only an add gives it.
-    if place is None or engine.settings.unique or (place := staying.find(1, place)) < 0:
+    if place is None or engine.settings.unique:
         engine.add(Addition([line]), [request.request_id] if request.request_id else [])
     else:
+        place = (staying + b"\1").find(1, min(place, len(staying)))
         engine.rewriter.rewrite(Edit(insert={place: line}), _remembering(request.request_id))
     _replace_cancelled(engine, cancelled)
     return Count(count=1)

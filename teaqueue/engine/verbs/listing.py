@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from teaqueue.core.board import Board
 from teaqueue.core.joined import join_lines, unjoin_lines
@@ -18,6 +18,9 @@ from teaqueue.engine.verbs.status import board_to_report
 from teaqueue.protocol.replies import ListPage
 from teaqueue.protocol.requests import Choice, ListLines
 from teaqueue.storage.blocks import blocks
+
+if TYPE_CHECKING:
+    from teaqueue.engine.waits import Waits
 
 _LISTING_ORDER = (*MARKS_OF, "cancelled")
 _PAGE_ROWS = 10_000
@@ -93,12 +96,12 @@ class _Listing:
         yield self._unlogged
 
     def _delayed(self) -> Iterator[_Run]:
-        tries, firings = dict(self._board.ledger.tries), dict(self._board.firings)
+        firings = dict(self._board.firings)
         rows: list[tuple[float, int, bytes]] = []
         for positions, lines in self._file.chunks(MARKS_OF["delayed"]):
             for position, line in zip(positions, lines, strict=True):
                 firing = firings.get(position)
-                retry = tries.get(firing.key if firing else key_of(line)) if tries else None
+                retry = self._retry_of(position)
                 due = retry[1] if retry else firing.at if firing else split_options(line)[2].at or 0
                 rows.append((due, position, line))
             yield _Run([])
@@ -106,6 +109,13 @@ class _Listing:
         for start in range(0, len(rows), _PAGE_ROWS):
             times, positions, sorted_lines = zip(*rows[start : start + _PAGE_ROWS], strict=True)
             yield _Run(list(sorted_lines), positions, times)
+
+    def _retry_of(self, position: int) -> tuple[int, float] | None:
+        """The failed attempts and the time of the next, if the line still waits for that."""
+        board = self._board
+        if board.sheet.mark(position) == BACKOFF:
+            return board.ledger.tries.get(board.retrying_as(position))
+        return board.ledger.tries.get(board.firings[position].key) if position in board.firings else None
 
     def _page(self, state: str, run: _Run, shown: Sequence[int]) -> ListPage:
         lines = run.lines if len(shown) == len(run.lines) else [run.lines[index] for index in shown]
@@ -128,19 +138,29 @@ class _Listing:
 
     def _explanation(self, position: int, key: bytes) -> dict[str, Any]:
         engine, mark = self._engine, self._sheet.mark(position)
-        firing = self._board.firings.get(position)
-        key = firing.key if firing else key
         if mark == FAILED:
             return {"reason": failure_of(engine.ledger, key).summary}
         if mark == BACKOFF:
-            return {"attempts": engine.ledger.tries.get(key, (0, 0))[0]}
+            return {"attempts": retry[0]} if (retry := self._retry_of(position)) else {}
         if mark == RUNNING:
-            lease = self._leases.get(key)
+            lease = self._leases.get(position)
             return {"host": lease.host, "seconds": max(0.0, engine.world.clock() - lease.at)} if lease else {}
-        if mark in MARKS_OF["waiting"] and key in self._board.busy:
-            return {"waits": "Another copy of it is running, or waiting to retry."}
+        # A later page may be asked for after the file has changed, when positions mean other lines.
+        if mark not in MARKS_OF["waiting"] or self._board is not engine.follower.board:
+            return {}
+        if why := self._waits.why(position):
+            return {"waits": why}
+        if self._board.is_busy(key) and not engine.settings.overlap:
+            return {"waits": "another copy of it is running, or waits to retry"}
         return {}
 
     @functools.cached_property
-    def _leases(self) -> dict[bytes, Lease]:
-        return {lease.keys[index]: lease for lease, index in self._engine.ledger.lines_out()}
+    def _waits(self) -> "Waits":
+        return self._engine.waits()
+
+    @functools.cached_property
+    def _leases(self) -> dict[int | None, Lease]:
+        """By the position of each line that is out."""
+        return {
+            self._board.busy.get(lease.runs[index]): lease for lease, index in self._engine.ledger.lines_out()
+        }

@@ -2,13 +2,14 @@
 
 import itertools
 import shlex
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from teaqueue.core.board import Board
 from teaqueue.core.joined import unjoin_lines
 from teaqueue.core.lease import OUT, Lease
 from teaqueue.core.lines import keys_of, text_of
 from teaqueue.core.marks import FAILED, MALFORMED, STATE_OF, UNFINISHED
+from teaqueue.core.sheet import Stale
 from teaqueue.core.values import plural
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.reasons import commonest_reasons
@@ -16,6 +17,9 @@ from teaqueue.engine.recap import LAST_RUN, failure_fields, line_fields
 from teaqueue.protocol.replies import StateReply
 from teaqueue.protocol.requests import GetState, GetStatus
 from teaqueue.protocol.status import Status
+
+if TYPE_CHECKING:
+    from teaqueue.engine.waits import Wait
 
 _RUNNING_SHOWN = 200
 
@@ -44,6 +48,8 @@ def status(engine: Engine, request: GetStatus) -> Status:
         if request.flags is None
         else "".join(f" {shlex.quote(str(word))}" for word in request.flags)
     )
+    lasting_waits, waits = _waits(engine)
+    left = max(0, left - sum(wait.lines for wait in lasting_waits))  # No time will see to those.
     return Status(
         queue=engine.world.disk.current(engine.paths.queue),
         server=engine.is_server,
@@ -57,7 +63,7 @@ def status(engine: Engine, request: GetStatus) -> Status:
         done_this_run=outcomes.done,
         rate=rate,
         seconds_left=left / rate if rate and left and not engine.is_paused else None,
-        advice=_advice(engine, counts, flags),
+        advice=_advice(engine, counts, flags) + list(map(str, lasting_waits)),
         clients=[
             {
                 "id": client.id,
@@ -77,6 +83,7 @@ def status(engine: Engine, request: GetStatus) -> Status:
         **dict[str, Any](counts),
         **_recap(engine, now),
         reasons=commonest_reasons(engine.ledger),
+        **waits,
     )
 
 
@@ -94,6 +101,21 @@ def _recap(engine: Engine, now: float) -> dict[str, Any]:
         "chart": bars,
         "slowest_lines": outcomes.recap.slowest_lines(),
         "last_run": None,
+    }
+
+
+def _waits(engine: Engine) -> tuple[list["Wait"], dict[str, Any]]:
+    """The waits that will not end by themselves, and the fields about all."""
+    waits = engine.waits()
+    try:
+        reasons, limits, barriers = waits.reasons(), waits.limits(), waits.barriers()
+    except Stale:  # The file is being saved. The counts are still worth having.
+        engine.follower.outdate()
+        reasons, limits, barriers = [], [], []
+    return [wait for wait in reasons if wait.is_lasting], {
+        "waits": list(map(str, reasons)),
+        "limits": [use._asdict() for use in limits],
+        "barriers": [barrier._asdict() for barrier in barriers],
     }
 
 
@@ -192,7 +214,7 @@ def _is_logged(engine: Engine, key: bytes, log_offset: int) -> bool:
 
 
 def _state_when_absent(engine: Engine, key: bytes, log_offset: int) -> str:
-    if key in engine.follower.board.busy and key not in engine.ledger.detached:
+    if not engine.follower.board.runs_of(key) <= engine.ledger.detached:
         return "running"
     if _is_logged(engine, key, log_offset):
         return "done"

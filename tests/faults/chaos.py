@@ -5,6 +5,7 @@ import random
 import sys
 import threading
 import time
+from collections import Counter
 from pathlib import Path
 
 from teaqueue import Queue
@@ -27,6 +28,8 @@ RUNNERS = [
 
 
 class Chaos:
+    runners = RUNNERS
+
     def __init__(self, here, *flags):
         self.here, self.flags, self.chance = here, flags, random.Random(1)
         self.added, self.rotated = [], []  # The second are entries that done.txt no longer has.
@@ -35,13 +38,13 @@ class Chaos:
         self._turn = threading.Lock()  # An editor's save loses a concurrent append with no help from us.
         here.fill()
         self.server = here.server(*flags)
-        self.clients = [self.client(number) for number in range(len(RUNNERS))]
+        self.clients = [self.client(number) for number in range(len(self.runners))]
         self._users = [threading.Thread(target=user) for user in (self._append, self._edit)]
         for user in self._users:
             user.start()
 
     def client(self, runner):
-        client = self.here.start(*RUNNERS[runner], env={"WHO": (name := f"client{next(self._names)}")})
+        client = self.here.start(*self.runners[runner], env={"WHO": (name := f"client{next(self._names)}")})
         client.name = name
         return client
 
@@ -49,8 +52,11 @@ class Chaos:
         while not self._is_over.wait(0.02):
             with self._turn:
                 if len(self.added) < 300 + self.logged_count():
-                    self.here.append(*(lines := [f"line{len(self.added) + number}" for number in range(8)]))
+                    self.here.append(*(lines := [self.line(len(self.added) + number) for number in range(8)]))
                     self.added += lines
+
+    def line(self, number):
+        return f"line{number}"
 
     def logged(self):
         return self.here.lines("done.txt") + self.rotated
@@ -90,7 +96,7 @@ class Chaos:
         """Returns who ran each line."""
         self.stop_users()
         queue = Queue(self.here / "queue.txt")  # A line can lose its fifth client at any time yet.
-        wait_for(lambda: not queue.retry(all=True) and set(self.added) <= set(self.logged()), 90)
+        wait_for(lambda: not queue.retry(all=True) and Counter(self.added) <= Counter(self.logged()), 90)
         self.here.teaqueue("wait")
         self.server.interrupt()
         assert self.here.lines() == []

@@ -47,6 +47,28 @@ def test_while_logging_it_stops_handing_out_and_goes_on_when_there_is_room(here,
     )
 
 
+@pytest.mark.parametrize("size", [100, 400_000])
+@pytest.mark.parametrize("full", ["results", "queue"])
+def test_results_wait_for_room_and_none_is_lost(here, small, full, size):
+    queue, results = (
+        (small if full == "queue" else here.path) / "q.txt",
+        (small if full == "results" else here.path) / "r",
+    )
+    here.fill(*"abc", name=queue)
+    here.hold("all")
+    worker = here.script("w", f'./worker; printf "%{size + 4096}s\\n" "$TEAQUEUE_ATTEMPT"')
+    run = here.start("teaqueue", "run", "-q", queue, "--results", results, worker)
+    here.reaches("started", 1)
+    fill_up(small)
+    here.release("all")
+    run.says("No space left on device. Nothing is handed out")
+    assert not here.lines(queue.with_name("q.done.txt"))
+    (small / "ballast").unlink()
+    run.ends()
+    assert here.lines("started") == list("abc")
+    assert here.teaqueue("results", "-q", queue).out == ("1".rjust(size + 4096) + "\n") * 3
+
+
 def test_while_rewriting_the_file_is_left_whole(here, small):
     lines = ["a", *(f"{line} #tq: hold" for line in LINES)]
     here.fill(*lines, name=small / "queue.txt")

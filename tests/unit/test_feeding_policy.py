@@ -57,7 +57,7 @@ def test_waiting_lines_go_back_at_once_when_the_server_is_lost():
 def test_it_reports_every_40_ms_or_as_soon_as_no_job_waits():
     policy, buffer = connected(1)
     assert (policy.is_report_due(0.01), policy.is_report_due(0.04)) == (False, True)
-    assert policy.patience(0.01, ping_at=9.0) == 0.01
+    assert policy.patience(0.01, ping_at=9.0) == 0.03
     buffer.take(0)
     assert policy.is_report_due(0.01) and policy.patience(1.0, ping_at=9.0) == 8.0
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from teaqueue.api.options import ServerOptions
 from teaqueue.errors import Say, TeaqueueError, Unreachable
-from teaqueue.net.finding import EVERY_ADDRESS, Target, connect, join_host
+from teaqueue.net.finding import connect
 from teaqueue.server.server import Server, Summary
 from teaqueue.storage.paths import Paths
 
@@ -59,12 +59,8 @@ class OwnServer:
                 self._server.stop()
 
     def _why_unreachable(self) -> str | None:
-        address = self._server.address
-        host = join_host("127.0.0.1" if address.listen in EVERY_ADDRESS else address.listen, address.port)
         try:
-            # By address first, since a failure to connect by folder only says that no server is running.
-            for target in (Target(host=host), self._server.paths):
-                connect(target).channel.close()
+            connect(self._server.paths).channel.close()
         except (TeaqueueError, OSError) as error:
             return str(error)
         return None

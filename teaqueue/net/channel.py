@@ -1,16 +1,14 @@
-"""Messages over one TLS socket, for an event loop or for a caller that waits."""
+"""Messages over one socket, for an event loop or for a caller that waits."""
 
 import contextlib
 import select
 import socket
-import ssl
 import time
 from collections import deque
 
 from teaqueue.errors import TimedOut
 from teaqueue.protocol.frames import Decoder, Message, encode_message
 
-_WOULD_BLOCK = (ssl.SSLWantReadError, ssl.SSLWantWriteError, BlockingIOError)
 _RECORD_BYTES = 16384  # The most that one TLS record holds, so no read leaves bytes behind in OpenSSL.
 _RECORDS_PER_TURN = 64
 _WRITE_BYTES = 256 * 1024
@@ -26,7 +24,13 @@ def tune(connection: socket.socket) -> None:
 class Channel:
     """Any thread may `queue`. All else belongs to one thread at a time."""
 
-    def __init__(self, connection: ssl.SSLSocket) -> None:
+    def __init__(self, connection: socket.socket) -> None:
+        """It has TLS, unless both ends are in this process."""
+        self._would_block: tuple[type[OSError], ...] = (BlockingIOError,)
+        if connection.family != socket.AF_UNIX:
+            import ssl
+
+            self._would_block += (ssl.SSLWantReadError, ssl.SSLWantWriteError)
         connection.setblocking(False)
         self.socket = connection
         self.received: deque[Message] = deque()
@@ -47,7 +51,7 @@ class Channel:
 
     def write(self) -> None:
         """Send what the socket will take."""
-        with contextlib.suppress(*_WOULD_BLOCK):
+        with contextlib.suppress(*self._would_block):
             while self._outgoing:
                 count = self.socket.send(self._outgoing[0][:_WRITE_BYTES])
                 self.sent_bytes += count
@@ -58,7 +62,7 @@ class Channel:
 
     def read(self) -> None:
         """Add what has arrived to `received`. Raises OSError at the end of the connection."""
-        with contextlib.suppress(*_WOULD_BLOCK):
+        with contextlib.suppress(*self._would_block):
             for _ in range(_RECORDS_PER_TURN):
                 if not (data := self.socket.recv(_RECORD_BYTES)):
                     raise ConnectionResetError(0, "the server closed the connection")

@@ -4,21 +4,23 @@ import contextlib
 import os
 import re
 import socket
-import ssl
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from teaqueue import system
 from teaqueue.errors import Refused, Unreachable, WrongToken, explain
 from teaqueue.net.channel import Channel, tune
-from teaqueue.net.tls import context_for
+from teaqueue.net.door import door_to
 from teaqueue.net.token import VARIABLE, load_token
-from teaqueue.protocol.frames import check_version
+from teaqueue.protocol.frames import Message, check_version
 from teaqueue.protocol.hello import ClientHello, ServerHello
 from teaqueue.storage.address import Address, read_address
 from teaqueue.storage.aliases import first_name
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.paths import DEFAULT_QUEUE, Paths
+
+if TYPE_CHECKING:
+    import ssl
 
 DEFAULT_PORT = 8327
 EVERY_ADDRESS = ("", "0.0.0.0", "::")
@@ -104,6 +106,12 @@ def _connect_by_folder(paths: Paths, token: str | None) -> Link:
     problem = f"no server is running for {paths.shown}. Start one: teaqueue-server {paths.argument}"
     if address is None:
         raise Unreachable(problem)
+    if door := door_to(address):
+        try:
+            channel = Channel(door.enter())
+            return _greet(channel, channel.next_message(), "this process")
+        except OSError as error:
+            raise Unreachable(f"the server of {paths.shown} does not answer ({explain(error)}).") from None
     is_here = address.host == socket.gethostname()
     # Loopback is tried in any case, since a laptop's name changes with its network.
     hosts = (
@@ -147,13 +155,12 @@ def _is_alive(pid: int) -> bool:
     return False
 
 
-def open_connection(host: str, port: int, seconds: float) -> socket.socket:
-    # As text, even 127.0.0.1 would have the IDNA tables loaded, which takes a fiftieth of a verb's time.
-    name = host.encode() if host.isascii() else host
-    return socket.create_connection((name, port), seconds)  # type: ignore[arg-type]
+def for_lookup(host: str) -> Any:
+    """As text, even 127.0.0.1 would have socket load the IDNA tables, which takes a fiftieth of a verb's time."""
+    return host.encode() if host.isascii() else host
 
 
-def _shake_hands(connection: ssl.SSLSocket, on_silence: Callable[[], None]) -> None:
+def _shake_hands(connection: "ssl.SSLSocket", on_silence: Callable[[], None]) -> None:
     """The system accepts connections for a process that is stopped, so this is where that shows."""
     connection.settimeout(_LOOK_SECONDS)
     for _ in range(round(_HANDSHAKE_SECONDS / _LOOK_SECONDS)):
@@ -167,9 +174,13 @@ def _shake_hands(connection: ssl.SSLSocket, on_silence: Callable[[], None]) -> N
 
 
 def _dial(host: str, port: int, token: str | None, on_silence: Callable[[], None] = lambda: None) -> Link:
+    import ssl  # A run that nobody joins has no use for it.
+
+    from teaqueue.net.tls import context_for
+
     where = join_host(host, port)
     try:
-        with open_connection(host, port, _CONNECT_SECONDS) as plain:
+        with socket.create_connection((for_lookup(host), port), _CONNECT_SECONDS) as plain:
             # Only now, since the first use writes the token and the key, which a look at a dead address must not.
             context = context_for(token or load_token(), is_server=False)
             tune(plain)
@@ -194,6 +205,10 @@ def _dial(host: str, port: int, token: str | None, on_silence: Callable[[], None
             else " A server listens only on loopback unless it is started with --public."
         )
         raise Unreachable(f"no server answers at {where} ({explain(error)}).{hint}") from None
+    return _greet(channel, greeting, where)
+
+
+def _greet(channel: Channel, greeting: Message, where: str) -> Link:
     check_version(greeting, f"server at {where}")
     channel.queue(ClientHello().frame())
     return Link(channel, ServerHello.read(greeting))

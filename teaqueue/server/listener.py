@@ -7,7 +7,7 @@ import socket
 from collections.abc import Sequence
 
 from teaqueue.errors import Refused, explain
-from teaqueue.net.finding import EVERY_ADDRESS
+from teaqueue.net.finding import EVERY_ADDRESS, for_lookup
 
 _BACKLOG = 1024
 _ANSWER_SECONDS = 0.2
@@ -27,7 +27,10 @@ def _bind_alone(listen: str, port: int) -> socket.socket:
 
 
 def _answers(host: str, port: int) -> bool:
-    with contextlib.suppress(OSError), socket.create_connection((host, port), _ANSWER_SECONDS) as call:
+    with (
+        contextlib.suppress(OSError),
+        socket.create_connection((for_lookup(host), port), _ANSWER_SECONDS) as call,
+    ):
         return bool(call.getsockname() != call.getpeername())  # TCP lets a socket connect to itself.
     return False
 
@@ -35,7 +38,9 @@ def _answers(host: str, port: int) -> bool:
 def _bind(listen: str, port: int) -> socket.socket:
     if not listen and socket.has_dualstack_ipv6():
         return socket.create_server(("", port), family=socket.AF_INET6, dualstack_ipv6=True, backlog=_BACKLOG)
-    family, _, _, _, address = socket.getaddrinfo(listen or "0.0.0.0", port, type=socket.SOCK_STREAM)[0]
+    family, _, _, _, address = socket.getaddrinfo(
+        for_lookup(listen or "0.0.0.0"), port, type=socket.SOCK_STREAM
+    )[0]
     return socket.create_server(address, family=family, backlog=_BACKLOG)
 
 

@@ -3,19 +3,25 @@
 import contextlib
 import selectors
 import socket
-import ssl
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from teaqueue.engine.peers import Parting
+from teaqueue.errors import TeaqueueError
 from teaqueue.net.channel import Channel, tune
+from teaqueue.net.door import Door
 from teaqueue.net.waker import Waker
 from teaqueue.protocol.frames import Message, ProtocolError, check_version
 from teaqueue.protocol.replies import Error
 from teaqueue.protocol.work import Closing, Pong
+from teaqueue.storage.address import Address
 from teaqueue.storage.ending import Ending
+
+if TYPE_CHECKING:
+    import ssl
 
 HANDSHAKE_SECONDS = 10.0
 MAX_STRANGERS = 256  # Connections that have not yet shown the token. The oldest makes way for a new one.
@@ -80,7 +86,8 @@ class Network:
     def __init__(
         self,
         listener: socket.socket,
-        context: ssl.SSLContext,
+        address: Address,
+        context: "Callable[[], ssl.SSLContext]",
         hello: Message,
         lost_after: float,
         deliver: Deliver,
@@ -92,7 +99,7 @@ class Network:
         self._deliver = deliver
         self._selector = selectors.DefaultSelector()
         self._waker = Waker()
-        self._strangers: dict[Connection, None] = {}  # Oldest first.
+        self._strangers: dict[Connection, ssl.SSLSocket] = {}  # Oldest first.
         self._trusted: set[Connection] = set()
         self._touched: deque[Connection] = deque()
         self._farewell: Message | None = None
@@ -100,6 +107,7 @@ class Network:
         listener.setblocking(False)
         self._selector.register(listener, selectors.EVENT_READ)
         self._selector.register(self._waker, selectors.EVENT_READ)
+        self._door = Door(address, self._waker.wake)
 
     def _touch(self, connection: Connection) -> None:
         self._touched.append(connection)
@@ -107,6 +115,7 @@ class Network:
 
     def close(self, ending: Ending | None = None) -> None:
         """The `ending` also reaches the clients that join too late to hear anything from the engine."""
+        self._door.close()
         self._farewell = self._farewell or (Closing(*ending) if ending else Closing()).frame()
         self._waker.wake()
 
@@ -146,12 +155,24 @@ class Network:
                 self._accept()
             elif key.fileobj is self._waker:
                 self._waker.clear()
+                self._let_in()
             else:
                 with key.data.socket_lock:
                     self._attend(key.data, bool(events & selectors.EVENT_READ))
         for connection in {self._touched.popleft() for _ in range(len(self._touched))}:
             with connection.socket_lock:
                 self._attend(connection, is_readable=False)
+
+    def _let_in(self) -> None:
+        for arrival in self._door.take_arrivals():
+            connection = Connection(Channel(arrival), self._touch)
+            self._selector.register(arrival, connection.events, connection)
+            self._trust(connection)
+            self._touched.append(connection)
+
+    def _trust(self, connection: Connection) -> None:
+        self._trusted.add(connection)
+        connection.channel.queue(self._hello)
 
     def _accept(self) -> None:
         for _ in range(_ACCEPTS_PER_TURN):
@@ -165,13 +186,14 @@ class Network:
                 else:
                     time.sleep(0.01)
                 return
-            with plain, contextlib.suppress(OSError):
+            # A host on which TLS cannot be set up can still run its own lines. The caller meets the same trouble.
+            with plain, contextlib.suppress(OSError, TeaqueueError):
                 tune(plain)
                 plain.setblocking(False)
-                secured = self._context.wrap_socket(plain, server_side=True, do_handshake_on_connect=False)
+                secured = self._context().wrap_socket(plain, server_side=True, do_handshake_on_connect=False)
                 connection = Connection(Channel(secured), self._touch)
                 self._selector.register(secured, connection.events, connection)
-                self._strangers[connection] = None
+                self._strangers[connection] = secured
             if len(self._strangers) > MAX_STRANGERS:
                 self._drop(next(iter(self._strangers)))
 
@@ -180,21 +202,29 @@ class Network:
             return
         channel = connection.channel
         try:
-            if connection in self._strangers:
-                channel.socket.do_handshake()
-                del self._strangers[connection]
-                self._trusted.add(connection)
-                channel.queue(self._hello)
+            if connection in self._strangers and not self._shakes_hands(connection):
+                return
             if is_readable:
                 self._read(connection)
             channel.write()
             self._wait_for(connection, writable=channel.has_output)
-        except (ssl.SSLWantReadError, ssl.SSLWantWriteError) as wanted:
-            self._wait_for(connection, writable=isinstance(wanted, ssl.SSLWantWriteError))
         except OSError:
             self._drop(connection)
         if connection.is_closing and not channel.has_output:
             self._drop(connection)
+
+    def _shakes_hands(self, stranger: Connection) -> bool:
+        """Whether that is finished."""
+        import ssl
+
+        try:
+            self._strangers[stranger].do_handshake()
+        except (ssl.SSLWantReadError, ssl.SSLWantWriteError) as wanted:
+            self._wait_for(stranger, writable=isinstance(wanted, ssl.SSLWantWriteError))
+            return False
+        del self._strangers[stranger]
+        self._trust(stranger)
+        return True
 
     def _read(self, connection: Connection) -> None:
         connection.heard_at = time.monotonic()

@@ -7,7 +7,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from teaqueue.core.failures import Failure
 from teaqueue.engine.engine import Engine
@@ -20,7 +20,6 @@ from teaqueue.engine.verbs.status import status
 from teaqueue.engine.world import World
 from teaqueue.errors import Busy, Refused, Say, explain
 from teaqueue.net.finding import DEFAULT_PORT, is_loopback
-from teaqueue.net.tls import context_for
 from teaqueue.net.token import load_token
 from teaqueue.protocol.frames import VERSION, Message
 from teaqueue.protocol.hello import ServerHello
@@ -34,6 +33,9 @@ from teaqueue.storage.aliases import first_name
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.ending import Ending, write_ending
 from teaqueue.storage.paths import Paths
+
+if TYPE_CHECKING:
+    import ssl
 
 WRITER_PATIENCE_SECONDS = 2.0
 _RETRY_SECONDS = 0.01
@@ -68,7 +70,7 @@ class Server:
         self._tenancy = Tenancy(disk, paths)
         self._inbox: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._outcome: Summary | BaseException | None = None
-        self._is_stopped = False
+        self._is_stopped = self._has_own_client = False
         with contextlib.ExitStack() as cleanup:
             try:
                 cleanup.callback(self._tenancy.release)
@@ -83,7 +85,7 @@ class Server:
             self._cleanup = cleanup.pop_all()
 
     def _open(self, settings: Settings, listen: str, port: int | None, cleanup: contextlib.ExitStack) -> None:
-        disk, context = self._world.disk, context_for(load_token(), is_server=True)
+        disk, self._token = self._world.disk, load_token()
         if (last := read_address(disk, self.paths)) and last.pid:
             self._tenancy.publish(last._replace(pid=0))
         listener = cleanup.enter_context(
@@ -107,7 +109,14 @@ class Server:
             lost_after=float(settings.lost_after),
             layout=self._engine.layout,
         ).frame()
-        self._network = Network(listener, context, greeting, settings.lost_after, self._deliver)
+        self._network = Network(
+            listener, self.address, self._tls, greeting, settings.lost_after, self._deliver
+        )
+
+    def _tls(self) -> "ssl.SSLContext":
+        from teaqueue.net.tls import context_for
+
+        return context_for(self._token, is_server=True)
 
     def _patiently(self, action: Callable[[], object]) -> None:
         deadline = time.monotonic() + WRITER_PATIENCE_SECONDS
@@ -127,6 +136,7 @@ class Server:
     def expect_own_client(self, client_id: str) -> None:
         """That client is in this process, so its coming and going is no news. Only before `start`."""
         self._engine.clients.expect_own(client_id)
+        self._has_own_client = True
         self._engine.expects_clients = not (
             self._engine.settings.exit_when_done and is_loopback(self.address.listen)
         )
@@ -188,6 +198,10 @@ class Server:
         try:
             with self._cleanup:
                 try:
+                    if (
+                        not self._has_own_client
+                    ):  # It is of no use without TLS, so any trouble should show now.
+                        self._tls()
                     for helper in helpers:
                         helper.start()
                     ending = self._note_ending() if self._serve() else None

@@ -92,17 +92,16 @@ def test_a_policy_that_forbids_our_tls_is_named(here):
     here.fill("a")
     (here / "openssl.cnf").write_text(FORBIDS_ED25519)
     policy = {"OPENSSL_CONF": str(here / "openssl.cnf")}
-    assert "Ed25519" in here.teaqueue("run", "cat", code=2, env=policy).err
     here.server()
     assert "Ed25519" in here.client("--quiet", "cat", env=policy).ends(2).err
     assert here.lines() == ["a"]
 
 
-def test_a_run_that_cannot_reach_its_own_server_says_so(here):
+def test_a_run_needs_neither_tls_nor_loopback_to_reach_its_own_server(here):
     here.fill("a")
     fault = "socket.socket.connect = failing(OSError(errno.ENETUNREACH, 'Network is unreachable'))"
-    assert "its own server" in hampered(here, fault, "run", "cat", program="teaqueue").ends(2).err
-    assert here.lines() == ["a"]
+    fault += "\nimport sys\nsys.modules['ssl'] = None"
+    assert hampered(here, fault, "run", "cat", program="teaqueue").ends().out == "a\n"
 
 
 def test_a_name_that_no_host_can_have_is_not_waited_for(here):

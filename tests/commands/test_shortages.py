@@ -28,7 +28,7 @@ NO_CONNECTIONS = """
 import socket
 def refuse(*_):
     raise PermissionError(1, "Operation not permitted")
-socket.create_connection = refuse
+socket.socketpair = refuse
 """
 COMMAND = """
 import sys

@@ -20,7 +20,7 @@ from teaqueue.cli.shared.process_setup import on_stop_signals, prepare_to_keep_r
 from teaqueue.cli.shared.queues import STDIN, one_queue_option, open_queue
 from teaqueue.cli.shared.stopping import Stopper
 from teaqueue.client.feeding.dialer import refuse_output_into
-from teaqueue.errors import Level, Unreachable, WrongToken
+from teaqueue.errors import Level
 from teaqueue.net.finding import Target
 from teaqueue.server.server import Summary
 
@@ -99,11 +99,6 @@ def _work(own_server: OwnServer, stopper: Stopper) -> Summary:
     own_server.start()
     try:
         stopper.run_feeder()
-    except WrongToken:  # Both sides have the one token, so TLS itself has failed.
-        raise Unreachable(
-            "the client cannot reach its own server: TLS refused its certificate. "
-            "Check the limit on memory (ulimit -v), and that OpenSSL allows Ed25519."
-        ) from None
     finally:
         summary = own_server.finish()
     return summary

@@ -1,6 +1,5 @@
 """Getting a connection to the client's queue, again and again, without ever blocking the feeder."""
 
-import encodings.idna  # noqa: F401 (left to socket, too little memory would show as "unknown encoding")
 import os
 import socket
 import threading
@@ -77,7 +76,7 @@ class Dialer:
                     from teaqueue.client.feeding.diagnosis import Diagnosis
 
                     diagnosis = diagnosis or Diagnosis(self._token)
-                    diagnosis.refuse_if_hopeless(self.whereabouts.target(), time.monotonic() - started)
+                    diagnosis.refuse_if_hopeless(self.whereabouts.target())
                 self.has_failed = True
                 if type(error) not in said and not self._cancelled.is_set():
                     said.add(type(error))

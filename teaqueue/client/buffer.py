@@ -16,6 +16,7 @@ from teaqueue.client.live import LiveRuns
 from teaqueue.client.outcome import SUCCESS, outcome_of
 from teaqueue.client.questions import Questions
 from teaqueue.client.seats import Seats
+from teaqueue.client.streak import Streak
 from teaqueue.client.values import PIECE_BYTES, Upload, Value, size_of
 from teaqueue.protocol.work import FAILURES, MAX_RESULT_BYTES, NO_FACTS, Facts, Result
 
@@ -347,6 +348,10 @@ class JobBuffer:
         if value:
             self._wait_for_room(len(value))
         return True
+
+    def follow(self, streak: Streak) -> None:
+        """Each job that is added to it counts as finished."""
+        self._finished.streaks.append(streak)
 
     def finish_many(
         self,

@@ -1,11 +1,14 @@
 """What has become of jobs, from the time that a slot says so until the feeder collects it."""
 
+import bisect
+import math
 import operator
 from collections import deque
 from collections.abc import Iterator, Sequence
 
 from teaqueue.client.jobs import Job
 from teaqueue.client.outcome import SUCCESS
+from teaqueue.client.streak import Streak
 from teaqueue.client.values import PIECE_BYTES, LargeValue, Upload, Value
 from teaqueue.protocol.work import Facts, Result
 
@@ -19,11 +22,12 @@ class Finished:
 
     def __init__(self) -> None:
         self.plain_successes: deque[_Success] = deque()  # Slots append to this themselves, to save a call.
+        self.streaks: deque[Streak] = deque()
         self._results: deque[Result] = deque()
         self._uploads: deque[Upload] = deque()
 
     def __bool__(self) -> bool:
-        return bool(self.plain_successes or self._results or self._uploads)
+        return bool(self.plain_successes or self._results or self._uploads or any(self.streaks.copy()))
 
     def add(self, jobs: Sequence[Job], model: Result, values: Sequence[Value] = ()) -> None:
         """The jobs ran together, and go into one report. The model's output is the first's."""
@@ -45,22 +49,31 @@ class Finished:
 
     def take_results(self) -> list[Result]:
         """In the order that they ended, which becomes the order of done.txt."""
+        streaks = self._take_streaks()  # First, so that the job which each one follows is among the rest.
         group: list[_Success] = []
-        first, is_valueless = 0.0, True
+        limit, is_valueless = 0.0, True
+        starts = [*sorted(result.began for result in streaks), math.inf]
         successes = [self.plain_successes.popleft() for _ in range(len(self.plain_successes))]
         for success in sorted(successes, key=operator.itemgetter(1)):
             _, began, seconds, value, _ = success
-            if (
-                seconds > _QUICK_SECONDS
-                or began >= first + _GROUPED_SECONDS
-                or (value is None) != is_valueless
-            ):
+            if seconds > _QUICK_SECONDS or began >= limit or (value is None) != is_valueless:
                 self._add_group(group)
-                group, first, is_valueless = [], began if seconds <= _QUICK_SECONDS else 0.0, value is None
+                group, is_valueless = [], value is None
+                # A group that went on past the start of a streak would put lines out of order.
+                limit = min(began + _GROUPED_SECONDS, starts[bisect.bisect(starts, began)])
+                limit = limit if seconds <= _QUICK_SECONDS else 0.0
             group.append(success)
         self._add_group(group)
         results = [self._results.popleft() for _ in range(len(self._results))]
-        return sorted(results, key=lambda result: result.began + result.seconds)
+        return sorted(results + streaks, key=lambda result: result.began + result.seconds)
+
+    def _take_streaks(self) -> list[Result]:
+        results: list[Result] = []
+        for _ in range(len(self.streaks)):
+            if not (streak := self.streaks.popleft()).is_over:
+                self.streaks.append(streak)
+            results += streak.take()
+        return results
 
     def _add_group(self, group: list[_Success]) -> None:
         """Its lines share the mean of their times, and the highest of their peaks."""

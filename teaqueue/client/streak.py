@@ -32,4 +32,6 @@ class Streak:
         seconds = max(0.0, self.ended - self._began) / self._taken
         joined = b"" if values[0] is None else b"\n".join([*values, b""])  # type: ignore[list-item]
         stop = start + len(values)
-        return [Result(self.delivery.lease, start, stop, "done", SUCCESS, self._began, seconds, values=joined)]
+        return [
+            Result(self.delivery.lease, start, stop, "done", SUCCESS, self._began, seconds, values=joined)
+        ]

@@ -47,7 +47,7 @@ def test_a_peer_that_skips_its_own_check_still_learns_nothing(here, token):
     heard = b""
     with contextlib.suppress(OSError):
         peer = dial(here, context)
-        peer.write(b'{"type":"hello","version":1}\n{"type":"cancel","all":true}\n')
+        peer.write(b'{"type":"hello","version":2}\n{"type":"cancel","all":true}\n')
         heard = peer.read()
     assert heard == b"" and here.listed() == ["secret"]
 
@@ -64,7 +64,7 @@ def test_idle_and_slow_connections_are_bounded_and_stall_nobody(here):
         strangers[-1].sendall(b"\x16\x03\x01\x02\x00")
         strangers[-2].sendall(b"GET / HTTP/1.1\r\n\r\n")
         slow = dial(here)
-        slow.write(b'{"type":"hello","version":1}\n{"type":"add","size":100}\nhalf')
+        slow.write(b'{"type":"hello","version":2}\n{"type":"add","size":100}\nhalf')
         assert here.client("--exit-when-done", "cat").ends().out == "a\n"
         assert server.num_fds() <= quiet + MAX_STRANGERS + 10
         assert all(map(is_closed, strangers))
@@ -74,11 +74,11 @@ def test_idle_and_slow_connections_are_bounded_and_stall_nobody(here):
 @pytest.mark.parametrize(
     ("sent", "cause"),
     [
-        (b'{"type":"hello","version":2}\n', "protocol version 2"),
-        (b'{"type":"hello","version":1}\n{"type":"add","size":2000000000}\n', "1 GiB"),
-        (b'{"type":"hello","version":1}\nnonsense\n', "JSON"),
-        (b'{"type":"hello","version":1}\n{"type":"fly"}\n', "not a request"),
-        (b'{"type":"hello","version":1}\n{"type":"report","results":[[1]]}\n', "malformed"),
+        (b'{"type":"hello","version":1}\n', "protocol version 1"),
+        (b'{"type":"hello","version":2}\n{"type":"add","size":2000000000}\n', "1 GiB"),
+        (b'{"type":"hello","version":2}\nnonsense\n', "JSON"),
+        (b'{"type":"hello","version":2}\n{"type":"fly"}\n', "not a request"),
+        (b'{"type":"hello","version":2}\n{"type":"report","results":[[1]]}\n', "malformed"),
     ],
 )
 def test_a_bad_message_gets_its_reason_and_ends_only_that_connection(here, sent, cause):
@@ -97,7 +97,7 @@ def test_a_client_names_a_server_of_another_version():
 
 HELLO = Message(
     "hello",
-    {"version": 1, "queue": "q", "path": "q", "done": "d", "host": "h", "listen": "", "lost_after": 600.0},
+    {"version": 2, "queue": "q", "path": "q", "done": "d", "host": "h", "listen": "", "lost_after": 600.0},
 )
 
 

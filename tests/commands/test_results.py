@@ -165,7 +165,7 @@ def test_the_command_to_go_on_appends_to_the_file_that_got_the_output(here):
 
 
 def test_tail_shows_and_follows_running_lines_on_any_client(here):
-    talk = 'read -r line; seq 30; echo "$line speaks" >&2; while [ -e "hold/$line" ]; do sleep 0.02; done'
+    talk = 'read -r line; seq 30 >&2; echo "$line speaks" >&2; while [ -e "hold/$line" ]; do sleep 0.02; done'
     here.fill("one", "two", "three")
     here.hold("one", "two", "three")
     assert "no server is running" in here.teaqueue("tail", code=2).err

@@ -20,7 +20,7 @@ def lines_with(reason: Mapping[str, Any]) -> str:
 
 def client_facts(client: Mapping[str, Any]) -> list[str]:
     facts = [f"has {', '.join(client['has'])}"] if client["has"] else []
-    facts += [f"slots get {', '.join(client['slot_values'])}"] if client["slot_values"] else []
+    facts += [f"--slot-var {','.join(client['slot_values'])}"] if client["slot_values"] else []
     return facts + ([f"starts no more: {client['obstacle']}"] if client["obstacle"] else [])
 
 

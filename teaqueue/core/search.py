@@ -1,5 +1,6 @@
 """Finding lines by a piece of their text, as a person types it or copies it from a page."""
 
+import functools
 import re
 import unicodedata
 
@@ -9,6 +10,10 @@ from xxhash import xxh3_64_hexdigest
 from teaqueue.core.text import decode, printable
 
 _SPELLED_OUT = re.compile(r"\\(?:x[0-9a-f]{0,2}|u[0-9a-f]{0,4}|[tnr]|$)")  # By `printable`, whole or cut off.
+
+_FOLDED_INTO_ASCII = (
+    "\xdf\u0130\u0149\u017f\u037e\u1e9a\u1e9e\u1fef\u212a\ufb00\ufb01\ufb02\ufb03\ufb04\ufb05\ufb06"
+)
 
 
 def key_digest(key: bytes) -> str:
@@ -20,9 +25,21 @@ def _folded(text: str) -> str:
     return unicodedata.normalize("NFC", text.casefold())
 
 
+@functools.lru_cache(maxsize=16)
+def _plain_part(piece: str) -> tuple[bytes, list[bytes]]:
+    """Its longest run of ASCII, and the other characters that could be folded into some of that, as ß is."""
+    plain = max(re.findall(r"[\0-\x7f]*", piece), key=len)
+    return plain.encode(), [
+        each.encode() for each in _FOLDED_INTO_ASCII if not set(plain).isdisjoint(_folded(each))
+    ]
+
+
 def _has(data: bytes, piece: str) -> bool:
     if data.isascii():
         return piece.isascii() and bool(contains(data.lower(), piece.encode()))
+    plain, disguises = _plain_part(piece)  # Folding is slow, so first look for what needs none.
+    if plain and not (contains(data.lower(), plain) or any(contains(data, each) for each in disguises)):
+        return False
     return piece in _folded(decode(data))
 
 

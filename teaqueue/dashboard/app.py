@@ -66,6 +66,8 @@ class _Pages:
             raise HTTPException(404, "This dashboard has no queue of that name.")
         if (request.headers.get("x-queue") or fields.get("queue", queue.identity)) != queue.identity:
             raise HTTPException(409, "This name now belongs to a queue in another folder. Reload the page.")
+        if "x-part" not in request.headers:  # Somebody has opened the page, and expects it as of now.
+            queue.watched.changed()
         return queue, fields
 
     def _sights(self, *seconds: float) -> list[tuple[Shown, Sight]]:
@@ -88,7 +90,7 @@ class _Pages:
         queue, fields = self._chosen(request)
         name, sight = LineName.read(fields), queue.watched.look()
         known: Past | None = None
-        runs, problem = _read(sight, lambda: glimpses(queue.caller, name))
+        runs, problem = _read(sight, lambda: glimpses(queue.caller, name, sight.status))
         if _wants_all(request, sight) and not problem:
             known, problem = _read(sight, lambda: past(queue.caller, name))
         return page("line.html", queue=queue, sight=sight, name=name, runs=runs, past=known, problem=problem)

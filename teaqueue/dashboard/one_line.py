@@ -73,8 +73,10 @@ def why_it_waits(row: Row, status: Status) -> str:
     return "Lines ahead of it have the slots." if status.clients else "No client is connected."
 
 
-def glimpses(caller: Caller, name: LineName) -> Glimpses:
+def glimpses(caller: Caller, name: LineName, status: Status | None) -> Glimpses:
     """Of the runs of this line that have not ended."""
+    if not (status and status.server):
+        return Glimpses()
     if name.digest:
         running = rows_of(caller, states=("running",), body=name.key + b"\n", digest=name.digest, limit=1)
         if (row := next(running, None)) is None:

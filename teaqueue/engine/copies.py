@@ -109,7 +109,9 @@ def _follow(ledger: Ledger, file: QueueFile, key: bytes, aim: _Aim, taken: Itera
         neighbours = (_digest(sheet, other - 1) == aim.above) + (_digest(sheet, other + 1) == aim.below)
         return neighbours, STATE_OF[sheet.mark(other)] == aim.state, -abs(other - position)
 
-    is_there = steps is not None and _digest(sheet, position) == aim.digest and sheet.mark(position) != BLANK
+    is_there = (
+        steps is not None and _digest(sheet, position) == aim.digest != "" and sheet.mark(position) != BLANK
+    )
     if is_there and (steps or likeness(position)[0] == 2):
         return position
     same = [other for other in sorted(_twins(file, key, taken)) if _digest(sheet, other) == aim.digest]

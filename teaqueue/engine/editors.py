@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from stringzilla import contains
 
 from teaqueue.core.ledger import Ledger
-from teaqueue.core.lines import BOM, MARKER, filled_lines, key_of, keys_of, text_of
+from teaqueue.core.lines import filled_lines, key_of, keys_of, text_of
 from teaqueue.core.marks import BLANK, MARKS_OF, STATE_OF, UNFINISHED, Mark
 from teaqueue.core.records import STAGED, TAIL_IS_CUT, Change, Effects, forgetting_changes, overtaking_editor
 from teaqueue.core.sheet import Sheet
 from teaqueue.engine.edit import Edit
+from teaqueue.engine.selection import may_have_text
 from teaqueue.engine.world import World
 from teaqueue.storage.paths import Paths
 from teaqueue.storage.queue_file import QueueFile
@@ -77,15 +78,9 @@ def _twins_in(file: QueueFile, keys: set[bytes]) -> list[bytes]:
     texts, twins = list(map(text_of, keys)), []
     for block in file.blocks:
         data = b"" if block.too_long else file.data(block)
-        if any(_may_have_line(data, text) for text in texts if contains(data, text)):
+        if any(may_have_text(data, text) for text in texts if contains(data, text)):
             twins += [key for key in keys_of(filled_lines(data)) if key in keys]
     return twins
-
-
-def _may_have_line(data: bytes, text: bytes) -> bool:
-    starts_a_line = data.removeprefix(BOM).startswith(text) or contains(data, b"\n" + text)
-    ends_a_text = data.endswith(text) or any(contains(data, text + end) for end in (b"\n", b"\r", MARKER))
-    return bool(starts_a_line and ends_a_text)
 
 
 def _copies(sheet: Sheet, marks: Iterable[Mark], keys: set[bytes], left_out: set[int]) -> list[bytes]:

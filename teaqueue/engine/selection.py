@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from stringzilla import contains
 
 from teaqueue.core.joined import unjoin_lines
-from teaqueue.core.lines import given_id, key_of, split_options, text_of
+from teaqueue.core.lines import BOM, MARKER, given_id, key_of, split_options, text_of
 from teaqueue.core.marks import Mark
 from teaqueue.core.search import Search, key_digest
 from teaqueue.core.sheet import Chunk, Sheet
@@ -33,6 +33,14 @@ def _compile(pattern: str) -> Callable[[str], object]:
             raise Refused("--match took over a second on one line. Simplify the pattern.") from None
 
     return search
+
+
+def may_have_text(data: bytes, text: bytes) -> bool:
+    """As a line's whole text, or a row's last column. A short one is also a part of very many others."""
+    starts = [b"\n", b"\t"] + [BOM] * (BOM[:1] in data)
+    ends = [b"\n", MARKER] + [b"\r"] * (b"\r" in data)
+    closed = b"\n%b\n" % data
+    return any(contains(closed, start + text + end) for start in starts for end in ends)
 
 
 class Selection:
@@ -81,8 +89,12 @@ class Selection:
             raise Refused("say which lines: LINE, --id, --match or --all.")
         return self
 
-    def may_be_in(self, data: bytes) -> bool:
-        if self._signs and not any(contains(data, sign) for sign in self._signs):
+    def may_be_in(self, data: bytes, is_padded: bool = False) -> bool:
+        """For lines, or rows that end in one. With `is_padded`, they may have spaces that are yet to be trimmed."""
+        present = [sign for sign in self._signs if contains(data, sign)]
+        if present and not (is_padded or self._ids or self._digest):
+            present = [text for text in present if may_have_text(data, text)]
+        if self._signs and not present:
             return False
         return self._search.may_be_in(data)
 
@@ -156,6 +168,6 @@ class Skimmed:
                     continue
                 if block.offset not in self._is_likely:
                     self._is_likely[block.offset] = block.too_long or self._selection.may_be_in(
-                        self._file.data(block)
+                        self._file.data(block), sheet.trim
                     )
                 yield next(sheet.chunks([mark], start)) if self._is_likely[block.offset] else ((), [])

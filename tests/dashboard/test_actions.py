@@ -208,7 +208,7 @@ def test_slots_are_changed_beside_the_gpus_limits_and_barriers(here, screen):
     here.hold("all")
     here.server("--at-once", "3"), here.client("-j1", "--has", "gpu", "--slot-var", "GPU=4,5", "./worker")
     visit(screen, dashboard(here))
-    expect(screen.locator("#clients")).to_contain_text(re.compile(r"has gpu.*4", re.DOTALL))
+    expect(screen.locator("#clients")).to_contain_text(re.compile(r"has gpu.*--slot-var 4,5", re.DOTALL))
     expect(row(screen, "train")).to_contain_text("no client has tpu")
     screen.get_by_label("Slots on").fill("4")
     here.append("e")

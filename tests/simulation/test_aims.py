@@ -128,7 +128,16 @@ def test_retrying_the_failed_lines_leaves_one_that_waits_out_its_backoff_and_hap
     assert rig.started() == [b"a", b"b", b"a"]
 
 
+@pytest.mark.parametrize("line", [b"x", b"\xef\xbb\xbfx\r", b"x #tq: hold", b"  x\t #tq: hold"])
+@pytest.mark.parametrize("form", [b"%b", b"xx\n%b", b"%b\nxx\n"])
+def test_a_line_is_found_by_its_text_however_the_file_has_it(line, form):
+    rig = Rig(form % line, trim=line.startswith(b" ")).start()
+    rig.wait(2)
+    assert rig.ask("cancel", b"x").fields["count"] == 1
+
+
 def test_what_is_no_aim_is_refused():
+    assert aim(rig_with("a"), "cancel", (b"a", "0.99...."))["missed"] == ["gone"]
     assert "not from a listing" in aim(rig_with("a"), "cancel", (b"a", "1.2"))["message"]
 
 

@@ -1,5 +1,7 @@
 """Finding a line by what a person types."""
 
+import unicodedata
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -29,3 +31,10 @@ def test_it_is_found(typed, line):
 def test_any_line_is_found_as_it_is_displayed(line):
     search = Search(printable(line))
     assert search.finds(line) and search.may_be_in(b"above\n%s\nbelow\n" % line)
+
+
+def test_every_character_that_folds_into_ascii_is_found_by_that():
+    for character in map(chr, range(128, 0x20000)):
+        folded = unicodedata.normalize("NFC", character.casefold())
+        if any(map(str.isascii, folded)):
+            assert Search(f"<{folded}>").may_be_in(f"<{character}>".encode()), character

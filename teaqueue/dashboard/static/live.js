@@ -3,13 +3,15 @@ import { settling } from "./actions.js";
 import { morph } from "./morph.js";
 import { heldRow, holdRows, isPressing, keepingInPlace } from "./still.js";
 
-const STALE_MS = 4000;
+const STALE_MS = 5000;
 const GIVE_UP_MS = 20000;
+const SILENT = "The dashboard is not answering.";
 const banner = document.getElementById("offline");
 const parts = [...document.querySelectorAll("[data-live]")];
 const shownRequest = new Map(); // For each part, so that a slow answer never replaces a newer one.
 let requests = 0;
 let heardAt = Date.now();
+let returnedAt = 0; // To the tab, which is not kept fresh while it is hidden.
 let refusal = "";
 
 function showAge() {
@@ -18,7 +20,8 @@ function showAge() {
   document.body.classList.toggle("stale", isStale);
   banner.hidden = !isStale;
   const since = new Date(heardAt).toLocaleTimeString();
-  const text = `${refusal || "The dashboard is not answering."} This page is from ${since}.`;
+  const cause = refusal || (Date.now() - returnedAt < STALE_MS ? "Catching up." : SILENT);
+  const text = `${cause} This page is from ${since}.`;
   if (isStale && banner.textContent !== text) banner.textContent = text;
 }
 
@@ -53,7 +56,7 @@ export async function refresh(kind = "all", anchor = null) {
   const text = await response?.text().catch(() => null);
   const isOurs = response?.headers.has("Server-Timing");
   if (text == null || !response.ok) {
-    refusal = text && isOurs ? text.trim() : "The dashboard is not answering.";
+    refusal = text && isOurs ? text.trim() : SILENT;
   } else if (address === location.href) {
     [heardAt, refusal] = [Date.now(), ""];
     if (anchor || !isPressing()) show(new DOMParser().parseFromString(text, "text/html"), request, anchor);
@@ -72,6 +75,11 @@ if (parts.length) {
   setTimeout(keepFresh, 1000, "status", 1000);
   if (parts.some((part) => part.dataset.live === "all")) setTimeout(keepFresh, 1500, "all", 2000);
   setInterval(showAge, 500);
-  addEventListener("visibilitychange", () => document.hidden || (showAge(), refresh()));
+  addEventListener("visibilitychange", () => {
+    if (document.hidden) return;
+    returnedAt = Date.now();
+    showAge();
+    refresh();
+  });
   addEventListener("acted", () => refresh());
 }

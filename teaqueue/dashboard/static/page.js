@@ -8,6 +8,11 @@ function fillSearch() {
   search.value = new URLSearchParams(location.search).get("search") ?? "";
 }
 
+// Which tab is first depends on the counts, and must not change under the user when they do.
+function pinTab() {
+  if (!location.search) history.replaceState(null, "", list.querySelector("[aria-current]").href);
+}
+
 async function load() {
   fillSearch();
   list.setAttribute("aria-busy", "true");
@@ -22,11 +27,12 @@ async function go(address) {
 }
 
 if (list) {
+  pinTab();
   addEventListener("pageshow", fillSearch);
   addEventListener("popstate", load);
   search.form.addEventListener("submit", (event) => {
     event.preventDefault();
-    go(search.value.trim() ? `?${new URLSearchParams({ search: search.value.trim() })}` : location.pathname);
+    go(search.value.trim() ? `?${new URLSearchParams({ search: search.value.trim() })}` : "?state=waiting");
   });
   addEventListener("click", (event) => {
     const link = event.target.closest("a[href^='?']");

@@ -91,7 +91,7 @@ class _Listing:
         if self._log_end and engine.recorder.entries.log.size():
             reader = engine.world.disk.open(engine.recorder.entries.log.path)
             for _, _, data in blocks(reader, 0, self._log_end, spare=1024):
-                is_likely = data and self._selection.may_be_in(data)
+                is_likely = data and self._selection.may_be_in(data, engine.settings.trim)
                 yield keys_of(filled_lines(data, engine.settings.trim)) if data and is_likely else []
         yield self._unlogged
 

@@ -1,4 +1,4 @@
-"""The rows of a results file, which docs/files.md describes.
+"""The rows of a results file, which docs/results.md describes.
 
 A *value* is what follows `"result":` in a row, up to the closing brace. Clients make values, and the server rows.
 """

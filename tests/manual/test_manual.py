@@ -60,14 +60,23 @@ def test_the_readmes_commands(here):
     (here / "worker_examples").symlink_to(ROOT / "worker_examples")
     make_videos(here, ["a talk.webm"])
     here.shell(videos)
-    assert is_video(here / "a talk.mp4")
+    assert is_video(here / "out/a talk.mp4")
     here.shell(separate)
     assert here.lines() == [] and len(here.lines("done.txt")) == 22
 
 
 @needs("curl", "gzip")
 @pytest.mark.parametrize(
-    "recipe", [*blocks("docs/recipes.md", "sh"), *blocks("docs/managing.md", "sh")[:1]], ids=lambda _: ""
+    "recipe",
+    [
+        *(
+            block
+            for page in ("recipes", "results", "scheduling")
+            for block in blocks(f"docs/{page}.md", "sh")
+        ),
+        *blocks("docs/managing.md", "sh")[:1],
+    ],
+    ids=lambda _: "",
 )
 def test_recipes(here, recipe):
     (here / "worker_examples").symlink_to(ROOT / "worker_examples")

@@ -73,6 +73,13 @@ def test_with_room_for_all_they_start_at_once_and_no_process_is_looked_at():
     assert host.run(MemoryLimit(G, host.rooms, lambda: 1 / 0), [(0, 1, 1)] * 16).now == 2
 
 
+def test_all_slots_may_start_together_only_where_all_could_grow():
+    host = Host(4 * G, other_load=1)
+    for limit in (MemoryLimit(G, host.rooms, host.sizes), LoadLimit(5, host.load)):
+        gate = Gate([limit], print)
+        assert gate.has_room_for(4, 0, 0.0) and not gate.has_room_for(5, 0, 0.0)
+
+
 def test_lines_that_stay_small_make_room_in_time():
     host = Host(int(1.5 * G))
     assert host.run(MemoryLimit(G, host.rooms, host.sizes), [(200, TICK, -TICK)] * 4).now < 240

@@ -14,6 +14,9 @@ class Limit(Protocol):
     def obstacle(self, running: int, now: float) -> str | None:
         """Why no line may start beside so many that run, if so. `now` is monotonic."""
 
+    def has_room_for(self, slots: int, running: int, now: float) -> bool:
+        """Whether so many could run even if all had yet to grow. Then they need not start one by one."""
+
     def note_start(self, now: float) -> None: ...
 
 
@@ -37,6 +40,11 @@ class Gate:
             self._has_said = True
             self._say("warning", f"No line can start for now: {reason}.")
         return reason
+
+    def has_room_for(self, slots: int, running: int, now: float) -> bool:
+        if has_room := all(limit.has_room_for(slots, running, now) for limit in self._limits):
+            self._idle_since = None
+        return has_room
 
     def note_start(self, now: float) -> None:
         for limit in self._limits:

@@ -39,11 +39,17 @@ class LoadLimit:
         self._at_starts[self._surplus] = now
 
     def obstacle(self, running: int, now: float) -> str | None:
+        load = self._safe_surplus(running, now) + running
+        return f"the load is {load:.3g}, and --load is {self._most:g}" if load >= self._most else None
+
+    def has_room_for(self, slots: int, running: int, now: float) -> bool:
+        return self._safe_surplus(running, now) + slots - 1 < self._most
+
+    def _safe_surplus(self, running: int, now: float) -> float:
         if not self._samples or now - self._samples[-1][0] >= _LOOK_SECONDS:
             self._look(running, now)
         # A new line that is not busy yet lowers the surplus, which must not make room for another.
-        load = max([self._surplus, *(self._at_starts if running else ())]) + running
-        return f"the load is {load:.3g}, and --load is {self._most:g}" if load >= self._most else None
+        return max([self._surplus, *(self._at_starts if running else ())])
 
     def _look(self, running: int, now: float) -> None:
         load, lag = self._read()

@@ -9,7 +9,9 @@ from tests.support.folder import LONG, ROOT
 
 @pytest.mark.skipif(not (importlib.util.find_spec("atheris") or os.environ.get("CI")), reason="needs atheris")
 @pytest.mark.timeout(1800)
-@pytest.mark.parametrize(("target", "runs"), [("options", 30_000), ("protocol", 3000), ("state", 2000), ("results", 5000)])
+@pytest.mark.parametrize(
+    ("target", "runs"), [("options", 30_000), ("protocol", 3000), ("state", 2000), ("results", 5000)]
+)
 def test_no_input_crashes_a_parser(here, target, runs):
     runs *= 10 if LONG else 1
     words = [

@@ -14,6 +14,9 @@ class Gate(Protocol):
     def obstacle(self, running: int, now: float) -> str | None:
         """Why none may start just now, in a few words."""
 
+    def has_room_for(self, slots: int, running: int, now: float) -> bool:
+        """Whether so many could run, so that they need not start one by one."""
+
     def note_start(self, now: float) -> None: ...
 
 

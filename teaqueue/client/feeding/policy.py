@@ -98,8 +98,9 @@ class Policy:
         self._deliveries[message.lease] = delivery = Delivery(message, now)
         self._unreported[message.lease] = bytearray(b"\1") * len(message.texts)
         self._holding += len(message.texts)
-        if self._plan.gate:
-            self._plan.gate.note_start(now)
+        if gate := self._plan.gate:
+            for _ in range(self._runs(len(message.texts))):
+                gate.note_start(now)
         self._buffer.put(delivery.jobs())
 
     def set_slots(self, count: int) -> None:
@@ -198,15 +199,18 @@ class Policy:
         demand, batch, ahead = buffer.demand, buffer.batch_size, self._pacer.ahead(buffer.slots)
         wanted = self._holding - buffer.waiting + demand if demand or batch > 1 else 0
         window = max(buffer.slots + (parked := buffer.parked), wanted)
-        if gate is None:
+        self._obstacle = None
+        if gate is None or gate.has_room_for(
+            buffer.slots, running := self._runs(self._holding - parked), now
+        ):
             return window + ahead - ahead % batch
-        # One run at a time, since each changes what the gate measures.
-        self._obstacle = (
-            gate.obstacle(math.ceil(max(0, self._holding - parked) / batch), now)
-            if self._holding < window
-            else None
-        )
+        if self._holding < window:  # One run at a time, since each changes what the gate measures.
+            self._obstacle = gate.obstacle(running, now)
         return self._holding if self._obstacle else min(window, self._holding + batch)
+
+    def _runs(self, lines: int) -> int:
+        """How many run at once, for so many lines."""
+        return min(self._buffer.slots, math.ceil(max(0, lines) / self._buffer.batch_size))
 
     def _standing(self, window: int) -> Standing:
         return Standing(window, self._buffer.slots, self._buffer.parked, self._obstacle)

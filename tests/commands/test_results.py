@@ -132,7 +132,7 @@ def test_why_a_line_failed_is_kept_by_default_and_what_was_cut_says_so(here):
     run = here.teaqueue(
         "run", "sh", "-c", "cat > /dev/null; seq 5000 >&2; echo no such codec >&2; exit 3", code=1
     )
-    assert "exit 3: x" in run.err and run.err.count("no such codec") == 2
+    assert "exit 3: x" in run.err and "teaqueue:     no such codec\n" in run.err
     (row,) = here.objects("history", "--failed", "--output")
     assert (row["reason"], len(row["stderr"]), row["stderr_cut"]) == (
         "no such codec",

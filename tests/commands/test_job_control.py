@@ -17,6 +17,12 @@ FAMILY = """echo "$1" >> started
 timeout 300 sh -c 'echo $$ >> pids; while [ -e hold/all ]; do sleep 0.02; done'
 echo "$1" >> finished"""
 STREAM = 'while read -r line; do ./job "$line"; echo "$line"; done'
+TASKS = """import subprocess, teaqueue
+def run(line):
+    subprocess.run(["./job", line], check=True)
+if __name__ == "__main__":
+    teaqueue.Queue().work(run, processes=True, timeout=3, exit_when_done=True)
+"""
 
 
 @pytest.fixture
@@ -33,7 +39,14 @@ def screen(family):
 
 
 def are_stopped(pids):
-    return [psutil.Process(int(pid)).status() == psutil.STATUS_STOPPED for pid in pids]
+    return [_is_stopped(psutil.Process(int(pid))) for pid in pids]
+
+
+def _is_stopped(process):
+    """A shell that has called vfork cannot stop until its child, which has, goes on."""
+    if process.status() == psutil.STATUS_DISK_SLEEP and process.name() == "sh":
+        return any(map(_is_stopped, process.children()))
+    return process.status() == psutil.STATUS_STOPPED
 
 
 def outlast(seconds):
@@ -60,16 +73,17 @@ def test_nice_reaches_each_workers_session_and_not_the_users_own(family, who):
 
 @needs("tmux")
 @pytest.mark.parametrize(
-    "worker", ["./job {}", "--shell './job {}'", "-n2 ./job {}", "--stream ./stream", "--quiet ./job {}"]
+    "worker", ["./job {}", "--shell './job {}'", "-n2 ./job {}", "--stream ./stream", "--call tasks:run"]
 )
 def test_ctrl_z_stops_the_workers_and_their_timeouts(family, screen, worker):
     family.script("stream", STREAM)
+    (family / "tasks.py").write_text(TASKS)
     family.fill("a")
     screen.type(f"teaqueue run -j2 --timeout 3 --lost-after 2 {worker}")
     pids = family.reaches("pids", 1)
     screen.press("C-z")
     screen.shows("Stopped")
-    assert all(are_stopped(pids))
+    wait_for(lambda: all(are_stopped(pids)))
     assert "is stopped, as by Ctrl-Z" in family.teaqueue("status", code=2).err
     outlast(3)
     screen.type("fg; echo code $?")
@@ -80,6 +94,20 @@ def test_ctrl_z_stops_the_workers_and_their_timeouts(family, screen, worker):
     assert family.lines("started") == family.lines("finished") == family.lines("done.txt") == ["a"]
 
 
+def test_ctrl_z_reaches_the_processes_of_a_python_program(family):
+    family.fill("a")
+    program = family.python(TASKS)
+    pids = family.reaches("pids", 1)
+    program.send_signal(signal.SIGTSTP)
+    wait_for(lambda: all(are_stopped([program.pid, *pids])))
+    outlast(3)
+    program.thaw()
+    wait_for(lambda: not any(are_stopped(pids)))
+    family.release("all")
+    program.ends()
+    assert family.lines("started") == family.lines("done.txt") == ["a"]
+
+
 def test_a_client_that_is_stopped_for_longer_than_lost_after_keeps_lines_that_nobody_took(family):
     family.fill("a")
     server = family.server("--lost-after", "1", "--exit-when-done")
@@ -87,7 +115,7 @@ def test_a_client_that_is_stopped_for_longer_than_lost_after_keeps_lines_that_no
     pids = family.reaches("pids", 1)
     client.send_signal(signal.SIGTSTP)
     server.says("will run again")
-    assert all(are_stopped([client.pid, *pids]))
+    wait_for(lambda: all(are_stopped([client.pid, *pids])))
     client.thaw()
     server.says("joined", 2)
     family.release("all")

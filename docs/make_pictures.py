@@ -82,13 +82,14 @@ def main() -> None:
         stack.callback(web.terminate)
         link = web.stdout.readline().strip() if web.stdout else ""
         terminal, top = (
-            stack.enter_context(contextlib.closing(Terminal(folder, 84, rows))) for rows in (13, 28)
+            stack.enter_context(contextlib.closing(Terminal(folder, 84, rows))) for rows in (14, 28)
         )
         if EVERY_VIEW:
             browse(browser, link, "empty", "queues/queue.txt")
             Queue("urls.txt").add_many(["https://example.com/"])
         terminal.type("find . -name '*.webm' | sort > queue.txt")
-        terminal.type("teaqueue run --port 0 --capture -j3 ./transcode.sh")
+        wait_for(lambda: terminal.screen().count("$") == 2)
+        terminal.type("teaqueue run --port 0 -j3 ./transcode.sh")
         wait_for(lambda: Queue().status().done >= 45, 120)
         photograph(browser, terminal, "terminal")
         browse(browser, link, "dashboard", "queues/queue.txt")
@@ -101,7 +102,7 @@ def main() -> None:
             browse(browser, link, "overview", "", 600)
             browse(browser, link, "phone", "queues/queue.txt?state=failed", 380, "dark")
         Queue().stop()
-        terminal.shows("To rerun")
+        terminal.shows("To go on")
 
 
 main()

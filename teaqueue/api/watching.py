@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from teaqueue.api.queue import Queue
 from teaqueue.core.values import format_duration
-from teaqueue.errors import Busy, Refused, TeaqueueError
+from teaqueue.errors import Busy, Refused, TeaqueueError, WrongToken
 from teaqueue.net.finding import ServerIsStopped
 from teaqueue.protocol.status import Status
 
@@ -113,7 +113,7 @@ class Watched:
         if before and before.answer.exception():
             return before.sight()
         # With no server, a long queue file takes its time to be read, and that is no fault.
-        usual = before.seconds if before else 0.0
+        usual = before.seconds if before and not before.answer.result().server else 0.0
         if silence >= max(PATIENCE_SECONDS, 3 * usual):
             problem = f"No answer for {format_duration(int(silence))}. Its server may be suspended, or out of reach."
             return Sight(problem=problem, headline="not answering", is_out_of_reach=True)
@@ -129,8 +129,8 @@ def look_at_all(queues: Sequence[Watched], seconds: float = PATIENCE_SECONDS) ->
 
 
 def refuse_wrong_names(queues: Sequence[Watched]) -> None:
-    """At the start. A server that is not there may yet come, but a name that is refused will stay so."""
+    """At the start. A server that is not there may yet come, but a wrong name or token will stay so."""
     questions = [watched.ask() for watched in queues]
     for answer in wait([question.answer for question in questions], PATIENCE_SECONDS).done:
-        if isinstance(error := answer.exception(), Refused) and not isinstance(error, Busy):
+        if isinstance(error := answer.exception(), Refused | WrongToken) and not isinstance(error, Busy):
             raise error

@@ -49,7 +49,8 @@ def test_each_button_acts_on_its_own_copy_and_a_cancelled_one_returns_to_its_pla
 
 
 @pytest.mark.parametrize(
-    ("device", "latency", "gap"), [("page", 0, 100), ("page", 200, 250), ("phone", 0, 250)]
+    ("device", "latency", "gap"),
+    [("page", 0, 100), ("page", 200, 250), ("phone", 0, 250), ("phone", 200, 100)],
 )
 def test_a_double_click_is_one_click(here, request, device, latency, gap):
     page = request.getfixturevalue(device)
@@ -134,9 +135,22 @@ def test_a_button_stays_under_a_resting_pointer_while_failures_appear_and_lines_
     press_at(page, point)
     tells(page, "Cancelled “line 2”")
 
-    button(row(page, "next"), "Cancel").click()
-    tells(page, "Nothing was done: “next” has started.")
-    assert "next" in here.lines()
+
+def test_cancelling_a_line_that_has_just_started_says_that_it_did_nothing(here, screen):
+    here.fill("next")
+    here.hold("all")
+    here.server()
+    screen.route(
+        "**/queue.txt*",
+        lambda route: route.abort() if "x-part" in route.request.headers else route.fallback(),
+    )
+    visit(screen, dashboard(here))
+    here.client()
+    here.reaches("started", 1)
+    press(button(row(screen), "Cancel"))
+    tells(screen, "Nothing was done: “next” has started.")
+    expect(screen.locator("#notice")).to_have_class("bad")
+    assert here.lines() == ["next"] and row(screen).get_attribute("class") is None
 
 
 def test_a_tap_on_a_button_that_has_only_just_arrived_is_refused(here, phone):

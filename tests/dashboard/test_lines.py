@@ -56,20 +56,20 @@ def test_output_opens_at_its_end_follows_it_and_reads_as_in_a_terminal(here, scr
         (here / "hold/a").unlink(missing_ok=True)
 
 
-def test_a_cron_line_has_the_attempts_of_its_firings(here, page):
+def test_a_cron_line_has_the_attempts_of_its_firings(here, screen):
     here.fill("bad tick #tq: cron='* * * * * *'")
     here.server(), here.client()
-    visit(page, dashboard(here), "queues/queue.txt?state=delayed")
-    expect(page.locator("#panels")).to_contain_text("bad tick")
+    visit(screen, dashboard(here), "queues/queue.txt?state=delayed")
+    expect(screen.locator("#panels")).to_contain_text("bad tick")
     here.teaqueue("pause")
     for address in (
-        page.locator("#panels a").first.get_attribute("href"),
+        screen.locator("#panels a").first.get_attribute("href"),
         "/queues/queue.txt/line?line=bad tick",
     ):
-        page.goto(urljoin(page.url, address))
-        expect(page.locator("#attempts")).to_contain_text("exit 3")
-        expect(page.locator("#line")).to_contain_text("cron=")
-        expect(page.locator("#line").get_by_role("button", name="cancel")).to_be_visible()
+        screen.goto(urljoin(screen.url, address))
+        expect(screen.locator("#attempts")).to_contain_text("exit 3")
+        expect(screen.locator("#line")).to_contain_text("cron=")
+        expect(screen.locator("#line").get_by_role("button", name="cancel")).to_be_visible()
 
 
 def test_a_line_of_any_length_has_its_page_and_its_buttons(here, screen):

@@ -38,15 +38,15 @@ def test_a_suspended_server_is_shown_as_such_and_holds_up_no_other(here, screen)
     expect(health(screen)).to_have_text("paused")
 
 
-def test_when_the_server_goes_the_list_does_not_claim_to_be_empty(here, page):
+def test_when_the_server_goes_the_list_does_not_claim_to_be_empty(here, screen):
     here.fill("one")
     server = here.server()
     host = f"localhost:{here.port()}"
-    visit(page, dashboard(here, "--host", host), f"queues/{host}")
-    button(row(page), "Cancel").hover()
+    visit(screen, dashboard(here, "--host", host), f"queues/{host}")
+    button(row(screen), "Cancel").hover()
     server.crash()
-    expect(page.locator("#lines")).to_contain_text("The lines cannot be shown")
-    expect(health(page)).to_have_text(re.compile("unreachable|not answering"))
+    expect(screen.locator("#lines")).to_contain_text("The lines cannot be shown")
+    expect(health(screen)).to_have_text(re.compile("unreachable|not answering"))
 
 
 def test_a_restarted_dashboard_keeps_addresses_and_names_what_has_changed(here, make_folder, screen):

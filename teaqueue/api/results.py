@@ -29,6 +29,4 @@ def open_results(path: str | os.PathLike[str], say: Say) -> ResultReader:
         reader = Disk().open(name)
     except OSError as error:
         raise Refused(f"cannot read {explain(error)}. Name the file that --results was given.") from None
-    return ResultReader(
-        reader, name, lambda: say("alert", f"The last row of {name} is not finished, and is left out.")
-    )
+    return ResultReader(reader, name, lambda text: say("alert", text))

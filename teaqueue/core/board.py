@@ -116,6 +116,7 @@ class Board:
         )
         self._place(set(self._unplaced), start)
         self._absent_failed = pay(sheet, [list(self._absent_failed.elements())], FAILED, start)
+        self._absent_tries -= self._busy.keys()  # A further copy may have been given that name since.
         for run, position in self._lay(self._absent_tries, BACKOFF, start).items():
             self._absent_tries.remove(run)
             if sheet.listed(position) in MARKS_OF["held"]:

@@ -39,12 +39,17 @@ class LineGroups:
                 f"--per takes a part of the line, such as {{host}}, {{//}} or a column, not {printable(template, 60)}."
             )
         self._values = Values(placeholders, layout, as_json) if placeholders else None
+        self._keys = [each.field for each in placeholders if isinstance(each.field, str)]
         self._json_host = Values([_HOST_KEY], layout, as_json=True) if as_json else None
 
     def of(self, texts: Sequence[bytes]) -> Sequence[bytes | BadLine]:
         try:
             return self._of(texts)
-        except BadLine as error:
+        except BadLine:
+            if self._keys and not texts[0].lstrip().startswith(b"{"):
+                error = BadLine(
+                    f"{{{printable(self._keys[0])}}} is neither {_HOST} nor a column, and the line is no JSON object"
+                )
             return [error] if len(texts) == 1 else [self.of([text])[0] for text in texts]
 
     def _of(self, texts: Sequence[bytes]) -> Sequence[bytes]:

@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from stringzilla import contains
+from stringzilla import contains, count
 
-from teaqueue.core.options import NO_OPTIONS, Options, format_options, parse_options
+from teaqueue.core.options import NO_OPTIONS, LineOptions, Options, format_options, parse_options
 from teaqueue.core.text import decode, encode
 from teaqueue.core.values import format_time
 from teaqueue.errors import Refused
@@ -48,6 +48,17 @@ def _trimmed(line: bytes) -> bytes:
 
 def has_options(data: bytes) -> bool:
     return bool(contains(data, MARKER))
+
+
+def misspelled_marker(data: bytes) -> int | None:
+    """The index of the first line that has an option's name after something like the marker, such as `#tq:` alone."""
+    if not contains(data, b"tq:") or count(data, b"tq:") == count(data, MARKER):
+        return None
+    names = "|".join(LineOptions.declared()).encode()
+    for found in re.finditer(rb"(?m)(?:(?<! )#|# )tq: *(?:%b)\b(?!.* #tq:)" % names, data):
+        if MARKER not in data[data.rfind(b"\n", 0, found.start()) + 1 : found.start()]:
+            return data.count(b"\n", 0, found.start())
+    return None
 
 
 def is_plain(data: bytes) -> bool:

@@ -60,11 +60,13 @@ class Router:
         )
         self._end = 0
         self._reserving: set[str] = set()  # The clients that keep their slots free for a line, in this round.
+        self.reserved: list[int] = []  # For each such line that leaves slots idle, how many it takes.
         self._offered = (_ANY_CLIENT, EVERY_LINE)
         self._room, self._holds_wide = 0, False  # Of the client that is being served.
 
     def begin_round(self, now: float) -> None:
         self._reserving.clear()
+        self.reserved.clear()
         self._catch_up()
         for lanes in self.lanes.values():
             lanes.wake(now)
@@ -192,6 +194,7 @@ class Router:
             if most <= 0:
                 if demand.slots > 1:
                     self._reserve(taker, value, lane, first)
+                    self.reserved += [demand.slots] * (self._room > 0)
                 return
             start, lines = self._sheet.source.lines_around(first[0])
             positions = lane.leading(self._sheet.marks, most, before, start + len(lines))

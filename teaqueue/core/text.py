@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Iterable
 
 from teaqueue.errors import Refused
 
@@ -60,3 +61,16 @@ def printable(text: str | bytes, most: int | None = None) -> str:
     if most is not None and len(shown) > most:
         shown = shown[: most - 1] + "…"
     return shown if shown.isprintable() else re.sub(_CONTROLS, _escape, shown)
+
+
+def shell_line(words: Iterable[str]) -> str:
+    """A command to show. It means the same when it is pasted, although `printable` would spell out a newline."""
+    return " ".join(shlex.quote(word) if printable(word) == word else _dollar_quoted(word) for word in words)
+
+
+def _dollar_quoted(word: str) -> str:
+    def spelled(match: re.Match[str]) -> str:
+        known = {"\n": r"\n", "\t": r"\t", "'": r"\'", "\\": r"\\"}.get(match[0])
+        return known or "".join(f"\\x{byte:02x}" for byte in encode(match[0]))
+
+    return "$'" + re.sub(_CONTROLS + r"|['\\]", spelled, word) + "'"

@@ -201,6 +201,8 @@ class Dispatcher:
         """Returns whether any line went out."""
         settings = self._recorder.settings
         if not (self._clients.hungry and self._follower.board.sheet.count(WAITING)):
+            if router := self.router:
+                router.reserved.clear()
             return False
         leases = self._lend(now)
         if leases and self.limits and self.limits.per_second:

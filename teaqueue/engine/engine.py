@@ -453,8 +453,7 @@ class Engine:
                         self.ledger.forget_changes()  # The work is over, and whatever is saved next is a new list.
             while self.follower.remember():
                 pass
-            is_all_done = self.is_server and self.has_nothing_to_do() and not any(self.counts().values())
-            if is_all_done and not self.settings.is_endless:
+            if self.is_server and not self.settings.is_endless and self._is_all_done():
                 self._forget_run()
         if self.is_server:
             succession.note_in_force(self.ledger, self.settings, self._had_others, self.world.clock())
@@ -465,8 +464,16 @@ class Engine:
         if self.recorder.results:
             self.recorder.results.uploads.remove_used()
 
+    def _is_all_done(self) -> bool:
+        if any(self.counts().values()):
+            return False
+        self.follower.follow()  # It has just been rewritten.
+        return self.has_nothing_to_do() and not any(self.counts().values())
+
     def _forget_run(self) -> None:
         """All is done, so whatever comes next is other work."""
+        for lease in list(self.ledger.leases.values()):  # Lost with their clients, and deleted since.
+            self.ledger.close_lease(lease)
         self.ledger.forget_past_lines()
         if self.world.disk.stamp(claims := self.paths.in_state("claims")):
             self.world.disk.remove(claims)

@@ -36,7 +36,7 @@ class Notices:
         self._name = paths.shown
         self._flags = paths.flags
         self.tells_of_appends = True
-        self._said_padded = self._said_own_files = False
+        self._said_padded = self._said_own_files = self._said_misspelled = False
         self._said_problems: set[tuple[bytes, str]] = set()
         self._appended = 0
         self._said_appended_at = 0.0
@@ -56,6 +56,13 @@ class Notices:
                 "warning",
                 f"{self._name} line {sheet.first_padded + 1} starts or ends with spaces. "
                 "They are kept; use --trim to strip them.",
+            )
+        if file.first_misspelled is not None and not self._said_misspelled:
+            self._said_misspelled = True
+            self._say(
+                "warning",
+                f"{self._name} line {file.first_misspelled + 1} has no options, although it looks so. They follow a "
+                "line's text, after a space and #tq:, as in `merge #tq: barrier`.",
             )
         fresh = list(itertools.takewhile(lambda position: position >= start, reversed(sheet.problems)))[::-1]
         named = {(sheet.line(p)[:200], sheet.problems[p]): p for p in fresh[:_PROBLEMS_NAMED]}

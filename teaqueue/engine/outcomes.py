@@ -118,7 +118,7 @@ class Outcomes:
                 stderr_cut=facts.stderr_cut,
                 form=facts.form,
             )
-            if result.outcome != "done" and (reason := last_line(result.stderr)):
+            if result.outcome != "done" and (reason := _reason_of(result)):
                 more["reason"] = reason
         if lease.numbers and result.outcome == "done" and results and results.is_kept:
             more["rows"] = results.add(lease, result)
@@ -154,7 +154,7 @@ class Outcomes:
     def _failed(self, scheduler: Scheduler, lease: Lease, result: Result, now: float) -> None:
         status = int(result.status) if result.status.isdigit() else result.status or None
         is_final = bool(result.facts.is_final) or status in self._recorder.settings.no_retry_on
-        failure = Failure(result.outcome, status, lease.host, last_line(result.stderr), is_final)
+        failure = Failure(result.outcome, status, lease.host, _reason_of(result), is_final)
         for index in range(result.start, result.stop):
             key = lease.keys[index]
             attempt, position, is_known = (
@@ -222,6 +222,7 @@ class Outcomes:
                 scheduler.give_second_chance(key, position)
 
     def lose(self, scheduler: Scheduler, client_id: str, now: float) -> None:
+        host, count = "", 0
         for lease in list(self._recorder.ledger.by_client.get(client_id, {}).values()):
             if not (keys := [lease.keys[index] for index in lease.indexes(OUT)]):
                 continue
@@ -241,9 +242,13 @@ class Outcomes:
                 self._announce_failure(key, lease, Failure("lost", host=lease.host), 1, False, now)
             if recovered := [key for key in keys if key not in doomed]:
                 self.events.emit(RecoveredEvent(time=now, host=lease.host, body=join_lines(recovered)))
-                self._world.say(
-                    "warning", f"A client on {lease.host} is gone. {plural(len(recovered))} will run again."
-                )
+                host, count = lease.host, count + len(recovered)
+        if count:
+            self._world.say("warning", f"A client on {host} is gone. {plural(count)} will run again.")
+
+
+def _reason_of(result: Result) -> str:
+    return last_line(result.stderr) or last_line(result.stdout)
 
 
 def _part_of(result: Result, start: int, stop: int) -> Result:

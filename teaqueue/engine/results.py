@@ -59,7 +59,12 @@ class Results:
             self._world.disk,
             self._ledger,
         )
-        if wanted in ("", "-") or os.path.isdir(file.path) or file.path.startswith("/dev/"):
+        if (
+            wanted in ("", "-")
+            or (wanted or "").endswith("/")
+            or os.path.isdir(file.path)
+            or file.path.startswith("/dev/")
+        ):
             raise Refused(
                 f"--results takes the name of one file, such as results.jsonl, or {NO_FILE}. "
                 "For a file for each line, use --out."
@@ -70,7 +75,13 @@ class Results:
         is_same = self.file is not None and self.file.path == file.path
         if not (is_same and self.is_kept):
             is_numbering = ledger.kept_numbers or any(lease.numbers for lease in ledger.leases.values())
-            number = max(self._highest_number(file, is_same) + 1, ledger.next_number if is_numbering else 1)
+            if highest := self._highest_number(file, is_same):
+                shown = os.path.basename(file.path)
+                self._world.say(
+                    "warning",
+                    f"{shown} has results of an earlier run, and the new ones follow them. To start afresh, delete it first.",
+                )
+            number = max(highest + 1, ledger.next_number if is_numbering else 1)
             with ledger.together():
                 ledger.set_next_number(number=number)
                 ledger.set_results_end(mark=file.end())

@@ -58,7 +58,7 @@ class Waits:
         """Lines that only wait for a slot have none."""
         if self._router and self._clients and not self._per:
             self._router.sort_all()
-        waits = [*self._for_clients(), *self._for_barrier(), *self._for_limit()]
+        waits = [*self._for_clients(), *self._for_barrier(), *self._for_limit(), *self._for_slots()]
         if copies := self._sheet.totals[BLOCKED]:
             waits.append(
                 Wait(copies, "another copy is running, or waits to retry (--overlap lets them run at once)")
@@ -107,6 +107,13 @@ class Waits:
             if lack := self._lack(demand):
                 lacks[lack] += sum(count for _, count in lanes.counts())
         return [Wait(lines, lack, is_lasting=True) for lack, lines in lacks.most_common(_SHOWN) if lines]
+
+    def _for_slots(self) -> Iterator[Wait]:
+        """It looks as if slots were idle for no reason."""
+        for slots, lines in sorted(Counter(self._router.reserved if self._router else ()).items()):
+            yield Wait(
+                lines, f"it takes {slots} slots of one client, which starts nothing else until they are free"
+            )
 
     def _for_barrier(self) -> Iterator[Wait]:
         sheet = self._sheet

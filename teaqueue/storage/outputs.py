@@ -24,7 +24,7 @@ _quote = json.JSONEncoder().encode  # For a string it needs none of the set-up t
 
 
 def _label(key: bytes, start: str) -> bytes:
-    return f"{xxh3_64_hexdigest(key)} {start}".encode()
+    return f"{xxh3_64_hexdigest(key)} {start}".encode(errors="replace")
 
 
 class Outputs:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from stringzilla import count
 from xxhash import xxh3_64_intdigest
 
-from teaqueue.core.lines import split_lines
+from teaqueue.core.lines import misspelled_marker, split_lines
 from teaqueue.core.sheet import Sheet, Stale
 from teaqueue.core.sieve import Sieve
 from teaqueue.core.text import check_encoding
@@ -36,6 +36,9 @@ class QueueFile:
         self.opened_as = reader.stamp()
         self.sheet = Sheet(self, sieve.rules.trims)
         self.size = 0
+        self.first_misspelled: int | None = (
+            None  # The position of a line that seems to be meant to have options.
+        )
         self.terminated = self.is_kept_whole = True
         self.blocks: list[Block] = []
         self.starts: list[int] = []  # The position of each block's first line.
@@ -61,6 +64,8 @@ class QueueFile:
             if not (terminated or whole_tail):
                 return
             work = None if data is None else self.sieve.sift(data, len(self.sheet.marks))
+            if data and self.first_misspelled is None and (index := misspelled_marker(data)) is not None:
+                self.first_misspelled = len(self.sheet.marks) + index
             self._add(offset, size, data)
             self.sheet.extend(work, 1 if data is None else count(data, b"\n") + (not terminated), now)
             self.size, self.terminated = offset + size, terminated

@@ -4,12 +4,13 @@ import contextlib
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from teaqueue.core import result_rows
 from teaqueue.core.joined import unjoin_lines
 from teaqueue.core.lines import BOM, MAX_LINE_BYTES
+from teaqueue.core.values import plural
 from teaqueue.errors import Refused
 from teaqueue.storage.blocks import BLOCK_BYTES, blocks, pieces
 from teaqueue.storage.disk import Reader
@@ -23,17 +24,18 @@ class Stretch(NamedTuple):
     """Neighbouring rows whose numbers follow one another."""
 
     first: int
+    last: int
     offset: int
     size: int
     is_as_written: bool  # False for a row that another program has laid out anew.
 
 
 class ResultReader:
-    def __init__(self, reader: Reader, name: str, on_unfinished: Callable[[], None] = lambda: None) -> None:
-        """`on_unfinished` is called if the file ends in part of a row, which is left out."""
+    def __init__(self, reader: Reader, name: str, warn: Callable[[str], None] = lambda _: None) -> None:
+        """`warn` is told of rows that are missing, or not finished."""
         self._reader = reader
         self._name = name
-        self._on_unfinished = on_unfinished
+        self._warn = warn
 
     def highest_number(self) -> int:
         """Refuses a file that has anything but rows."""
@@ -82,25 +84,38 @@ class ResultReader:
 
         with contextlib.closing(sqlite3.connect("")) as scratch:
             try:
-                scratch.execute("create table stretches (first, offset, size, is_as_written)")
-                scratch.executemany("insert into stretches values (?, ?, ?, ?)", self._stretches())
-                yield from map(
-                    Stretch._make, scratch.execute("select * from stretches order by first, offset")
+                scratch.execute("create table stretches (first, last, offset, size, is_as_written)")
+                scratch.executemany("insert into stretches values (?, ?, ?, ?, ?)", self._stretches())
+                yield from self._noting_gaps(
+                    scratch.execute("select * from stretches order by first, offset")
                 )
             except sqlite3.OperationalError as error:
                 raise Refused(
                     f"cannot sort {self._name} ({error}). Set TMPDIR to a folder with room."
                 ) from None
 
+    def _noting_gaps(self, rows: Iterable[Iterable[Any]]) -> Iterator[Stretch]:
+        highest = missing = first_missing = 0
+        for stretch in map(Stretch._make, rows):
+            if stretch.first > highest + 1:
+                missing, first_missing = missing + stretch.first - highest - 1, first_missing or highest + 1
+            highest = max(highest, stretch.last)
+            yield stretch
+        if missing:
+            self._warn(
+                f"{self._name} has no row for {plural(missing)} that had started, from n={first_missing} on. "
+                "Such a line is unfinished, has failed or was cancelled, or its row is in another file."
+            )
+
     def _stretches(self) -> Iterator[Stretch]:
         for numbers, offset, sizes, is_as_written in self._scan():
             first, size = numbers[0], 0
             for expected, number, length in zip([first - 1, *numbers], numbers, sizes, strict=False):
                 if number != expected + 1:
-                    yield Stretch(first, offset, size, is_as_written)
+                    yield Stretch(first, expected, offset, size, is_as_written)
                     first, offset, size = number, offset + size, 0
                 size += length
-            yield Stretch(first, offset, size, is_as_written)
+            yield Stretch(first, numbers[-1], offset, size, is_as_written)
 
     def _scan(self) -> Iterator[tuple[list[int], int, list[int], bool]]:
         """For some rows at a time: their numbers, their offset, their sizes, and whether they are as we write them."""
@@ -122,7 +137,7 @@ class ResultReader:
                 case {"n": int(number), "result": _} if 0 <= number < 1 << 62:
                     return number
         if row.strip(b"\0 \t\r\n") and not row.endswith(b"\n") and b'{"n":'.startswith(row[:5].rstrip(b"\0")):
-            self._on_unfinished()
+            self._warn(f"The last row of {self._name} is not finished, and is left out.")
         elif row.strip(b"\0 \t\r\n"):
             line = 1 + sum(piece.count(b"\n") for piece in pieces(self._reader, 0, offset))
             raise Refused(

@@ -101,6 +101,7 @@ def test_a_result_that_finishes_with_no_server_is_delivered_by_the_next_client(h
     ("words", "message"),
     [
         ("run --results hold cat", "the name of one file"),
+        ("run --results new/ cat", "the name of one file"),
         ("run --results /dev/stdout cat", "the name of one file"),
         ("run --results queue.txt cat", "names the queue or its log"),
         ("run --results done.txt cat", "names the queue or its log"),
@@ -162,6 +163,15 @@ def test_facts_stay_with_their_rows_in_a_long_history_and_after_it_is_deleted(he
 def test_the_command_to_go_on_appends_to_the_file_that_got_the_output(here):
     here.fill("bad")
     assert "teaqueue run ./worker >> 'my out'" in here.shell("teaqueue run ./worker > 'my out'", code=1).err
+
+
+def test_the_command_to_go_on_means_the_same_when_it_is_pasted(here):
+    here.fill("a")
+    code = "echo 'it\\'\t{}\ntest -e mended"
+    command = here.teaqueue("run", "--shell", code, code=1, stdout=subprocess.DEVNULL).err.partition(
+        "To rerun them: "
+    )[2]
+    assert here.shell(command, code=1).out == "it\\ a\n"
 
 
 def test_tail_shows_and_follows_running_lines_on_any_client(here):

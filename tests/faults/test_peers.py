@@ -78,7 +78,10 @@ def test_idle_and_slow_connections_are_bounded_and_stall_nobody(here):
         (b'{"type":"hello","version":2}\n{"type":"add","size":2000000000}\n', "1 GiB"),
         (b'{"type":"hello","version":2}\nnonsense\n', "JSON"),
         (b'{"type":"hello","version":2}\n{"type":"fly"}\n', "not a request"),
-        (b'{"type":"hello","version":2}\n{"type":"report","number":1,"window":1,"results":[[1]]}\n', "malformed"),
+        (
+            b'{"type":"hello","version":2}\n{"type":"report","number":1,"window":1,"results":[[1]]}\n',
+            "malformed",
+        ),
     ],
 )
 def test_a_bad_message_gets_its_reason_and_ends_only_that_connection(here, sent, cause):

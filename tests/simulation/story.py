@@ -166,7 +166,7 @@ class Story:
 
     def disconnect(self, client, how):
         with self.step():
-            if how != "closed":
+            if how != "closed" or len(set(client.holds())) < len(client.holds()) or self.rig.settings.overlap:
                 self._excuse([client])
             client.disconnect("silent" if how == "silent" else "closed")
             if how == "killed":

@@ -218,6 +218,7 @@ def test_small_lines_do_not_starve_a_wide_one_and_only_one_client_waits_for_it()
     first.finish(only=b"a")
     second.finish(only=b"c")
     assert len(first.running) + len(second.running) == 3
+    assert "it takes 2 slots of one client" in reasons(rig)[0]
     waiting = first if len(first.running) == 1 else second
     waiting.finish()
     assert list(waiting.running.values()) == [b"wide"]
@@ -248,6 +249,12 @@ def test_a_barrier_below_a_line_that_cannot_finish_ends_the_run_as_failed(above,
     rig.wait(1)
     assert set(rig.started()) <= {b"bad"} and rig.engine.is_drained and rig.engine.shortfall() == 1
     assert f"2 lines wait: `bad`, above the barrier `merge`, {why}." in rig.messages
+
+
+@pytest.mark.parametrize("typed", [b"#tq: barrier", b"b\t#tq: slots=2", b"b#tq: needs=gpu", b"b # tq: hold"])
+def test_options_after_a_mistyped_marker_are_pointed_out(typed):
+    rig = rig_of(b"a #tq: id=x", b"http://a/#tq:x", b"text #tq: hold #tq:", typed)
+    assert [text.partition(", although")[0] for text in rig.messages] == [f"{QUEUE} line 4 has no options"]
 
 
 def test_cron_lines_neither_hold_up_a_barrier_nor_wait_for_one():

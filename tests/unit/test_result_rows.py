@@ -20,8 +20,8 @@ keys = st.builds(
 )
 
 
-def reader_of(data, on_unfinished=None):
-    return result_reading.ResultReader(FakeReader(None, File(1, data)), "r.jsonl", on_unfinished)
+def reader_of(data, warn=None):
+    return result_reading.ResultReader(FakeReader(None, File(1, data)), "r.jsonl", warn)
 
 
 @given(st.lists(st.tuples(keys, outputs), max_size=6), st.randoms(use_true_random=False), st.booleans())
@@ -57,7 +57,9 @@ def test_a_streams_results_print_as_lines(answers):
 
 def test_what_is_not_whole_never_passes_for_a_result():
     row, calls = b'{"n":1,"line":"a","result":"A\\n"}\n', []
-    assert b"".join(reader_of(row + row[:-5], lambda: calls.append(1)).printed()) == b"A\n" and calls == [1]
+    assert b"".join(reader_of(row + row[:-5], calls.append).printed()) == b"A\n"
+    list(reader_of(row + row.replace(b":1,", b":4,"), calls.append).rows())
+    assert "is not finished" in calls[0] and "no row for 2 lines that had started, from n=2" in calls[1]
     assert b"".join(reader_of(b"\xef\xbb\xbf" + row[:-1]).printed()) == b"A\n"
     with pytest.raises(Refused, match=r"line 2 of r\.jsonl is not a row"):
         list(reader_of(row + row[:-5] + b"\n" + row).printed())

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from teaqueue import system
 from teaqueue.api.naming import command_for, flags_for
-from teaqueue.core.text import printable
+from teaqueue.core.text import printable, shell_line
 from teaqueue.core.values import explain_exit, plural
 from teaqueue.errors import Level, Say
 from teaqueue.net.finding import EVERY_ADDRESS, Target, is_loopback, join_host
@@ -32,7 +32,7 @@ def paths_from(path: str | None) -> Paths:
 def rerun_command(verb: Sequence[str], queue_words: Sequence[str], path: str | None) -> str:
     """This command again. A queue that came from the environment is named, since that may change."""
     is_implied = path is None and _queue_of_environment()
-    return shlex.join([*verb, *(queue_words if is_implied else ()), *sys.argv[len(verb) :]])
+    return shell_line([*verb, *(queue_words if is_implied else ()), *sys.argv[len(verb) :]])
 
 
 def announce(server: Server, say: Say, has_own_client: bool, is_named: bool) -> None:
@@ -70,7 +70,7 @@ def sum_up(summary: Summary, paths: Paths, say: Say, rerun: str | None) -> None:
     left = "" if summary.failed and not summary.left else f", {summary.left:,} left"
     say("warning" if summary.failed else "info", f"{summary.done:,} done, {summary.failed:,} failed{left}.")
     if rerun and (file := _file_of_stdout()):
-        rerun += f" >> {shlex.quote(file)}"
+        rerun += f" >> {shell_line([file])}"
     was_stopped = summary.left and not summary.ending
     if rerun and was_stopped and not summary.failed:
         say("info", f"To go on: {rerun}")

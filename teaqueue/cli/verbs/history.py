@@ -93,4 +93,4 @@ def command(
         if not is_read:
             return
     if output and lacks_output:
-        tell("No output was kept. Without --capture or --results, only the stderr of failures is.")
+        tell("No output was kept. A success keeps it only under --capture or --results.")

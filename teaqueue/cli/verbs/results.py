@@ -1,5 +1,6 @@
 """teaqueue results."""
 
+import os
 from collections.abc import Iterator
 
 import click
@@ -40,5 +41,5 @@ def command(queue: Queue, file: str | None, as_json: bool) -> None:
         file, unfinished = str(reply.path), reply.unfinished
     results = open_results(file, show_alerts)
     _print(results.rows() if as_json else results.printed())
-    if unfinished:
+    if unfinished and "TEAQUEUE_SLOT" not in os.environ:  # A barrier that merges them is itself unfinished.
         tell(f"These are not all results: the queue has {plural(unfinished)} left.")

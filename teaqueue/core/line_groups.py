@@ -45,12 +45,20 @@ class LineGroups:
     def of(self, texts: Sequence[bytes]) -> Sequence[bytes | BadLine]:
         try:
             return self._of(texts)
-        except BadLine:
-            if self._keys and not texts[0].lstrip().startswith(b"{"):
-                error = BadLine(
-                    f"{{{printable(self._keys[0])}}} is neither {_HOST} nor a column, and the line is no JSON object"
-                )
-            return [error] if len(texts) == 1 else [self.of([text])[0] for text in texts]
+        except BadLine as error:
+            return (
+                [self._explained(error, texts[0])]
+                if len(texts) == 1
+                else [self.of([text])[0] for text in texts]
+            )
+
+    def _explained(self, error: BadLine, text: bytes) -> BadLine:
+        """It is more likely a slip in the template than broken JSON."""
+        if self._keys and not text.lstrip().startswith(b"{"):
+            return BadLine(
+                f"{{{printable(self._keys[0])}}} is not {_HOST} or a column, and the line is not JSON"
+            )
+        return error
 
     def _of(self, texts: Sequence[bytes]) -> Sequence[bytes]:
         columns = list(self._values.of(texts, 0).values()) if self._values else []

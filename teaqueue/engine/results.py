@@ -79,7 +79,8 @@ class Results:
                 shown = os.path.basename(file.path)
                 self._world.say(
                     "warning",
-                    f"{shown} has results of an earlier run, and the new ones follow them. To start afresh, delete it first.",
+                    f"{shown} has results of an earlier run, and the new ones follow them. "
+                    "To start afresh, delete it first.",
                 )
             number = max(highest + 1, ledger.next_number if is_numbering else 1)
             with ledger.together():

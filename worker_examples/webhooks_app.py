@@ -1,49 +1,65 @@
-#!/usr/bin/env python3
-"""A small application: delivers webhooks with retries, and writes a report on a schedule.
+"""A small web application that delivers webhooks in the background. It needs flask and gunicorn.
 
-python worker_examples/webhooks_app.py serve '0 9 * * *' &
-python worker_examples/webhooks_app.py send http://localhost:8000/hook 'the build is green'
+gunicorn --pythonpath worker_examples -c worker_examples/webhooks_gunicorn.py webhooks_app:app
+curl localhost:8000/hooks --json '{"url": "http://localhost:9000/", "text": "the build is green"}'
+curl localhost:8000/hooks/ID
+
+To deploy, change the code or the settings below and send gunicorn SIGHUP.
 """
 
-import contextlib
 import json
-import signal
-import sys
+from typing import Any
+from urllib.error import HTTPError
 from urllib.request import Request, urlopen
+
+from flask import Flask, abort, request
 
 import teaqueue
 
+RATE = "20/s"  # For all processes together.
+RETRIES = 5
+
+app = Flask(__name__)
 hooks = teaqueue.Queue("hooks.txt")
-reports = teaqueue.Queue("reports.txt")
 
 
-def deliver(hook: dict[str, str]) -> str:
-    request = Request(
-        hook["url"], json.dumps({"text": hook["text"]}).encode(), {"Content-Type": "application/json"}
-    )
-    with urlopen(request, timeout=10) as reply:  # An HTTP error raises, which fails this attempt.
-        return f"HTTP {reply.status} on attempt {teaqueue.current().attempt}"
+@app.post("/hooks")
+def submit() -> tuple[dict[str, Any], int]:
+    """Whoever can reach this can have any URL called, so a real application checks the user and the URL first."""
+    hook = request.get_json()
+    item = hooks.add({"url": hook["url"], "text": hook["text"]}, meta={"from": request.remote_addr})
+    return {"id": item.id}, 202
 
 
-def report(job: dict[str, str]) -> None:
-    status = hooks.status()
-    with open(job["file"], "a") as file:
-        print(f"{teaqueue.current().id}: {status.done} delivered, {status.failed} given up", file=file)
+@app.get("/hooks/<hook_id>")
+def show(hook_id: str) -> dict[str, Any]:
+    now = (hooks.get(hook_id) or abort(404)).snapshot()
+    return {
+        "state": now.state,
+        "attempts": now.attempts,
+        "progress": now.progress and now.progress.text,
+        "result": now.result,
+        "error": now.error.splitlines()[-1] if now.error else None,
+        "meta": now.meta,
+        **now.times._asdict(),
+    }
 
 
-def serve(schedule: str) -> None:
-    reports.add({"file": "report.log"}, id="report", cron=schedule)  # The id makes a restart replace it.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with contextlib.suppress(KeyboardInterrupt):
-        teaqueue.work({hooks: deliver, reports: report}, json=True, jobs=4, backoff="0.5s")
+def deliver(hook: dict[str, str]) -> dict[str, int]:
+    teaqueue.current().progress(None, "waiting for the reply")
+    headers = {"Content-Type": "application/json", "Idempotency-Key": str(teaqueue.current().id)}
+    try:
+        with urlopen(
+            Request(hook["url"], json.dumps({"text": hook["text"]}).encode(), headers), timeout=20
+        ) as reply:
+            return {"status": reply.status}
+    except HTTPError as error:
+        if error.code == 429:
+            raise teaqueue.Retry(after=5) from None
+        if error.code < 500:
+            raise teaqueue.Fail(f"HTTP {error.code}") from None
+        raise  # Like a timeout or a refused connection, this uses up a retry.
 
 
-if __name__ == "__main__":
-    match sys.argv[1:]:
-        case ["serve", schedule]:
-            serve(schedule)
-        case ["send", url, text]:
-            item = hooks.add({"url": url, "text": text}, retries=5)
-            print(item.wait(), item.output or item.error)
-        case _:
-            sys.exit(__doc__)
+def start_delivering() -> teaqueue.Work:
+    return hooks.start(deliver, json=True, jobs=4, rate=RATE, retries=RETRIES, backoff="0.5s")

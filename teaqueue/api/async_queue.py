@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import functools
-import inspect
 import itertools
 import os
-from collections import deque
 from collections.abc import (
     AsyncGenerator,
     AsyncIterator,
@@ -21,11 +19,12 @@ from collections.abc import (
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from teaqueue.api.async_waiting import SLICE_SECONDS, in_thread, on_thread
+from teaqueue.api.async_events import AsyncEvents, AsyncSubscription
+from teaqueue.api.async_waiting import in_thread, on_thread
 from teaqueue.api.async_working import AsyncWork, in_order
 from teaqueue.api.choosing import Chosen, Id, choice_of
 from teaqueue.api.composing import AddOptions, Payload
-from teaqueue.api.events import EventDict, Events
+from teaqueue.api.events import EventDict
 from teaqueue.api.glimpsing import looks
 from teaqueue.api.item import FINAL_STATES, UNFINISHED, Item
 from teaqueue.api.queue import Queue
@@ -118,39 +117,6 @@ class AsyncItem:
         return await self._poller.wait(self._item, timeout)
 
 
-class AsyncEvents:
-    """Subscribing begins when this is made. `async with` waits for it, so that no later event is missed."""
-
-    def __init__(self, subscribing: asyncio.Task[Events]) -> None:
-        self._subscribing = subscribing
-        self._ready: deque[EventDict] = deque()
-        self._thread = ThreadPoolExecutor(1)
-        self._reading: asyncio.Task[list[EventDict]] | None = None
-
-    async def __aenter__(self) -> Self:
-        await self._subscribing
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        (await self._subscribing).close()
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> EventDict:
-        events = await asyncio.shield(self._subscribing)
-        while not self._ready:
-            # A read outlives a cancelled wait for it, so that its events are not lost.
-            self._reading = self._reading or asyncio.create_task(
-                on_thread(self._thread, lambda: events.next_batch(SLICE_SECONDS))
-            )
-            self._ready += await asyncio.shield(self._reading)
-            self._reading = None
-            if not self._ready and events.has_ended:
-                raise StopAsyncIteration
-        return self._ready.popleft()
-
-
 class AsyncQueue:
     def __init__(
         self,
@@ -175,6 +141,10 @@ class AsyncQueue:
         item = await in_thread(self.sync.add, line, front=front, unique=unique, **options)
         return AsyncItem(item, self._poller)
 
+    async def get(self, id: Id) -> AsyncItem | None:
+        item = await in_thread(self.sync.get, id)
+        return AsyncItem(item, self._poller) if item else None
+
     async def wait(self, timeout: Duration | None = None) -> int:
         pacing = Pacing(timeout, f"{self.sync.name} is not drained")
         try:
@@ -193,19 +163,9 @@ class AsyncQueue:
             for glimpse in look:
                 yield glimpse
 
-    async def on(self, event: str, callback: Callable[[EventDict], object]) -> Events:
-        """The callback, plain or async, runs on this loop."""
-        loop = asyncio.get_running_loop()
-
-        async def deliver(happened: EventDict) -> None:
-            if inspect.isawaitable(result := callback(happened)):
-                await result
-
-        return await in_thread(
-            self.sync.on,
-            event,
-            lambda happened: asyncio.run_coroutine_threadsafe(deliver(happened), loop).result(),
-        )
+    async def on(self, event: str, callback: Callable[[EventDict], object]) -> AsyncSubscription:
+        """The callback, plain or async, runs on this loop. Use it as `async with await queue.on(...)`."""
+        return await AsyncSubscription(callback).begin(self.sync.caller, event)
 
     @method_takes(lambda: WorkOptions)
     async def start(self, handler: Handler, **options: Any) -> AsyncWork:
@@ -241,6 +201,7 @@ class AsyncQueue:
     front = _awaited(Queue.front)
     pause = _awaited(Queue.pause)
     resume = _awaited(Queue.resume)
+    jobs = _awaited(Queue.jobs)
     stop = _awaited(Queue.stop)
     tidy = _awaited(Queue.tidy)
     backup = _awaited(Queue.backup)

@@ -1,16 +1,13 @@
 """The live feed of what happens to lines."""
 
-import contextlib
 import math
 import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Callable, Collection
 from typing import Any, Self
 
 from teaqueue.api.caller import Caller, checked
-from teaqueue.client.shortage import explaining_shortages
 from teaqueue.core.joined import unjoin_lines
 from teaqueue.core.lines import describe
 from teaqueue.core.values import format_time
@@ -22,6 +19,7 @@ from teaqueue.protocol.requests import Subscribe
 
 EventDict = dict[str, Any]
 _PAUSE_SECONDS = 0.2
+_LAST_EVENTS_SECONDS = 10.0
 _followers: dict["weakref.ref[Events]", str] = {}  # Those of this process, with the path of their queue.
 
 
@@ -35,7 +33,8 @@ class Events:
         self._caller = caller
         self._follow = follow
         self._ready: deque[EventDict] = deque()
-        self._is_closed = False
+        self._is_closed = self._is_finishing = False
+        self._has_asked_for_end = False
         self._changed = threading.Event()
         self._lock = threading.Lock()
         self._channels: deque[Channel] = deque()  # The next server may be up before the last is read out.
@@ -46,7 +45,7 @@ class Events:
 
     def subscribe(self) -> None:
         """Try for a server now. Safe to call from any thread."""
-        if self._is_closed:
+        if self._is_closed or self._is_finishing:
             return
         try:
             channel = self._caller.connect()
@@ -66,6 +65,11 @@ class Events:
         self._is_closed = True
         self._changed.set()
 
+    def finish(self) -> None:
+        """End after the events that have happened by now. Safe to call from any thread."""
+        self._is_finishing = True
+        self._changed.set()
+
     def __enter__(self) -> Self:
         return self
 
@@ -83,7 +87,7 @@ class Events:
 
     @property
     def has_ended(self) -> bool:
-        return self._is_closed or not (self._channels or self._follow)
+        return self._is_closed or not (self._channels or (self._follow and not self._is_finishing))
 
     def next_batch(self, seconds: float = math.inf) -> list[EventDict]:
         """At least one event, unless it has ended or the time is up."""
@@ -102,15 +106,25 @@ class Events:
         return bool(self._ready)
 
     def _read(self, channels: deque[Channel]) -> None:
+        if self._is_finishing and not self._has_asked_for_end:
+            channels[0].queue(Subscribe().frame())  # Its reply comes after every event so far.
+            self._has_asked_for_end = True
         try:
-            with contextlib.suppress(TimedOut):
-                message = checked(channels[0].next_message(time.monotonic() + _PAUSE_SECONDS))
+            try:
+                patience = _LAST_EVENTS_SECONDS if self._has_asked_for_end else _PAUSE_SECONDS
+                message = checked(channels[0].next_message(time.monotonic() + patience))
+            except TimedOut:
+                message = None
+            if self._has_asked_for_end and (message is None or message.kind != "event"):
+                raise Unreachable("that was the last event")
+            if message:
                 batch = read_event(message)
                 # From the frame, so that the fields that only a newer server has are passed on too.
                 fields = message.fields | {"time": format_time(batch.time)}
                 self._ready += [fields | describe(key) for key in unjoin_lines(batch.body)] or [fields]
         except (Unreachable, OSError) as error:
             channels.popleft()
+            self._has_asked_for_end = False
             if isinstance(error, OSError) and not self._follow:
                 raise Unreachable(
                     "the events broke off, so the last ones may be missing. "
@@ -123,17 +137,3 @@ def subscribe_followers(path: str) -> None:
     for reference, followed in _followers.copy().items():
         if followed == path and (events := reference()):
             events.subscribe()
-
-
-def call_back(events: Events, kinds: Collection[str], callback: Callable[[EventDict], object]) -> None:
-    def deliver() -> None:
-        for event in events:
-            if event["event"] in kinds:
-                try:
-                    callback(event)
-                except Exception as error:  # Reported as for any thread, but later events still arrive.
-                    details = (type(error), error, error.__traceback__, threading.current_thread())
-                    threading.excepthook(threading.ExceptHookArgs(details))
-
-    with explaining_shortages():
-        threading.Thread(target=deliver, name="teaqueue events", daemon=True).start()

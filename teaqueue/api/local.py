@@ -19,7 +19,7 @@ from teaqueue.storage.lock import Lock, NameLock
 from teaqueue.storage.overlay import OverlayDisk
 from teaqueue.storage.paths import Paths
 
-_LOOKING_VERBS = ("status", "state", "list", "history", "wait", "stop", "peek")
+_LOOKING_VERBS = ("status", "state", "list", "history", "wait", "stop", "peek", "get")
 _CREATING_VERBS = ("add", "restore")
 _PAUSING_VERBS = ("pause", "resume")
 _BRIEF_WRITER_SECONDS = 0.7  # After this, an add leaves its lines in the journal.
@@ -79,7 +79,7 @@ class LocalCall:
             self.send(refusal(error, paths.shown))
             return self
         if settings:
-            engine.ledger.begin_run()
+            engine.begin_run()
         self._requests, was_deferred = Requests(engine), bool(engine.ledger.deferred)
         self.queue(request)
         deadline = time.monotonic() + (_BRIEF_WRITER_SECONDS if world.disk.keeps_writes else 0)

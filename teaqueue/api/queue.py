@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from teaqueue.api.caller import Caller
 from teaqueue.api.naming import flags_for, name_of
-from teaqueue.core.declaring import method_of_two_takes, method_takes
+from teaqueue.core.declaring import Option, method_of_two_takes, method_takes
 from teaqueue.core.kinds import Duration
 from teaqueue.errors import Refused, Say, Unreachable, say_nothing
 from teaqueue.net.finding import Target
@@ -18,6 +18,7 @@ from teaqueue.protocol.status import Status
 from teaqueue.protocol.typed import Typed
 
 if TYPE_CHECKING:
+    from teaqueue.api.callbacks import Subscription
     from teaqueue.api.choosing import Chosen, Id, Ways
     from teaqueue.api.composing import AddOptions, Payload
     from teaqueue.api.events import EventDict, Events
@@ -100,6 +101,15 @@ class Queue:
         reply = AddReply.read(self.caller.call(add_request(body, front, unique)))
         return Added(reply.added, reply.replaced, reply.skipped)
 
+    def get(self, id: Id) -> Item | None:
+        """The newest line with this id, in any state and whoever added it. None if there is no record of one."""
+        from teaqueue.api.choosing import read_id
+        from teaqueue.api.finding_items import find
+        from teaqueue.api.item import FoundItem
+
+        found = find(self.caller, line_id := read_id(id), with_output=False)
+        return FoundItem(self.caller, line_id, found) if found.state else None
+
     def status(self) -> Status:
         return Status.read(
             self.caller.call(requests.GetStatus(flags=tuple(flags_for(self.caller.target))).frame())
@@ -166,6 +176,18 @@ class Queue:
     def resume(self) -> None:
         self.caller.call(requests.Resume().frame())
 
+    def jobs(self, count: int, *, client: str | None = None) -> int:
+        """Change how many lines running clients take at once: all, or those of one host. Returns how many were told."""
+        from teaqueue.core.kinds import whole_number
+        from teaqueue.core.options import MAX_SLOTS
+        from teaqueue.protocol.slots import ChangeSlots
+
+        if not isinstance(client, str | None):
+            raise Refused(f"client is the name of a host, not {client!r:.40}.")
+        return self._count(
+            ChangeSlots(Option(whole_number(0, MAX_SLOTS), 0, "").read(count, "count"), client)
+        )
+
     def stop(self) -> bool:
         """Have the server exit once its running lines have finished. False if there was none."""
         return StopReply.read(self.caller.call(requests.Stop().frame())).was_running
@@ -217,19 +239,15 @@ class Queue:
 
         return Events(self.caller, follow)
 
-    def on(self, event: str, callback: Callable[[EventDict], object]) -> Events:
+    def on(self, event: str, callback: Callable[[EventDict], object]) -> Subscription:
         """Call back on a thread of its own for one kind of event, or "*" for all, until `.close()`."""
         import inspect
 
-        from teaqueue.api.events import call_back
-        from teaqueue.protocol.events import EVENTS
+        from teaqueue.api.callbacks import Subscription
 
-        if event not in (*EVENTS, "*"):
-            raise Refused(f"{event!r} is not an event. Use one of: {', '.join(EVENTS)}.")
         if inspect.iscoroutinefunction(callback):
             raise Refused("an async callback needs a loop to run on. Use AsyncQueue.on.")
-        call_back(events := self.events(follow=True), EVENTS if event == "*" else [event], callback)
-        return events
+        return Subscription(self.caller, event, callback)
 
     def backup(self, file: str | os.PathLike[str]) -> int:
         """Write every line, in every state, as JSON Lines. Returns how many."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from teaqueue.api.caller import Caller
+from teaqueue.api.listing import failures_in
 from teaqueue.api.outputs import Output, Result, results_in
 from teaqueue.api.results import locate, open_results
 from teaqueue.api.snapshot import Progress, Snapshot, Times
@@ -57,12 +58,25 @@ def kept_result(caller: Caller, line: str, line_id: str | None) -> Result | None
     return next(iter(deque(rows, maxlen=1)), None)
 
 
-def untraced_success(caller: Caller, line: str, line_id: str | None) -> Output:
-    """For a line that is done, and of which neither the history nor the kept output has anything."""
+def untraced(caller: Caller, key: bytes, state: str) -> Output | None:
+    """For a line of which neither the history nor the kept output has anything, as a kill can leave it."""
+    if state == "failed":
+        return Output({"stderr": "".join(failures_in(caller, key).values())})
+    if state != "done":
+        return None
+    text, line_id, _ = split_options(key)
+    line = os.fsdecode(text)
     if result := kept_result(caller, line, line_id):
         return Output({"stdout_cut": 1}, lambda: result)
     has_history = any(page.body for page in list(caller.pages(ListHistory(last=1).frame())))
     return Output({"is_output_dropped": has_history})  # With none, it would have been found if it had any.
+
+
+def progress_of(caller: Caller, text: bytes, line_id: str | None) -> Progress | None:
+    for run in peek(caller, [] if line_id else [text], filter(None, [line_id]), most_bytes=0).runs:
+        if run.id == line_id and (run.progress is not None or run.progress_text):
+            return Progress(run.progress, run.progress_text)
+    return None
 
 
 def search_for(
@@ -75,12 +89,10 @@ def search_for(
         kept = Output(past.details, lambda: kept_result(caller, line, line_id))
         attempts, started = past.row.get("attempt", 1), past.row.get("start")
         ended = started and format_time(parse_time(started) + past.row["seconds"])
-    elif state == "done":
-        attempts, kept = 1, untraced_success(caller, line, line_id)
+    elif kept := untraced(caller, key, state):
+        attempts = 1
     if state == "running":
         attempts, started, ended = attempts + 1, None, None
-        for run in peek(caller, [text], most_bytes=0).runs:
-            if run.id == line_id and (run.progress is not None or run.progress_text):
-                progress = Progress(run.progress, run.progress_text)
+        progress = progress_of(caller, text, line_id)
     times = Times(format_time(added_at) if added_at else None, started, ended)
     return Snapshot(line, line_id, state, meta, attempts, times, progress, kept)

@@ -276,7 +276,7 @@ class Adder:
         """A run that began before the line was added must not count for it."""
         if board.unplaced or self._ledger.lost:
             keys = set(self._keys_as_served(lines))
-            board.detach(board.unplaced & keys)
+            board.detach_unplaced(keys)
             lost = keys & self._ledger.lost.keys()
             for _, chunk in board.sheet.chunks(UNFINISHED if lost else ()):
                 lost.difference_update(keys_of(chunk))  # A late result will count for that copy.

@@ -228,14 +228,6 @@ def test_an_item_is_done_although_an_older_copy_has_failed(queue, here):
     assert second.state == "done"
 
 
-def test_settings_that_a_running_server_would_ignore_are_refused(queue, here):
-    here.fill("a")
-    here.server("--retries", "1")
-    with pytest.raises(teaqueue.Refused, match="retries=1"):
-        queue.work(len, retries=3)
-    assert queue.work(len, retries=1, exit_when_done=True) == (1, 0)
-
-
 def forget_to_await(line):
     return hang_async(line)
 

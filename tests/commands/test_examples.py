@@ -5,7 +5,7 @@ import lzma
 import subprocess
 import sys
 
-from tests.support.folder import ROOT, needs, wait_for
+from tests.support.folder import ROOT, needs
 from tests.support.hosts import needs_hosts
 from tests.support.web import site
 
@@ -125,14 +125,3 @@ def test_the_stream_worker_and_the_python_handler(here):
     here.append("a file")
     assert here.start(sys.executable, EXAMPLES / "compress_handler.py").ends(1).out == "1 done, 1 failed\n"
     assert lzma.decompress((here / "a file.xz").read_bytes()) == b"content"
-
-
-def test_the_application_retries_and_reports(here):
-    app = [sys.executable, EXAMPLES / "webhooks_app.py"]
-    serving = here.start(*app, "serve", "* * * * * *")
-    with site(lambda _, times: (503 if times < 3 else 200, "")) as (url, _):
-        assert here.start(*app, "send", url, "hello").ends().out == "done HTTP 200 on attempt 3\n"
-    wait_for(lambda: any("1 delivered" in row for row in here.lines("report.log")))
-    serving.terminate()
-    serving.ends()
-    assert here.lines("hooks.txt") == [] and len(here.lines("reports.txt")) == 1

@@ -1,5 +1,6 @@
 """The line of each item. Equal items have one line, and so run once."""
 
+import itertools
 import os
 from collections.abc import Iterable, Mapping
 
@@ -7,6 +8,8 @@ from teaqueue.client.handlers import exact_json
 from teaqueue.client.handlers.plain_values import NotJson, is_a, simpler
 from teaqueue.core.lines import MAX_LINE_BYTES
 from teaqueue.errors import Refused
+
+_BATCH = 4096
 
 
 def _simpler_item(item: object) -> object:
@@ -24,6 +27,20 @@ class Items:
         self.lines: list[str] = []  # For each item.
         # Dicts are equal whatever the order of their keys, but the function gets the order of the first.
         self._by_sorted_form: dict[bytes, str] = {}
+        remaining = iter(items)
+        while batch := list(itertools.islice(remaining, _BATCH)):
+            self._add(batch)
+        self.places = dict(
+            zip(self.lines, itertools.count(), strict=False)
+        )  # For each distinct line, in order.
+        self.has_equals = len(self.places) < len(self.lines)
+        if self.has_equals:
+            self.places = dict(zip(self.places, itertools.count(), strict=False))
+
+    def _add(self, items: list[object]) -> None:
+        if (texts := exact_json.dumps_scalars(items)) and max(map(len, texts)) < MAX_LINE_BYTES // 4:
+            self.lines += texts
+            return
         dumps = exact_json.dumps
         for item in items:
             try:
@@ -35,11 +52,10 @@ class Items:
             except NotJson as error:
                 raise Refused(f"item {len(self.lines)} cannot be queued: {error}.") from None
             self.lines.append(line)
-        self.distinct = dict.fromkeys(self.lines)
 
     def line_like(self, text: str) -> str | None:
         """The line of the item that equals this JSON text, which an earlier call may have spelled otherwise."""
-        if text in self.distinct:
+        if text in self.places:
             return text
         if self._by_sorted_form and "{" in text:
             try:

@@ -1,26 +1,43 @@
-"""The results that the file has so far, by line. Only small ones stay in memory."""
+"""The results that the file has so far. Only small ones stay in memory."""
 
 import contextlib
+import itertools
 import os
+from collections import deque
 from typing import Any, BinaryIO
 
 from teaqueue.api.mapping.items import Items
 from teaqueue.client.handlers import exact_json
-from teaqueue.core.result_rows import BEFORE_VALUE, LOST
+from teaqueue.core.result_rows import BEFORE_VALUE, LOST, NOTHING
 from teaqueue.errors import Refused
 
-_READ_BYTES = 1024 * 1024
+_READ_BYTES = 256 * 1024
 _SMALL_ROW_BYTES = 256
-_LOST_ENDING = BEFORE_VALUE + LOST + b"}"
+_MOST_GIVEN_BYTES = 1024 * 1024
+_IN_MEMORY, _ON_DISK = 1, 2
 
 
 class Kept:
+    """By the place of each distinct item."""
+
     def __init__(self, path: str, items: Items) -> None:
         self.path = path
-        self.rows: dict[str, bytes | tuple[int, int]] = {}  # The row itself, or its offset and size.
+        self.count = 0
         self._items = items
+        self._where = bytearray(len(items.places))
+        self._held: list[Any] = [None] * len(items.places)  # The value, or the offset and size of its row.
         self._file: BinaryIO | None = None
         self._offset = 0
+
+    @property
+    def is_complete(self) -> bool:
+        return self.count == len(self._held)
+
+    def has(self, line: str) -> bool:
+        return bool(self._where[self._items.places[line]])
+
+    def lacking(self) -> list[str]:
+        return list(itertools.compress(self._items.places, self._where.translate(b"\1".ljust(256, b"\0"))))
 
     def catch_up(self) -> None:
         """Take in the rows that have been appended. A half-written one waits for the next call."""
@@ -29,45 +46,54 @@ class Kept:
                 self._file = open(self.path, "rb")  # noqa: SIM115 (it must follow a rename of its folder)
         while self._file:
             self._file.seek(self._offset)
-            data = self._file.read(_READ_BYTES)
-            if len(data) == _READ_BYTES:
+            if len(data := self._file.read(_READ_BYTES)) == _READ_BYTES:
                 data += self._file.readline()
-            rows = data.split(b"\n")[:-1]
-            self._take_in(rows)
-            if len(data) < _READ_BYTES or not rows:
+            if not (rows := data[: data.rfind(b"\n") + 1]):
                 return
+            if not self._take_in_bulk(rows):
+                self._take_in_each(rows)
+            self._offset += len(rows)
 
-    def _take_in(self, rows: list[bytes]) -> None:
-        heads = [row[: row.find(BEFORE_VALUE)] for row in rows]
+    def _take_in_bulk(self, rows: bytes) -> bool:
+        """Small rows, each the first of an item, would take longer one by one than a quick function does."""
+        count = rows.count(b"\n")
+        if self._items.has_equals or len(rows) > _SMALL_ROW_BYTES * count:
+            return False
         try:
-            texts = [head["line"] for head in exact_json.loads(b"[%b}]" % b"},".join(heads))] if rows else []
-        except (ValueError, LookupError, TypeError):  # Another program has written or changed some.
-            texts = list(map(self._line_in, rows))
-        known, distinct, offset = self.rows, self._items.distinct, self._offset
-        for row, text in zip(rows, texts, strict=True):
-            line = text if text in distinct else self._items.line_like(text)
-            if line is not None and line not in known and not row.endswith(_LOST_ENDING):
-                known[line] = row if len(row) <= _SMALL_ROW_BYTES else (offset, len(row))
+            flat = exact_json.loads(_as_flat_list(rows, count))
+            places, values = list(map(self._items.places.__getitem__, flat[1::3])), flat[2::3]
+        except (ValueError, LookupError, TypeError):  # Some are for other items, or are not as we wrote them.
+            return False
+        if len(set(places)) < len(places) or any(map(self._where.__getitem__, places)):
+            return False
+        deque(map(self._held.__setitem__, places, values), maxlen=0)
+        deque(map(self._where.__setitem__, places, itertools.repeat(_IN_MEMORY)), maxlen=0)
+        self.count += len(places)
+        return True
+
+    def _take_in_each(self, rows: bytes) -> None:
+        offset = self._offset
+        for row in rows.split(b"\n")[:-1]:
+            if (line := self._items.line_like(_line_in(row))) is not None and not self.has(line):
+                place = self._items.places[line]
+                self._where[place], self._held[place] = _ON_DISK, (offset, len(row))
+                self.count += 1
             offset += len(row) + 1
-        self._offset = offset
 
-    def _line_in(self, row: bytes) -> str:
-        """Empty for a row that has no result, whose item then runs again."""
-        with contextlib.suppress(ValueError, LookupError, TypeError):
-            if isinstance(line := (fields := exact_json.loads(row))["line"], str) and "result" in fields:
-                return "" if fields.get("lost") else line
-        return ""
-
-    def values(self, lines: list[str]) -> list[Any]:
-        """Of as many from the start of these as are known, within reason. Each is a new object."""
+    def give(self, start: int, stop: int) -> list[Any]:
+        """The values of the items from `start` on, as far as they are known. Each item's is given only once."""
+        if not self._items.has_equals and (where := self._where[start:stop]).startswith(b"\1"):
+            stop = start + len(where) - len(where.lstrip(b"\1"))
+            values, self._held[start:stop] = self._held[start:stop], [None] * (stop - start)
+            return values
         rows, size = [], 0
-        for row in map(self.rows.get, lines):
-            if row is None or size > _READ_BYTES:
+        for place in map(self._items.places.__getitem__, self._items.lines[start:stop]):
+            if self._where[place] != _ON_DISK or size > _MOST_GIVEN_BYTES:
                 break
-            if not isinstance(row, bytes):
-                assert self._file
-                row, size = os.pread(self._file.fileno(), row[1], row[0]), size + row[1]
-            rows.append(row)
+            assert self._file
+            offset, length = self._held[place]
+            rows.append(os.pread(self._file.fileno(), length, offset))
+            size += length
         try:
             return [fields["result"] for fields in exact_json.loads(b"[%b]" % b",".join(rows))]
         except (ValueError, LookupError, TypeError):
@@ -78,3 +104,28 @@ class Kept:
     def close(self) -> None:
         if self._file:
             self._file.close()
+
+
+def _as_flat_list(rows: bytes, count: int) -> bytes:
+    """The number, line and value of each row in turn, which is read in half the time of an object for each.
+
+    If a row has any other field, that is no JSON.
+    """
+    data = b"}\n" + rows
+    for name in (b'}\n{"n":', b',"line":', BEFORE_VALUE):
+        size, data = len(data), data.replace(name, b",")
+        if size - len(data) != count * (len(name) - 1):
+            raise ValueError("a row lacks that name, or a value has it too")
+    return b"[%b]" % data[1:-2]
+
+
+def _line_in(row: bytes) -> str:
+    """Empty for a row that has no result, whose item then runs again. A long value is not read."""
+    if len(row) > _SMALL_ROW_BYTES and row.endswith(b"}") and (end := row.find(BEFORE_VALUE)) > 0:
+        if row[(start := end + len(BEFORE_VALUE)) :].startswith(LOST):
+            return ""
+        row = row[:start] + NOTHING + b"}"
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        if isinstance(line := (fields := exact_json.loads(row))["line"], str) and "result" in fields:
+            return "" if fields.get("lost") else line
+    return ""

@@ -24,7 +24,7 @@ from teaqueue.errors import Refused, TeaqueueError, TimedOut, explain
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
-_AT_ONCE = 2000
+_AT_ONCE = 10_000
 _END_SECONDS = 1.0  # It takes longer only if another program has lines in the queue too.
 _SHORTEST_PAUSE_SECONDS = 0.005
 _LONGEST_PAUSE_SECONDS = 0.05
@@ -71,24 +71,25 @@ class MapRun:
 
     def show_bar(self) -> None:
         """On the caller's thread, which is how Jupyter knows the cell."""
-        self._bar = Bar(self._options.progress, self._name, len(self._items.distinct), len(self._kept.rows))
+        self._bar = Bar(self._options.progress, self._name, len(self._items.places), self._kept.count)
 
     @property
     def is_settled(self) -> bool:
         """Whether each item has a result or has failed."""
-        return self._has_ended or len(self._kept.rows) == len(self._items.distinct)
+        return self._has_ended or self._kept.is_complete
 
     def ready_results(self) -> list[Any] | None:
         """The next few, or None if they are not there yet. Empty after the last. Raises Failed."""
-        lines = self._items.lines[self._next : self._next + _AT_ONCE]
         if not self._has_ended:
             self._look()
-        if results := self._kept.values(lines):
+        if results := self._kept.give(self._next, self._next + _AT_ONCE):
             self._next += len(results)
             return results
-        if not lines:
+        if self._next == len(self._items.lines):
             return []
-        if lines[0] in self._failures.lines and (self._options.return_exceptions or self._has_ended):
+        if self._items.lines[self._next] in self._failures.lines and (
+            self._options.return_exceptions or self._has_ended
+        ):
             error = self._failures.error_at(self._next)
             if not self._options.return_exceptions:
                 raise error
@@ -106,13 +107,11 @@ class MapRun:
         if has_ended:
             self.work.outcome()
         self._kept.catch_up()
-        if len(self._kept.rows) < len(self._items.distinct):
+        if not self._kept.is_complete:
             self._failures.look(is_due=has_ended)
         self._has_ended = has_ended
         if self._bar:
-            self._bar.show(
-                len(self._kept.rows), sum(line not in self._kept.rows for line in self._failures.lines)
-            )
+            self._bar.show(self._kept.count, sum(not self._kept.has(line) for line in self._failures.lines))
 
     def await_results(self, seconds: float | None = None) -> list[Any]:
         """Like `ready_results`, but it waits. SIGTERM makes it empty, which its caller must see to."""

@@ -71,17 +71,15 @@ class Stocking:
         self._caller.call(GetResults().frame())  # After this, a line that the list lacks has its row.
         self._kept.catch_up()
         for text in texts:
-            if (line := self._items.line_like(text)) and line not in self._kept.rows:
+            if (line := self._items.line_like(text)) and not self._kept.has(line):
                 queued.add(line)
             else:
                 unwanted.append(encode(text))
-        if len(self._kept.rows) == len(self._items.distinct):
+        if self._kept.is_complete:
             return False
         if unwanted and not is_shared:  # They are left from a call with other items, and may cost money.
             self._caller.call(requests.Cancel(choice=choice_of(unwanted, {})).frame())
-        self._add(
-            [line for line in self._items.distinct if line not in self._kept.rows and line not in queued]
-        )
+        self._add(list(itertools.filterfalse(queued.__contains__, self._kept.lacking())))
         return True
 
     def _adopt(self, maker: Maker, on_change: str, is_shared: bool) -> None:
@@ -109,5 +107,5 @@ class Stocking:
             self._add(lines[: len(lines) // 2])
             self._add(lines[len(lines) // 2 :])
         else:
-            body = compose_all([line.encode() for line in lines], {})
+            body = compose_all(list(map(str.encode, lines)), {})
             self._caller.call(add_request(body, front=False, unique=False))

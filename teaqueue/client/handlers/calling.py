@@ -32,6 +32,8 @@ def reader(as_json: bool, layout: Layout) -> Callable[[bytes], Any]:
         return loads
     if not layout.has_columns:
         return os.fsdecode
+    if layout.appends and layout.width == 1:  # The values of a single `:::`.
+        return lambda text: os.fsdecode(layout.split(text)[0])
 
     def read_row(text: bytes) -> dict[str | int, str]:
         row: dict[str | int, str] = {}

@@ -4,6 +4,7 @@ orjson by itself writes NaN as null, reads a long integer as a float, and takes 
 is what a file name that is not UTF-8 has. The standard library does those.
 """
 
+import contextlib
 import json
 from typing import Any
 
@@ -14,7 +15,8 @@ from teaqueue.client.handlers.plain_values import NotJson, Simpler, plain, simpl
 # orjson would leave out a dataclass's private fields, and round an offset from UTC.
 _OPTIONS = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
-_LONG_NUMBER = b"0" * 19
+_LONG_DIGITS = 19
+_LONG_NUMBER = b"0" * _LONG_DIGITS
 
 
 def dumps(value: object, default: Simpler = simpler, sort_keys: bool = False) -> bytes:
@@ -24,7 +26,7 @@ def dumps(value: object, default: Simpler = simpler, sort_keys: bool = False) ->
             data = orjson.dumps(value, default, _OPTIONS | orjson.OPT_SORT_KEYS if sort_keys else _OPTIONS)
         except orjson.JSONEncodeError:
             return json.dumps(plain(value, default), separators=(",", ":"), sort_keys=sort_keys).encode()
-        if b"null" in data:
+        if data.find(b"null") >= 0:  # Quicker than `in`.
             plain(value, default)
         return data
     except RecursionError:
@@ -33,8 +35,16 @@ def dumps(value: object, default: Simpler = simpler, sort_keys: bool = False) ->
         raise NotJson(str(error)) from None
 
 
+def dumps_scalars(values: list[object]) -> list[str] | None:
+    """Like `dumps` for each, and several times as quick. None unless all are simple strings and integers."""
+    if set(map(type, values)) <= {str, int}:
+        with contextlib.suppress(orjson.JSONEncodeError):
+            return orjson.dumps(values, option=orjson.OPT_INDENT_2)[4:-2].decode().split(",\n  ")
+    return None
+
+
 def loads(data: bytes) -> Any:
-    if _LONG_NUMBER not in data.translate(_DIGITS_AS_ZERO):
+    if len(data) < _LONG_DIGITS or _LONG_NUMBER not in data.translate(_DIGITS_AS_ZERO):
         try:
             return orjson.loads(data)
         except orjson.JSONDecodeError:

@@ -11,7 +11,9 @@ from teaqueue.client.jobs import Detail
 from teaqueue.core.columns import Layout
 from teaqueue.storage.disk import write_all
 
-_SIZE = struct.Struct("<Q")
+_HEAD = struct.Struct("<Qd")  # The size of the body, and the seconds that a value took, or _PICKLED.
+_PICKLED = -1.0
+SMALL_VALUE_BYTES = select.PIPE_BUF - _HEAD.size
 _READ_BYTES = 128 * 1024  # More than a pipe holds, so one read has all that was written before it.
 
 
@@ -60,12 +62,17 @@ class Link:
         self._reading = reading
         self._writing = writing
         self._unread = bytearray()
+        self._awaited_bytes = 0
         self._poller = select.poll()
         self._poller.register(reading, select.POLLIN)
 
     def send(self, message: object) -> None:
         data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-        write_all(self._writing, _SIZE.pack(len(data)) + data)
+        write_all(self._writing, _HEAD.pack(len(data), _PICKLED) + data)
+
+    def send_small_value(self, seconds: float, value: bytes) -> None:
+        """Like sending the pair, but quicker. A pipe takes so little in one write."""
+        os.write(self._writing, _HEAD.pack(len(value), seconds) + value)
 
     def receive(self, seconds: float | None) -> list[Any]:
         """What arrives within that time. Raises EOFError once the other side has gone and all is read."""
@@ -73,14 +80,21 @@ class Link:
             return []
         if not (data := os.read(self._reading, _READ_BYTES)):
             raise EOFError
-        unread, messages, start = self._unread, [], 0
-        unread += data
-        while (body := start + _SIZE.size) <= len(unread):
-            if (stop := body + _SIZE.unpack_from(unread, start)[0]) > len(unread):
+        self._unread += data
+        if len(self._unread) < self._awaited_bytes:
+            return []
+        unread, messages, start, stop = bytes(self._unread), list[Any](), 0, 0
+        size, unpack = len(unread), _HEAD.unpack_from
+        while (body := start + _HEAD.size) <= size:
+            length, seconds = unpack(unread, start)
+            if (stop := body + length) > size:
                 break
-            messages.append(pickle.loads(unread[body:stop]))
+            messages.append(
+                pickle.loads(unread[body:stop]) if seconds == _PICKLED else (seconds, unread[body:stop])
+            )
             start = stop
-        del unread[:start]
+        del self._unread[:start]
+        self._awaited_bytes = stop - start
         return messages
 
     def is_hung_up(self) -> bool:

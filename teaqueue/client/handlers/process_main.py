@@ -12,7 +12,16 @@ from typing import Any
 from teaqueue.client.handlers.attempt import Attempt, running
 from teaqueue.client.handlers.calling import reader, with_setup
 from teaqueue.client.handlers.endings import portable, raised, returned_for_batch, returning
-from teaqueue.client.handlers.process_link import Brief, Link, Order, Progress, Ready, Through, Unready
+from teaqueue.client.handlers.process_link import (
+    SMALL_VALUE_BYTES,
+    Brief,
+    Link,
+    Order,
+    Progress,
+    Ready,
+    Through,
+    Unready,
+)
 from teaqueue.client.jobs import Detail
 
 
@@ -72,7 +81,11 @@ class _Servant:
                 ended = returned(call(read(text)))
             except BaseException as error:
                 ended = portable(raised(error))
-            self._send((time.monotonic() - started, ended))
+            if type(ended) is bytes and len(ended) <= SMALL_VALUE_BYTES:
+                with self._sending:
+                    self._link.send_small_value(time.monotonic() - started, ended)
+            else:
+                self._send((time.monotonic() - started, ended))
             # Only after the sending, so that the slot can tell from what it has got which lines will not start.
             if (started := time.monotonic()) > order.deadline:
                 return

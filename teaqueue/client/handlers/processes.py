@@ -25,6 +25,8 @@ _ORDER_SECONDS = 0.01
 _LATEST_START_SECONDS = 0.05
 _MOST_IN_AN_ORDER = 1000
 _MOST_WITHOUT_A_NAP = 16
+# What a line costs both processes, however quick its handler. Or the feeder would fetch more than can start.
+_LEAST_LINE_SECONDS = 1e-5
 
 
 class ProcessHandlerRunner:
@@ -119,7 +121,7 @@ class _Overseer:
 
     def _run(self, process: HandlerProcess, jobs: Sequence[Job], numbers: tuple[int, ...]) -> None:
         slot, deadline = self._slot, time.monotonic() + _LATEST_START_SECONDS
-        texts, details = [job.text for job in jobs], [job.detail for job in jobs]
+        texts, details = [job.text for job in jobs], [job.delivery.detail(job.position) for job in jobs]
         process.send(Order(texts, details, numbers, slot.wants_value(jobs[0]), deadline))
         calls = _Calls(slot, jobs, bool(self._calling.batch))
         try:
@@ -179,12 +181,13 @@ class _Calls:
         longest = working_time() - self._ordered  # The process's own clock runs on during Ctrl-Z.
         for message in messages:
             if type(message) is tuple:
-                seconds, job = min(message[0], longest), self._jobs.popleft()
+                (seconds, ended), job = message, self._jobs.popleft()
+                seconds = seconds if seconds < longest else longest
                 if self._batch:
-                    slot.finish_batch(self._batch, self._began, seconds, message[1])
+                    slot.finish_batch(self._batch, self._began, seconds, ended)
                 else:
-                    slot.finish(job, self._began, seconds, message[1])
-                self._began += seconds
+                    slot.finish(job, self._began, seconds, ended)
+                self._began += seconds if seconds > _LEAST_LINE_SECONDS else _LEAST_LINE_SECONDS
             elif isinstance(message, Through):
                 return message
             elif isinstance(message, Progress) and self._jobs:

@@ -12,7 +12,10 @@ from teaqueue.client.jobs import Job
 from teaqueue.client.live import LiveRun
 from teaqueue.client.outcome import SUCCESS
 from teaqueue.client.processes.suspects import Suspects, shortest_timeout
+from teaqueue.client.streak import STREAK_SECONDS, Streak
 from teaqueue.client.suspension import working_time
+
+_SMALL_BYTES = 1024
 
 
 class HandlerSlot:
@@ -24,6 +27,8 @@ class HandlerSlot:
         self._batch = calling.batch or 1
         self._show = calling.show
         self._live: list[LiveRun] = []
+        self._streak: Streak | None = None
+        self._seated: Job | None = None  # It has slot numbers, which only the buffer's own `finish` frees.
         self._suspects = Suspects(buffer)
         self._is_first_try = True
         if calling.batch:
@@ -62,7 +67,9 @@ class HandlerSlot:
         return any(map(self.buffer.is_stopped, jobs)) or _is_late(jobs, working_time() - started)
 
     def numbers(self, jobs: Sequence[Job]) -> tuple[int, ...]:
-        return self.buffer.slots_of(self.number, max(jobs, key=lambda job: job.detail.slots))
+        wide = [job for job in jobs if job.delivery.has_wide_lines]
+        self._seated = max(wide, key=lambda job: job.detail.slots) if wide else jobs[0]
+        return self.buffer.slots_of(self.number, self._seated)
 
     def show_progress(self, jobs: Sequence[Job], fraction: float | None, text: str) -> None:
         if jobs is self.jobs:
@@ -78,7 +85,19 @@ class HandlerSlot:
             self._live.pop().end()
 
     def finish(self, job: Job, began: float, seconds: float, ended: Ended) -> None:
-        self.jobs = ()
+        self.jobs, streak = (), self._streak
+        if streak is not None:
+            if (
+                job.position == streak.position
+                and job.delivery is streak.delivery
+                and began + seconds < streak.limit
+                and (ended is None or (type(ended) is bytes and len(ended) < _SMALL_BYTES))
+                and not (self._live or job is self._seated or self.buffer.is_stopped(job))
+            ):
+                streak.position, streak.ended = job.position + 1, began + seconds
+                streak.values.append(ended)
+                return
+            streak.is_over, self._streak = True, None
         if self._live:
             self._end_call()
         timed_out = job.delivery.has_timeout and _is_late([job], seconds)
@@ -90,6 +109,9 @@ class HandlerSlot:
             self._finish_by_showing(job, began, seconds, ended)  # type: ignore[arg-type]
         else:
             self.buffer.finish(job, SUCCESS, began, seconds, b"", b"", False, False, ended)  # type: ignore[arg-type]
+            if seconds < STREAK_SECONDS / 20 and not job.delivery.has_timeout:
+                self._streak = Streak(job, began + seconds)
+                self.buffer.follow(self._streak)
 
     def _finish_by_showing(self, job: Job, began: float, seconds: float, value: bytes) -> None:
         try:

@@ -164,7 +164,7 @@ class Clients:
 
     @property
     def is_one_held_up(self) -> bool:
-        """Whether one starts no line until its report is acknowledged."""
+        """Whether one cannot go on until what it has sent is acknowledged."""
         return self._is_one_held_up
 
     def owe_acknowledgement(self, peer: Peer, number: int, holds_it_up: bool) -> None:

@@ -130,7 +130,7 @@ class Dispatcher:
     def piece(self, peer: Peer, piece: Piece) -> None:
         if self._recorder.results:
             self._recorder.results.uploads.receive(peer, piece)
-        self._clients.owe_acknowledgement(peer, piece.number, holds_it_up=False)
+        self._clients.owe_acknowledgement(peer, piece.number, holds_it_up=True)
 
     def _with_their_values(self, results: Sequence[Result]) -> Sequence[Result]:
         """A success whose value cannot be kept whole counts as handed back."""

@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from stringzilla import count
+
 from teaqueue.core import result_rows
 from teaqueue.core.joined import unjoin_lines
 from teaqueue.core.lines import BOM, MAX_LINE_BYTES
@@ -16,7 +18,7 @@ from teaqueue.storage.blocks import BLOCK_BYTES, blocks, pieces
 from teaqueue.storage.disk import Reader
 
 _LONG_ROW_BYTES = 1024 * 1024  # One over this is never read whole.
-_NUMBERS = re.compile(rb'^\{"n":([0-9]{1,18}),"line":"', re.MULTILINE)
+_NUMBERS = re.compile(rb'\n\{"n":([0-9]{1,18}),"line":"')
 _PLAIN_LINES = re.compile(rb',"result":"([^"\\\n]+)"\}\n')
 
 
@@ -122,8 +124,8 @@ class ResultReader:
         reader = self._reader
         for offset, size, data in blocks(reader, 0, reader.stamp().size, _LONG_ROW_BYTES - MAX_LINE_BYTES):
             sample = data or reader.read(offset, 64) + reader.read(offset + size - 2, 2)
-            numbers = list(map(int, _NUMBERS.findall(sample)))
-            if len(numbers) == sample.count(b"}\n") == sample.count(b"\n") > 0:
+            numbers = list(map(int, _NUMBERS.findall(b"\n" + sample)))
+            if len(numbers) == count(sample, b"}\n") == count(sample, b"\n") > 0:
                 yield numbers, offset, [len(row) + 1 for row in unjoin_lines(data)] if data else [size], True
                 continue
             for row in (data or reader.read(offset, size)).splitlines(keepends=True):

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 
 from teaqueue.api.queue import Queue
 from teaqueue.client.processes.sessions import KILL_AFTER_SECONDS
-from teaqueue.errors import Say, TeaqueueError
+from teaqueue.errors import Say, TeaqueueError, explain
 from teaqueue.launchers.ssh_command import SshCommands
 from teaqueue.launchers.ssh_connection import NO_TUNNEL, Connection
 from teaqueue.launchers.ssh_script import NO_FOLDER, NOT_INSTALLED, Remote
@@ -79,7 +79,11 @@ class Fleet:
         while not self._stopping.is_set():
             with contextlib.suppress(TeaqueueError):  # After a restart it may have another port.
                 self._server = server_address(self._target) if failures else self._server
-            started, (code, was_ready) = time.monotonic(), self._connect(host)
+            try:
+                started, (code, was_ready) = time.monotonic(), self._connect(host)
+            except OSError as error:
+                self._say("warning", f"Cannot run ssh for {host} ({explain(error)}).")
+                return 2
             has_worked |= was_ready
             if self._stopping.is_set():
                 break

@@ -95,6 +95,10 @@ class ServerIsStopped(Unreachable):
     """Its process is on this host, and stands still until somebody continues it."""
 
 
+class _NoAnswer(Unreachable):
+    """The connection was taken, and then nothing was said."""
+
+
 def running_address(paths: Paths) -> Address | None:
     """The address, unless its server is known to have stopped."""
     address = read_address(Disk(), first_name(paths))
@@ -139,7 +143,8 @@ def _connect_by_folder(paths: Paths, token: str | None) -> Link:
             if _is_alive(address.pid) if is_here else not is_loopback(host):
                 raise
         except Unreachable as error:
-            problem = problem if is_here else str(error)
+            if not is_here or (isinstance(error, _NoAnswer) and _is_alive(address.pid)):
+                problem = str(error)
     if not is_here and is_loopback(address.listen):
         problem = (
             f"{paths.shown} is served on {address.host}, on loopback only. Restart that server with --public."
@@ -167,7 +172,7 @@ def _shake_hands(connection: "ssl.SSLSocket", on_silence: Callable[[], None]) ->
         with contextlib.suppress(TimeoutError):
             return connection.do_handshake()
         on_silence()
-    raise Unreachable(
+    raise _NoAnswer(
         f"{join_host(*connection.getpeername()[:2])} takes the connection and then says nothing. "
         "If a teaqueue server is there, it may be stopped, as by Ctrl-Z."
     )

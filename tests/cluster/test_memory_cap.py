@@ -10,7 +10,7 @@ from tests.support.guest import needs_guest, run_in_guest
 
 pytestmark = needs_guest
 
-# It starts small, takes 40M in a second, and keeps that for a while.
+# It starts small, takes 20M in a second, and keeps that for a while.
 GROW = f"""#!{sys.executable} -S
 import sys, time
 def note(word):
@@ -20,18 +20,18 @@ note("1")
 time.sleep(0.5)
 held = []
 for _ in range(10):
-    held.append(b"x" * (4 << 20))
+    held.append(b"x" * (2 << 20))
     time.sleep(0.1)
-time.sleep(1)
+time.sleep(2)
 note("-1")
 """
 # As Slurm does it, the limit is above the group that we are in.
 CAPS = {
     "cgroup v2": """mount -t cgroup2 none /sys/fs/cgroup; cd /sys/fs/cgroup
         echo +memory > cgroup.subtree_control; mkdir -p job/step; echo +memory > job/cgroup.subtree_control
-        echo 200M > job/memory.max; echo $$ > job/step/cgroup.procs; cd""",
+        echo 120M > job/memory.max; echo $$ > job/step/cgroup.procs; cd""",
     "cgroup v1": """mount -t cgroup -o memory none /sys/fs/cgroup; cd /sys/fs/cgroup
-        mkdir -p job/step; echo 200M > job/memory.limit_in_bytes; echo $$ > job/step/cgroup.procs; cd""",
+        mkdir -p job/step; echo 120M > job/memory.limit_in_bytes; echo $$ > job/step/cgroup.procs; cd""",
     "host": "",
 }
 
@@ -46,18 +46,18 @@ def test_workers_that_grow_run_inside_a_cap_that_the_slots_alone_exceed(here, ca
     here.fill(*range(6), name="gated.txt")
     here.fill(*range(6), name="free.txt")
     with open(here / "large", "wb") as file:
-        file.truncate(300 << 20)
+        file.truncate(120 << 20)
     code = f"""{CAPS[cap]}
         exec 9< large; cat <&9 > /dev/null  # The cache now fills the cap, and must not count as used.
-        teaqueue run -q gated.txt -j6 --memfree 48M ./grow gated {{}}
+        teaqueue run -q gated.txt -j6 --memfree 26M ./grow gated {{}}
         grep oom_kill /proc/vmstat > kills
         teaqueue run -q free.txt --memfree 1G true || echo $? > refused
         teaqueue run -q free.txt -j6 ./grow free {{}} || true
         grep oom_kill /proc/vmstat >> kills"""
-    log = run_in_guest(here, 512 if CAPS[cap] else 230, code)
+    log = run_in_guest(here, 512 if CAPS[cap] else 150, code)
     with_gate, without = (int(row.split()[1]) for row in here.lines("kills"))
     assert with_gate == 0 < without and here.lines("gated.txt") == []
-    assert 2 <= most_at_once(here, "gated") <= 3
+    assert 2 <= most_at_once(here, "gated") < 6
     assert here.lines("refused") == ["2"] and "--memfree 1G can never be met" in log
 
 

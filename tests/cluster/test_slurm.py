@@ -179,7 +179,7 @@ def test_running_lines_get_their_grace_from_the_scancel_that_is_advised(here, ho
     cluster("sh", "-ec", submitted.err.partition("grace: ")[2].replace("JOB", submitted.out.strip()))
     here.release("all")
     server.says("left")
-    assert here.lines("done.txt") == here.lines("started") == ["a"]
+    assert here.reaches("done.txt", 1) == here.lines("started") == ["a"]
 
 
 def test_a_sweep_uses_the_gpus_that_slurm_gives_each_job(here, hosts, cluster):

@@ -66,7 +66,7 @@ def test_three_hosts_drain_a_queue_while_one_is_cut_off_and_comes_back(here, hos
     launcher = launch(
         *BOXES, *quick_to_notice, "-j2", "--exit-when-done", "--", "sh", "-c", "echo began on $BOX; ./worker"
     )
-    here.reaches("started", 6)
+    wait_for(lambda: launcher.out.count("began") == 6)
     hosts.cut_off(2)
     launcher.says("Lost box2")
     server.says("will run again")
@@ -171,6 +171,20 @@ def test_a_connection_that_the_user_has_open_is_used_and_left_as_it_was(
     (here / "user_key").unlink()  # As if each login took a second factor.
     assert launch("box1", "--exit-when-done", "--", "echo", "{}").ends().out == "box1: a\n"
     wait_for(lambda: [listening_ports(here, hosts, number) for number in (0, 1)] == before)
+
+
+def test_a_jump_host_whose_connection_persists_does_not_keep_the_launcher(
+    here, hosts, launch, tmp_path_factory
+):
+    here.fill("a")
+    serve(here, hosts)
+    socket = tmp_path_factory.mktemp("s") / "jump"
+    shared = ["ControlMaster auto", f"ControlPath {socket}", "ControlPersist 5m", "LogLevel DEBUG"]
+    configure(here, "Host box2", "ProxyJump box1", "Host box1", *shared)
+    try:
+        assert launch("box2", "--exit-when-done", "--", "printenv", "BOX").ends().out == "box2: box2\n"
+    finally:
+        here.start("ssh", "-F", os.devnull, "-S", socket, "-O", "exit", "box1").ends()
 
 
 def test_a_host_that_allows_no_tunnel_is_named(here, hosts, launch):

@@ -1,6 +1,8 @@
 """The decisions of --memfree and --load, on a pretend host and clock, and the reading of cgroups."""
 
 import contextlib
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 
 from teaqueue.client.gate.gate import Gate
 from teaqueue.client.gate.load_limit import LoadLimit, Reading
-from teaqueue.client.gate.memory import Memory, Room
+from teaqueue.client.gate.memory import Memory, Room, worker_sizes
 from teaqueue.client.gate.memory_limit import MemoryLimit
 from teaqueue.core.resources import LOAD, SIZE, SLOT_VARIABLE, format_size
 from teaqueue.errors import Refused
@@ -139,6 +141,18 @@ def test_version_1_in_a_container_that_sees_only_its_own_group(tmp_path):
     mount = "2 1 0:2 /docker/1 {}/a\\040b rw - cgroup cgroup rw,memory"
     assert rooms_in(tmp_path, "5:cpu:/\n4:memory:/docker/1\n0::/\n", mount, groups) == [(530, 600)]
     assert rooms_in(tmp_path, "4:memory:/elsewhere\n", mount, groups) == []
+
+
+def test_a_workers_size_includes_its_children_and_other_children_of_ours_do_not_count():
+    hold = ["sh", "-c", f"{sys.executable} -c 'held = b\"x\" * (64 << 20); print(flush=True); input()'; true"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with (
+        subprocess.Popen(hold, start_new_session=True, **pipes) as worker,
+        subprocess.Popen(hold, **pipes) as other,
+    ):
+        worker.stdout.readline(), other.stdout.readline()
+        sizes = worker_sizes()
+    assert 64 * M < sizes[worker.pid] < 100 * M and other.pid not in sizes
 
 
 def test_a_host_without_cgroups_has_its_own_memory(tmp_path):

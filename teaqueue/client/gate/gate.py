@@ -2,26 +2,16 @@
 
 import os
 from collections.abc import Sequence
-from typing import Protocol
 
+from teaqueue.client.feeding.plan import Gate as Limit
 from teaqueue.core.resources import Load
 from teaqueue.errors import Say
 
 _QUIET_SECONDS = 2.0
 
 
-class Limit(Protocol):
-    def obstacle(self, running: int, now: float) -> str | None:
-        """Why no line may start beside so many that run, if so. `now` is monotonic."""
-
-    def has_room_for(self, slots: int, running: int, now: float) -> bool:
-        """Whether so many could run even if all had yet to grow. Then they need not start one by one."""
-
-    def note_start(self, now: float) -> None: ...
-
-
 class Gate:
-    """For one thread at a time."""
+    """All the limits as one. For one thread at a time."""
 
     def __init__(self, limits: Sequence[Limit], say: Say) -> None:
         self._limits = limits

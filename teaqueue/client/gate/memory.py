@@ -90,7 +90,7 @@ def _unescaped(field: str) -> str:
 
 
 def worker_sizes() -> dict[int, int]:
-    """For each child of this process, the memory that it and its descendants have to themselves."""
+    """For each worker, the memory that it and its descendants have to themselves."""
     parents, sizes = {}, {}
     for process in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.Error), process.oneshot():
@@ -102,4 +102,11 @@ def worker_sizes() -> dict[int, int]:
         while parents[pid] in parents:
             pid = parents[pid]
         totals[pid] = totals.get(pid, 0) + size
-    return totals
+    return {pid: size for pid, size in totals.items() if _leads_a_session(pid)}
+
+
+def _leads_a_session(pid: int) -> bool:
+    """As a worker does. A program that calls `work` may have other children."""
+    with contextlib.suppress(OSError):
+        return os.getsid(pid) == pid
+    return False

@@ -14,13 +14,13 @@ from teaqueue.client.finished import Finished, spans
 from teaqueue.client.jobs import Job
 from teaqueue.client.live import LiveRuns
 from teaqueue.client.outcome import SUCCESS, outcome_of
+from teaqueue.client.owed import Owed
 from teaqueue.client.questions import Questions
 from teaqueue.client.seats import Seats
 from teaqueue.client.streak import Streak
 from teaqueue.client.values import PIECE_BYTES, Upload, Value, size_of
 from teaqueue.protocol.work import FAILURES, MAX_RESULT_BYTES, NO_FACTS, Facts, Result
 
-_OWED_BYTES = 4 * 1024 * 1024  # With more output than this on its way to the server's disk, slots wait.
 _TOO_LARGE = b"Its result is over 64 MiB. Write it to a file instead, as --out does.\n"
 # For the rest of a batch to arrive. Less than the time after which lines are handed back.
 _FILL_SECONDS = 0.08
@@ -40,9 +40,7 @@ class JobBuffer:
         self._turn_of: dict[int, int] = {}
         self._finished = Finished()
         self._seats = Seats()
-        self._parked: set[Job] = set()
-        self._parked_wide: dict[Job, int] = {}  # Those of them that took several slots, with how many more.
-        self._uncollected_bytes = self._unacknowledged_bytes = 0
+        self._owed = Owed(wake_feeder)
         self._failed_workers = self._unread_runs = 0
         self._batches: dict[int, int] = {}  # How many jobs each slot has, if it takes batches.
         self._batch_size = 1
@@ -53,8 +51,7 @@ class JobBuffer:
         self._recalls = 0
         self._is_closed = self._is_aborted = self._is_paused = False
         self._abort_is_due = threading.Event()
-        self._change = threading.Condition(lock := threading.RLock())
-        self._room = threading.Condition(lock)
+        self._change = threading.Condition()
         self._listeners: list[Callable[[], object]] = []
 
     # What any thread may ask.
@@ -111,7 +108,7 @@ class JobBuffer:
     @property
     def parked(self) -> int:
         """The slots' worth of jobs that have ended, and are not to be reported yet."""
-        return len(self._parked) + sum(self._parked_wide.copy().values())
+        return self._seats.parked
 
     @property
     def failed_workers(self) -> int:
@@ -165,16 +162,12 @@ class JobBuffer:
 
     def collect(self) -> tuple[list[Result], list[Upload]]:
         """Follow it with `note_owed`."""
-        self._unacknowledged_bytes += self._uncollected_bytes
-        self._uncollected_bytes = 0
+        self._owed.note_collection()
         return self._finished.take_results(), self._finished.take_uploads()
 
     def note_owed(self, size: int) -> None:
         """So many bytes of what was collected are not acknowledged yet."""
-        were_too_many = self.would_wait()
-        self._unacknowledged_bytes = size
-        if were_too_many:
-            self._notify(self._most_slots)
+        self._owed.set_unacknowledged(size)
 
     def acknowledge(self, results: Sequence[Result]) -> None:
         for awaited in filter(None, (self._awaited_failures, self._awaited_hand_backs)):
@@ -189,6 +182,7 @@ class JobBuffer:
     def close(self) -> None:
         """No job starts from now on."""
         self._is_closed = True
+        self._owed.end()
         self.set_slots(0)
 
     def announce_abort(self) -> None:
@@ -203,7 +197,6 @@ class JobBuffer:
         with self._change:
             # While some slots are switched off, the first to wake may be those.
             self._change.notify(count if self._slots == self._most_slots else self._most_slots)
-            self._room.notify_all()
         for listener in self._listeners:
             listener()
 
@@ -296,19 +289,9 @@ class JobBuffer:
 
     def park(self, job: Job) -> None:
         """Its run has ended, but `finish` has to wait. Meanwhile it keeps no other line from this client."""
-        self._seats.leave([job])
-        self._parked.add(job)
-        if job.delivery.has_wide_lines:
-            self._parked_wide[job] = job.detail.slots - 1
+        self._seats.park(job)
         if not self._jobs:
             self._wake_feeder()
-
-    def _release(self, jobs: Sequence[Job]) -> None:
-        if self._seats.taken:
-            self._seats.leave(jobs)
-        for job in jobs if self._parked else ():
-            self._parked_wide.pop(job, None)
-            self._parked.discard(job)
 
     def finish(
         self,
@@ -342,11 +325,11 @@ class JobBuffer:
             value is None or (type(value) is bytes and len(value) <= PIECE_BYTES)
         ):
             return False
-        if self._seats.taken or self._parked:
-            self._release([job])
+        if self._seats.taken:
+            self._seats.leave([job])
         self._finished.plain_successes.append((job, began, seconds, value, facts))
         if value:
-            self._wait_for_room(len(value))
+            self._owed.add(len(value))
         return True
 
     def follow(self, streak: Streak) -> None:
@@ -374,13 +357,13 @@ class JobBuffer:
             jobs[0], began, seconds_each, values[0] if values else None, facts
         ):
             return
-        self._release(jobs)
+        self._seats.leave(jobs)
         model = Result("", 0, 0, outcome, status, began, seconds_each, stdout, stderr, facts=facts)
         if (size := size_of(values)) > MAX_RESULT_BYTES:
             jobs, values = self._without_too_large(jobs, values, model)
         self._add(jobs, model, values)
         if size := size + len(stdout) + len(stderr):
-            self._wait_for_room(size)
+            self._owed.add(size)
 
     def _add(self, jobs: Sequence[Job], model: Result, values: Sequence[Value] = ()) -> None:
         if model.outcome in FAILURES and jobs[0].delivery.may_halt:
@@ -401,15 +384,7 @@ class JobBuffer:
 
     def would_wait(self, size: int = 0) -> bool:
         """Whether finishing with so many bytes of output would block."""
-        return self._uncollected_bytes + self._unacknowledged_bytes + size > _OWED_BYTES
-
-    def _wait_for_room(self, size: int) -> None:
-        # An addition that is lost in a race only delays the wait until the next collection.
-        self._uncollected_bytes += size
-        if self.would_wait():
-            self._wake_feeder()
-            with self._room:
-                self._room.wait_for(lambda: self._is_closed or not self.would_wait())
+        return self._owed.would_wait(size)
 
     def note_failed_worker(self) -> None:
         """A worker has failed, and no job is to blame."""
@@ -425,7 +400,7 @@ class JobBuffer:
         self._hand_back(jobs, awaits_ack=bool(self._awaited_hand_backs))
 
     def _hand_back(self, jobs: Sequence[Job], awaits_ack: bool) -> None:
-        self._release(jobs)
+        self._seats.leave(jobs)
         if awaits_ack:
             self._awaited_hand_backs.update((lease, start) for lease, start, _ in spans(jobs))
         self._finished.add(jobs, Result("", 0, 0, "returned"))

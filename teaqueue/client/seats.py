@@ -13,6 +13,7 @@ from teaqueue.client.jobs import Job
 class Seats:
     def __init__(self) -> None:
         self._taken: dict[Job, tuple[int, ...]] = {}
+        self.parked = 0  # The slots that parked jobs had.
         self._in_use: set[int] = set()
         self._lock = threading.Lock()
         self.taken: Mapping[Job, tuple[int, ...]] = self._taken
@@ -29,7 +30,17 @@ class Seats:
                 self._in_use.update(numbers)
         return numbers
 
-    def leave(self, jobs: Iterable[Job]) -> None:
+    def park(self, job: Job) -> None:
+        """It gives up its numbers, but the server still counts it against this client."""
         with self._lock:
-            for job in jobs:
-                self._in_use.difference_update(self._taken.pop(job, ()))
+            self._in_use.difference_update(self._taken.get(job, ()))
+            self._taken[job] = ()
+            self.parked += job.detail.slots
+
+    def leave(self, jobs: Iterable[Job]) -> None:
+        if self._taken:
+            with self._lock:
+                for job in jobs:
+                    if (numbers := self._taken.pop(job, None)) == ():
+                        self.parked -= job.detail.slots
+                    self._in_use.difference_update(numbers or ())

@@ -1,10 +1,15 @@
-"""Keeping retries and cron lines going when the clock is set back."""
+"""Keeping waits, retries and cron lines going when the clock is set back."""
 
 from teaqueue.core.ledger import Ledger
 from teaqueue.core.records import LATEST_TIME
 
 # A cron line waits out a smaller step back, so that it fires no time twice. A larger one is a correction.
 CORRECTION_SECONDS = 3 * 3600.0
+
+
+def is_within(seconds: float, since: float, now: float) -> bool:
+    """False too if the clock has been set back, so that nothing waits for a time that is now far off."""
+    return 0 <= now - since < seconds
 
 
 def rely_on(ledger: Ledger, now: float) -> None:

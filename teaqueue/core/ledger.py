@@ -418,10 +418,10 @@ class Ledger:
         self._unsaved.append(Rows(join_lines(rows), str(upload), int(upload_size)))
 
     @_recorded("results_end")
-    def set_results_end(self, *, mark: Place, has_unsaved: bool = False) -> None:
+    def set_results_end(self, *, mark: Place, has_all_rows: bool = False) -> None:
         """The results file now ends here."""
         self._results_end = Place.read(mark)
-        if has_unsaved:
+        if has_all_rows:
             self._unsaved.clear()
 
     # The log.

@@ -18,6 +18,7 @@ LOST = b'null,"lost":true'
 BEFORE_VALUE = (
     b',"result":'  # A quote in a string is escaped, so its first occurrence in a row is the real one.
 )
+BEFORE_ID = b',"id":'
 AFTER_VALUE = b"}\n"
 _ROW = b'{"n":%d,"line":%b' + BEFORE_VALUE + b"%b" + AFTER_VALUE
 _BASE64 = b',"encoding":"base64"'
@@ -76,17 +77,27 @@ def _quoted(lines: Sequence[bytes]) -> list[bytes]:
 
 def _line_and_id(key: bytes) -> bytes:
     text, line_id, _ = split_options(key)
-    # Unlike orjson, json can write the stray bytes of a file's name, as every other verb shows them.
-    quoted = json.dumps(decode(text))
-    return (quoted if line_id is None else f'{quoted},"id":{json.dumps(line_id)}').encode()
+    quoted = _string(decode(text))
+    return quoted if line_id is None else b"%b%b%b" % (quoted, BEFORE_ID, _string(line_id))
+
+
+def _string(text: str) -> bytes:
+    """Unlike orjson, json can write the stray bytes of a file's name, as every other verb shows them."""
+    try:
+        return orjson.dumps(text)
+    except orjson.JSONEncodeError:
+        return json.dumps(text).encode()
+
+
+def _lines_of(keys: Sequence[bytes]) -> list[bytes]:
+    try:
+        return list(map(_line_and_id, keys)) if has_options(b"\n".join(keys)) else _quoted(keys)
+    except UnicodeDecodeError:
+        return list(map(_line_and_id, keys))
 
 
 def rows_of(numbers: Iterable[int], keys: Sequence[bytes], values: Iterable[bytes]) -> bytes:
-    try:
-        lines = list(map(_line_and_id, keys)) if has_options(b"\n".join(keys)) else _quoted(keys)
-    except UnicodeDecodeError:
-        lines = list(map(_line_and_id, keys))
-    return b"".join(map(_ROW.__mod__, zip(numbers, lines, values, strict=True)))
+    return b"".join(map(_ROW.__mod__, zip(numbers, _lines_of(keys), values, strict=True)))
 
 
 def as_written(row: bytes) -> bytes:
@@ -96,6 +107,23 @@ def as_written(row: bytes) -> bytes:
     marks = {name: fields[name] for name in ("newline", "encoding", "lost") if name in fields}
     text = json.dumps(ours | marks, ensure_ascii=False, separators=(",", ":"))
     return text.encode(errors="backslashreplace") + b"\n"
+
+
+def find_value(rows: bytes, key: bytes) -> tuple[bytes, bool] | None:
+    """That of the first row for this key, and whether its end is there."""
+    if (start := rows.find(sign := b',"line":%b%b' % (_lines_of([key])[0], BEFORE_VALUE))) < 0:
+        return None
+    value, ending, _ = rows[start + len(sign) :].partition(AFTER_VALUE)
+    return value, bool(ending)
+
+
+def id_in(row: bytes) -> str | None:
+    """Only the start of the row need be given."""
+    try:
+        line_id = json.loads(row.partition(BEFORE_VALUE)[0] + b"}").get("id")
+    except (ValueError, AttributeError):
+        return None
+    return line_id if isinstance(line_id, str) else None
 
 
 def value_in(row: bytes) -> bytes:

@@ -13,9 +13,9 @@ from teaqueue.core.fence import Fence
 from teaqueue.core.lanes import Demand, Lane, Lanes, rank_of
 from teaqueue.core.limits import EVERY_LINE, UNLIMITED, Limits
 from teaqueue.core.lines import has_options, keys_of, option_words, split_options, text_of
-from teaqueue.core.marks import DELAYED, WAITING, Mark
+from teaqueue.core.marks import DELAYED, DONE, WAITING, Mark
 from teaqueue.core.options import Options, parse_options
-from teaqueue.core.sheet import Chunk
+from teaqueue.core.sheet import Chunk, Stale
 from teaqueue.core.taker import Taker
 from teaqueue.core.unique import DigestSet
 
@@ -59,6 +59,7 @@ class Router:
             None  # Those sorted so far: alone, and with their demands.
         )
         self._end = 0
+        self._done_at_first = self._sheet.totals[DONE]
         self._reserving: set[str] = set()  # The clients that keep their slots free for a line, in this round.
         self.reserved: list[int] = []  # For each such line that leaves slots idle, how many it takes.
         self._offered = (_ANY_CLIENT, EVERY_LINE)
@@ -121,6 +122,8 @@ class Router:
         for demand in dict.fromkeys(demands).keys() - self.lanes.keys():
             self.lanes[demand] = Lanes(self._sheet, self._limits)
         unlike = self._unlike_twins(keys_of(lines), demands) if self._sheet.is_particular else ()
+        if unlike and self._sheet.totals[DONE] != self._done_at_first:
+            raise Stale  # The first copy may be one that has finished since. A new board will tell.
         if (
             not unlike
             and isinstance(values[0], bytes)
@@ -130,9 +133,9 @@ class Router:
         lanes = defaultdict[tuple[Demand, bytes], list[int]](list)
         for index, (position, demand, value) in enumerate(zip(positions, demands, values, strict=True)):
             if not isinstance(value, bytes):
-                self._sheet.hold(position, f"--per does not fit it: {value}.")
+                self._sheet.mark_malformed(position, f"--per does not fit it: {value}.")
             elif index in unlike and position not in self._board.firings:
-                self._sheet.hold(position, _UNLIKE_TWINS)
+                self._sheet.mark_malformed(position, _UNLIKE_TWINS)
             else:
                 lanes[demand, value].append(position)
         for (demand, value), own in lanes.items():
@@ -178,6 +181,11 @@ class Router:
                 )
             if not self._sort_more():
                 return None
+
+    def first_rank(self, taker: Taker) -> float:
+        """Of the line that this client would get next."""
+        best = self._best(taker)
+        return math.inf if best is None else best[2].head(self._sheet.marks) or 0
 
     def chunks(self, taker: Taker, span: int) -> Iterator[Chunk]:
         """The lines for this client, in order. Start or set aside each chunk's first, and call `note_started`.

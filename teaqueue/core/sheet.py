@@ -156,14 +156,14 @@ class Sheet:
             self.returned.append(positions)
         self._none_before[mark] = min(self._none_before[mark], first)
 
-    def hold(self, position: int, problem: str) -> None:
+    def mark_malformed(self, position: int, problem: str) -> None:
         """This waiting line turns out to be one that cannot run as it is written."""
         self.problems[position] = problem
         self.move([position], MALFORMED)
         self._first_late_problem = self._first_late_problem or f"Line {position + 1:,} is held: {problem}"
 
     def take_late_problem(self) -> str | None:
-        """About the first line that `hold` got since the last call."""
+        """About the first line that `mark_malformed` got since the last call."""
         problem, self._first_late_problem = self._first_late_problem, None
         return problem
 

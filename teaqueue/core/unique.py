@@ -95,11 +95,13 @@ class Catalog:
 
 def skip_repeats(sheet: Sheet, logged: DigestSet, seen: DigestSet, start: int) -> None:
     """Mark as skipped each line from `start` on that is logged, or is a copy of one that runs first."""
+    barriers = set(sheet.barriers)  # Without one, the lines below it would not wait.
     for _, lines in sheet.chunks((RUNNING, BACKOFF, FAILED), start):
         seen.update(keys_of(lines))
     for positions, lines in sheet.chunks((*WAITING, DELAYED, HELD), start):
         is_unlogged = logged.lacks(keys := keys_of(lines))
         first = set(compress(compress(positions, is_unlogged), seen.add_new(compress(keys, is_unlogged))))
+        first |= barriers.intersection(positions) if barriers else barriers
         sheet.move(
             [position for position in positions if position not in first] if first else positions, SKIPPED
         )

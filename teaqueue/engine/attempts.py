@@ -33,16 +33,16 @@ class Attempts:
         if not facts:
             return self._search(key, start)
         output = self._engine.outputs.read(facts["output"], key, start) if "output" in facts else NO_OUTPUT
-        return output | self._result(facts["rows"], key) if "rows" in facts else output
+        return output | self.result(facts["rows"], key) if "rows" in facts else output
 
-    def _result(self, place: Sequence[int], key: bytes) -> Output:
+    def result(self, place: Sequence[int], key: bytes) -> Output:
         from teaqueue.core import result_rows
 
         results = self._engine.recorder.results
         found = results and results.value_at(place, key)
         if not found or found[0] == result_rows.LOST:
             return DROPPED | {"stdout": None}
-        value, unread = found
-        if unread:
+        value, is_whole = found
+        if not is_whole:
             return {"stdout": "", "stdout_cut": place[1]}
         return {"stdout": decode(result_rows.printed(value)), "value": decode(value)}

@@ -1,5 +1,6 @@
 """Checking a large file against its digests, a little at a time, for edits that its size and times do not show."""
 
+from teaqueue.core.clock import is_within
 from teaqueue.storage.queue_file import QueueFile
 
 _BLOCKS = 64
@@ -29,7 +30,7 @@ class Audit:
         return self._file.is_intact(blocks if is_small else [blocks[0], *blocks[-2:]])
 
     def finds_an_edit(self, now: float) -> bool:
-        if not self._left or 0 <= now - self._checked_at < _SECONDS:
+        if not self._left or is_within(_SECONDS, self._checked_at, now):
             return False
         start = self._next if self._next < len(self._file.blocks) else 0
         blocks = self._file.blocks[start : start + _BLOCKS]

@@ -1,6 +1,6 @@
 """The clients: who is connected, who wants lines, who is benched, and who is away with lines."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from teaqueue.core.bench import STREAK, Bench, Copy
@@ -139,13 +139,16 @@ class Clients:
         if client := self._connected.get(client_id):
             client.done += len(keys)
 
-    def failed(self, client_id: str, copy: Copy, now: float) -> list[Copy]:
+    def failed(self, client_id: str, copy: Copy, is_able: Callable[[Client], bool], now: float) -> list[Copy]:
         """Returns the lines that get a second chance elsewhere, because their client is now benched."""
         if (client := self._connected.get(client_id)) is None:
             return []
         client.failed += 1
         was_benched = self.is_benched(client_id)
-        has_others = any(other != client_id and not self.is_benched(other) for other in self._connected)
+        has_others = any(
+            other is not client and not self.is_benched(other.id) and is_able(other)
+            for other in self._connected.values()
+        )
         offered = self._bench.failed(client_id, copy, has_others, now)
         if offered and not was_benched:
             client.peer.send(Recall().frame())

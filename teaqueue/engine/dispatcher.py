@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from teaqueue.core.clock import is_within
 from teaqueue.core.columns import Layout
 from teaqueue.core.lease import CLOSED, OUT, Lease
 from teaqueue.core.limits import EVERY_LINE, Limits
@@ -110,9 +111,7 @@ class Dispatcher:
         for rival, index in self._follower.scheduler.reclaim(lease, indexes, finished):
             self._clients.tell_to_stop(rival.client, rival.id, [index])
         if self._follower.is_stale:
-            with contextlib.suppress(
-                OSError
-            ):  # The next turn meets the same trouble. It is not the client's.
+            with contextlib.suppress(OSError):  # The next turn meets the same trouble.
                 self._follower.follow()
 
     def report(self, peer: Peer, report: Report) -> None:
@@ -153,7 +152,7 @@ class Dispatcher:
         )
 
     def _is_whole(self, result: Result) -> bool:
-        """A batch's value would repeat the output of a line that has finished elsewhere, or be lost with it."""
+        """False if part of its batch has ended elsewhere, since their one value cannot be split."""
         lease = self._ledger.leases.get(result.lease)
         return not result.facts.is_shared or (
             lease is not None and CLOSED not in lease.states[result.start : result.stop]
@@ -185,7 +184,7 @@ class Dispatcher:
 
     def expire(self, now: float, reap_seconds: float = _REAP_SECONDS) -> None:
         """Give up on the absent clients that are dead or have had their time."""
-        if not self._clients.absent or 0 <= now - self._searched_at < 0.1:
+        if not self._clients.absent or is_within(0.1, self._searched_at, now):
             return
         self._searched_at = now
         for client_id, since in list(self._clients.absent.items()):
@@ -242,12 +241,7 @@ class Dispatcher:
             or board.sheet.count(WAITING) < sum(client.window for client in self._clients.hungry)
         )
         for ahead in [False] if limits and limits.per_second else [False, True] if is_scarce else [True]:
-            hungry = list(self._clients.hungry)
-            if (
-                board.sheet.is_particular
-            ):  # A line that takes several slots waits for the client that is nearest to it.
-                hungry.sort(key=lambda client: -self._taker(client).free_slots)
-            for client in hungry:
+            for client in self._hungry_in_turn():
                 allowance = shared.allowance(EVERY_LINE) if shared else MAX_WINDOW
                 if not (allowance and board.sheet.count(WAITING)) or board.is_outdated:
                     break
@@ -256,6 +250,23 @@ class Dispatcher:
                     if shared:
                         shared.spend(EVERY_LINE, len(lease[1].keys))
         return leases
+
+    def _hungry_in_turn(self) -> list[Client]:
+        """The one with the first line comes first, since a limit may let only one start.
+
+        Among equals it is the one with the most free slots, so that a wide line waits for the client nearest to it.
+        """
+        hungry, board, router = list(self._clients.hungry), self._follower.board, self.router
+        if not (router and board.sheet.is_particular and len(hungry) > 1):
+            return hungry
+        takers = {client: self._taker(client) for client in hungry}
+        try:
+            return sorted(
+                hungry, key=lambda client: (router.first_rank(takers[client]), -takers[client].free_slots)
+            )
+        except Stale:
+            board.outdate()
+            return []
 
     def _taker(self, client: Client) -> Taker:
         own = [lease for lease in self._ledger.by_client.get(client.id, {}).values() if OUT in lease.states]

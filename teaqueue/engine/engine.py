@@ -1,4 +1,4 @@
-"""One open queue. It belongs to one thread, which calls `turn` whenever anything may have happened."""
+"""One open queue: its parts, and what verbs ask of it. It belongs to one thread. serving.py has a server's turns."""
 
 import contextlib
 import functools
@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING
 from teaqueue.core.board import Board
 from teaqueue.core.columns import Layout
 from teaqueue.core.joined import join_lines
-from teaqueue.core.marks import FAILED, MALFORMED, MARKS_OF, RUNNING, WAITING
-from teaqueue.core.records import PAUSED, REWRITE, SERVED, Addition
+from teaqueue.core.marks import MALFORMED, MARKS_OF
+from teaqueue.core.records import PAUSED, Addition
 from teaqueue.core.sheet import Stale
-from teaqueue.core.values import plural
-from teaqueue.engine import succession
 from teaqueue.engine.adder import Added, Adder
 from teaqueue.engine.appender import Appender
 from teaqueue.engine.clients import Clients
@@ -29,12 +27,10 @@ from teaqueue.engine.peers import Parting, Peer
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.rewriter import Rewriter
 from teaqueue.engine.settings import Settings
-from teaqueue.engine.wait_notices import WaitNotices
+from teaqueue.engine.succession import InForceNote
 from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
-from teaqueue.errors import Busy, Refused, explain
-from teaqueue.protocol.events import DrainedEvent, ErrorEvent
-from teaqueue.protocol.replies import WaitReply
+from teaqueue.errors import Busy, Refused
 from teaqueue.storage.added import AddedLog
 from teaqueue.storage.history import History
 from teaqueue.storage.outputs import Outputs
@@ -46,10 +42,6 @@ if TYPE_CHECKING:
     from teaqueue.engine.waits import Waits
     from teaqueue.storage.id_index import IdIndex
 
-COMMIT_SECONDS = 0.04
-_IDLE_SECONDS = 0.25  # Events miss some changes, such as those made from another host.
-_RESTLESS_SECONDS = 0.01
-_STALL_SECONDS = 1.0
 _FORGET_HISTORY_BYTES = 16 * 1024 * 1024
 
 
@@ -80,16 +72,14 @@ class Engine:
         self._waiters: set[Peer] = set()
         self.backlog: deque[int] = deque(maxlen=7)  # The waiting lines, every ten seconds.
         self.trouble: str | None = None
-        self._announced_problem: str | None = None
         self.is_stopping = self.is_halted = self.is_drained = False
         self._forgetting = Forgetting(world)
-        self._expects_lines = self._had_others = False
-        self.expects_clients = (
-            True  # Besides its own. If not, it ends when that one can run nothing that is left.
-        )
-        self._wait_notices = WaitNotices(world.say, self.follower, self.clients, self.ledger, self.waits)
-        self.started_at = self._turned_at = world.clock()
-        self._committed_at = self._sampled_at = self._carried_over_at = 0.0
+        self._expects_lines = False
+        self._in_force = InForceNote(self.ledger, self.clients)
+        # Besides its own. If not, the run ends when that one can run nothing that is left.
+        self.expects_clients = True
+        self.started_at = world.clock()
+        self._committed_at = 0.0
         if recorder.is_new and len(world.disk.names(os.path.dirname(paths.state))) > 1:
             from teaqueue.engine.renamed import take_over_counts
 
@@ -98,25 +88,6 @@ class Engine:
         self.rewriter.recover()
         recorder.open_for_work()
         self.rewriter.replaced.carry_over()
-
-    def start_run(self) -> None:
-        """Raises Busy while the file cannot be read whole."""
-        self.recorder.entries.log.check_writable("--done")
-        self.begin_run()
-        self.ledger.set_note(SERVED, True)
-        self.complete_board()
-        self.follower.layouts.begin_run(self.follower.file)
-        self.dispatcher.limits = self.dispatcher.limits_for(self.settings, self.layout)
-        self._note_in_force()
-        self.follower.forget_closed_editor()
-        self.recorder.sync()
-        self.follower.notices.on_start(self.follower.file, self.recorder)
-        if (obstacle := self.rewriter.obstacle()) and not self.settings.no_rewrite:
-            self.world.say(
-                "warning", f"{self.paths.shown} will not be rewritten, as with --no-rewrite: {obstacle}."
-            )
-        if self.is_paused:
-            self.world.say("warning", f"The queue is paused. To go on: teaqueue resume{self.paths.flags}")
 
     def begin_run(self) -> None:
         settings = self.settings
@@ -132,15 +103,11 @@ class Engine:
         self.commit()
         self.recorder.change_settings(settings)
         self.dispatcher.limits = limits
-        self._note_in_force()
+        self._in_force.write(self.settings)
         self.recorder.sync()
         self.clients.recall()  # What they have fetched ahead would escape a new limit.
         self.follower.outdate()
         self.follower.follow()
-
-    def _note_in_force(self) -> None:
-        self._had_others = len(self.clients.connected) > bool(self.clients.own)
-        succession.note_in_force(self.ledger, self.settings, self._had_others)
 
     @functools.cached_property
     def ids(self) -> "IdIndex":
@@ -274,142 +241,6 @@ class Engine:
         has_writer = follower.has_writer() or self.rewriter.replaced.has_writer
         return follower.is_settled and not (has_writer or follower.has_changed())
 
-    @property
-    def is_finished(self) -> bool:
-        """Whether the server should exit now."""
-        if self.is_stopping or self.is_halted:
-            return not self.counts()["running"]
-        return self.is_drained and self.settings.exit_when_done
-
-    def turn(self) -> float:
-        """Do all that is due. Returns how many seconds may pass before the next turn."""
-        now = self.world.clock()
-        if not 0 <= now - self._turned_at < _STALL_SECONDS:
-            self.clients.excuse_absence(now - self._turned_at)
-            if now < self._turned_at - _STALL_SECONDS:  # Delayed lines may have been woken too early.
-                self.follower.outdate()
-        self._turned_at = now
-        self.peeks.reply(now)
-        try:
-            return self._work(now)
-        except OSError as error:
-            if isinstance(error, FileNotFoundError) and self.world.disk.stamp(self.paths.state) is None:
-                return _RESTLESS_SECONDS  # It has just been deleted, which the next turn sees to.
-            if self.trouble is None:
-                self.clients.recall()
-                self.world.say(
-                    "alert", f"Cannot write {explain(error)}. Nothing is handed out until there is room."
-                )
-                self.outcomes.events.emit(ErrorEvent(time=now, message=f"cannot write {explain(error)}"))
-            self.trouble = f"cannot write {explain(error)}"
-            return _IDLE_SECONDS
-
-    def _work(self, now: float) -> float:
-        if not self.check_home():
-            self._announce_problem(now)
-            self._announce_drained(False, now)
-            with contextlib.suppress(OSError):  # After `umount -l` the folder can still be written.
-                if self._home and self._home.problem:
-                    self.flush()
-                    self.commit()
-            return _IDLE_SECONDS
-        if self.trouble:
-            self.commit(compact=True)
-            self.trouble = None
-            self.world.say("info", "Writing works again.")
-        if self.ledger.note(REWRITE):
-            with contextlib.suppress(Busy):
-                self.rewriter.recover()
-            return _RESTLESS_SECONDS
-        self._follow(now)
-        self.dispatcher.expire(now)
-        if self._had_others != (len(self.clients.connected) > bool(self.clients.own)):
-            self._note_in_force()
-        wakes = [now + (_RESTLESS_SECONDS if self.follower.is_restless else _IDLE_SECONDS)]
-        if due := self.follower.board.wake(now):
-            wakes.append(due)
-        if self.clients.absent:
-            wakes.append(now + 0.1)
-        self._check_halt()
-        self.clients.tell_whether_paused(self.is_paused and not (self.is_stopping or self.is_halted))
-        if self.follower.may_hand_out and not (self.is_paused or self.is_stopping or self.is_halted):
-            if self.dispatcher.hand_out(now) and not self.settings.rate:
-                wakes.append(now)
-            if (due := self.dispatcher.next_due) > now:
-                wakes.append(due)
-            self._wait_notices.look(now)
-        sheet = self.follower.board.sheet
-        is_held_back = sheet.count(WAITING) and self.clients.connected and not self.is_paused  # As by a rate.
-        self.outcomes.recap.pace.set_working(bool(sheet.totals[RUNNING] or is_held_back), now)
-        if self.follower.remember() or self.ledger.deferred:
-            wakes.append(now + _RESTLESS_SECONDS * (5 if self.ledger.deferred else 1))
-        self.flush()
-        if self.ledger.unlogged or self.clients.await_acknowledgement or self.recorder.is_unsynced:
-            may_end = self.settings.exit_when_done or self.is_stopping or self.is_halted
-            is_urgent = self.clients.is_one_held_up or (
-                (may_end and self.has_nothing_to_do()) or bool(sheet.barriers and not sheet.totals[RUNNING])
-            )
-            is_urgent = is_urgent or bool(self.recorder.results and self.recorder.results.is_pressing)
-            if is_urgent or not self._committed_at <= now < self._committed_at + COMMIT_SECONDS:
-                self.commit()
-                wakes += [now] * bool(sheet.barriers)  # One may have waited for this.
-            else:
-                wakes.append(self._committed_at + COMMIT_SECONDS)
-        self._announce_drained(
-            not (self.ledger.unlogged or self.clients.await_acknowledgement) and self.has_nothing_to_do(),
-            now,
-        )
-        if self.settings.forget:
-            self._forgetting.tidy_if_due(self.follower.board.sheet, self.recorder.entries.log, self.tidy)
-        return max(0.0, min(wakes) - self.world.clock())
-
-    def _follow(self, now: float) -> None:
-        if not 0 <= now - self._carried_over_at < _IDLE_SECONDS:
-            self._carried_over_at = now
-            self.rewriter.replaced.carry_over()
-            self.follower.forget_closed_editor()
-        self.follower.follow()
-        if self.ledger.deferred:
-            self.adder.catch_up()
-            self.follower.follow()
-        self.follower.notices.flush(now)
-        self._announce_problem(now)
-        if not 0 <= now - self._sampled_at < 10:
-            self._sampled_at = now
-            self.backlog.append(self.follower.board.sheet.count(MARKS_OF["waiting"]))
-
-    def _announce_problem(self, now: float) -> None:
-        if self.problem and self.problem != self._announced_problem:
-            self.clients.recall()
-            self.outcomes.events.emit(ErrorEvent(time=now, message=self.problem))
-        self._announced_problem = self.problem
-
-    def _check_halt(self) -> None:
-        if not (limit := self.settings.halt_after) or self.is_halted:
-            return
-        # With 1 the lines are steps, and none may pass one that has failed. Otherwise a rerun gets past bad lines.
-        count = self.outcomes.failed_anew
-        if limit == 1:
-            count = max(self.outcomes.failed, self.follower.board.sheet.count([FAILED]))
-        if count >= limit:
-            self.is_halted = True
-            self.clients.recall()
-            self.world.say(
-                "warning",
-                f"Halting after {plural(count, 'failed line')}, as --halt-after asks.",
-            )
-
-    def _announce_drained(self, is_drained: bool, now: float) -> None:
-        if is_drained:
-            failed = self.shortfall()
-            if not self.is_drained:
-                self._wait_notices.say_new()
-                self.outcomes.events.emit(DrainedEvent(time=now, failed=failed))
-            self.clients.tell_drained(failed)
-            while self._waiters:
-                self._waiters.pop().send(WaitReply(drained=True, failed=failed).frame())
-        self.is_drained = is_drained
-
     def flush(self) -> None:
         self.recorder.flush()
         self.history.flush()
@@ -456,7 +287,7 @@ class Engine:
             if self.is_server and not self.settings.is_endless and self._is_all_done():
                 self._forget_run()
         if self.is_server:
-            succession.note_in_force(self.ledger, self.settings, self._had_others, self.world.clock())
+            self._in_force.write_end(self.settings, self.world.clock())
         self.outcomes.recap.keep(self.outcomes.recent_failures)
         self.flush()
         self.commit(compact=self.is_server or self.recorder.is_slow_to_open)

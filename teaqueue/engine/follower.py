@@ -3,7 +3,7 @@
 import contextlib
 
 from teaqueue.core.board import Board
-from teaqueue.core.clock import follow_clock
+from teaqueue.core.clock import follow_clock, is_within
 from teaqueue.core.lines import keys_of
 from teaqueue.core.marks import BLANK, STATE_OF
 from teaqueue.core.scheduler import Rules, Scheduler
@@ -81,7 +81,7 @@ class Follower:
         return self.missing_since is not None and not self._is_within(EMPTY_SECONDS, self.missing_since)
 
     def _is_within(self, seconds: float, since: float) -> bool:
-        return 0 <= self._world.clock() - since < seconds
+        return is_within(seconds, since, self._world.clock())
 
     @property
     def is_stale(self) -> bool:
@@ -271,7 +271,7 @@ class Follower:
             self._replaced_at = now
         if self.is_loaded and self.file.size and not (self._is_own_rewrite or self.problem):
             limit = EMPTY_SECONDS if not size else _SAVE_SECONDS if writing else 0
-            if 0 <= now - self._replaced_at < limit:
+            if is_within(limit, self._replaced_at, now):
                 return
         if self.is_loaded and not (self._is_own_rewrite or reader.stamp().same_file(self.file.opened_as)):
             self._finish_copy()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from teaqueue.core.clock import is_within
 from teaqueue.core.marks import DONE
 from teaqueue.core.sheet import Sheet
 from teaqueue.engine.world import World
@@ -24,7 +25,7 @@ class Forgetting:
     def tidy_if_due(self, sheet: Sheet, log: DoneLog, tidy: Callable[[], object]) -> None:
         # A rewrite costs as much as the file is long, so that many lines must have finished to pay for it.
         is_worth_it = sheet.totals[DONE] >= max(_LINES, len(sheet.marks) // 2)
-        is_time = not 0 <= self._world.clock() - self._forgot_at < _SECONDS
+        is_time = not is_within(_SECONDS, self._forgot_at, self._world.clock())
         if (is_worth_it and not self._has_failed) or (is_time and log.size()):
             try:
                 tidy()

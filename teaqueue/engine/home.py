@@ -3,6 +3,7 @@
 import contextlib
 from typing import Protocol
 
+from teaqueue.core.clock import is_within
 from teaqueue.engine.follower import EMPTY_SECONDS
 from teaqueue.engine.opening import AlreadyServed
 from teaqueue.engine.recorder import Recorder
@@ -87,7 +88,7 @@ class Home:
 
     def _inspect(self, is_new_mount: bool, is_last_chance: bool) -> bool:
         disk, now, stamp = self._disk, self._world.clock(), self._disk.stamp(self._paths.state)
-        is_due = is_new_mount or not 0 <= now - self._inspected_at < _INSPECT_SECONDS
+        is_due = is_new_mount or not is_within(_INSPECT_SECONDS, self._inspected_at, now)
         if stamp and stamp == self._state and not is_due:
             return True
         self._state = None
@@ -97,7 +98,7 @@ class Home:
             self._deleted_at = self._deleted_at or now
             # `rm -r` must be left to finish. If the queue is gone too, it may be at work on the whole folder.
             patience = _DELETING_SECONDS if disk.stamp(self._paths.queue) else EMPTY_SECONDS
-            if 0 <= now - self._deleted_at < patience and not is_last_chance:
+            if is_within(patience, self._deleted_at, now) and not is_last_chance:
                 return False
             self._deleted_at = None
             self._restore()

@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter
 
+from teaqueue.core.clock import is_within
 from teaqueue.core.lines import filled_lines, keys_of
 from teaqueue.core.marks import DONE, SKIPPED, TOO_LONG, WAITING
 from teaqueue.core.sheet import Sheet
@@ -132,6 +133,6 @@ class Notices:
         self._appended += count * self.tells_of_appends
 
     def flush(self, now: float) -> None:
-        if self._appended and not 0 <= now - self._said_appended_at < _APPENDS_GATHERED_SECONDS:
+        if self._appended and not is_within(_APPENDS_GATHERED_SECONDS, self._said_appended_at, now):
             self._say("info", f"{self._name} changed: {self._appended:,} added, 0 removed.")
             self._appended, self._said_appended_at = 0, now

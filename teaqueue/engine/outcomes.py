@@ -1,18 +1,21 @@
 """Taking in what clients report: the scheduler's move, the history, the events and the run's totals."""
 
+import contextlib
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from teaqueue.core.bench import Copy
+from teaqueue.core.board import NOWHERE, Board
 from teaqueue.core.failures import Failure, last_line
 from teaqueue.core.joined import join_lines, unjoin_lines
 from teaqueue.core.lease import LOST, OUT, Lease, spans_of
 from teaqueue.core.lines import describe
 from teaqueue.core.scheduler import Scheduler
+from teaqueue.core.sheet import Stale
 from teaqueue.core.text import printable
 from teaqueue.core.values import explain_exit, plural
-from teaqueue.engine.clients import Clients
+from teaqueue.engine.clients import Client, Clients
 from teaqueue.engine.peers import EventFeed
 from teaqueue.engine.recap import Recap
 from teaqueue.engine.recorder import Recorder
@@ -105,8 +108,8 @@ class Outcomes:
         else:
             scheduler.close(lease, range(run[0].start, run[-1].stop))
 
-    def _keep_output(self, lease: Lease, result: Result) -> dict[str, Any]:
-        """Returns what the history must know to find it."""
+    def _keep_output_and_rows(self, lease: Lease, result: Result) -> dict[str, Any]:
+        """Returns what the history must know to find them."""
         more, facts, results = dict[str, Any](), result.facts, self._recorder.results
         if result.stdout or result.stderr:
             more["output"] = self._outputs.add(
@@ -120,13 +123,13 @@ class Outcomes:
             )
             if result.outcome != "done" and (reason := _reason_of(result)):
                 more["reason"] = reason
-        if lease.numbers and result.outcome == "done" and results and results.is_kept:
+        if lease.numbers and result.outcome == "done" and results:
             more["rows"] = results.add(lease, result)
         return more
 
     def _log(self, scheduler: Scheduler, lease: Lease, result: Result) -> None:
         keys, tries = lease.keys[result.start : result.stop], self._recorder.ledger.tries
-        more, runs = self._keep_output(lease, result), lease.runs[result.start : result.stop]
+        more, runs = self._keep_output_and_rows(lease, result), lease.runs[result.start : result.stop]
         are_retries = tries and not tries.keys().isdisjoint(runs)
         for run, group in zip(runs, [[key] for key in keys] if are_retries else [keys], strict=False):
             columns = (
@@ -165,7 +168,11 @@ class Outcomes:
             if not (will_retry := scheduler.fail(lease, index, now, failure)):
                 self._count_failure(is_known)
             # A line that fails for good says nothing about its client.
-            if not is_final and (offered := self._clients.failed(lease.client, (key, position), now)):
+            if not is_final and (
+                offered := self._clients.failed(
+                    lease.client, (key, position), _able_to_run(scheduler.board, position), now
+                )
+            ):
                 self._offer_to_others(scheduler, offered)
                 will_retry = True
             if not will_retry:
@@ -245,6 +252,16 @@ class Outcomes:
                 host, count = lease.host, count + len(recovered)
         if count:
             self._world.say("warning", f"A client on {host} is gone. {plural(count)} will run again.")
+
+
+def _able_to_run(board: Board, position: int) -> Callable[[Client], bool]:
+    if board.sheet.is_particular and position != NOWHERE:
+        from teaqueue.core.router import demand_of
+
+        with contextlib.suppress(Stale):
+            demand = demand_of(board.sheet.options(position))
+            return lambda client: demand.is_met_by(client.has, client.slots)
+    return lambda _: True
 
 
 def _reason_of(result: Result) -> str:

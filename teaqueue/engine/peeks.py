@@ -3,6 +3,7 @@
 import itertools
 from dataclasses import dataclass, field
 
+from teaqueue.core.clock import is_within
 from teaqueue.engine.clients import Client, Clients
 from teaqueue.engine.peers import Peer
 from teaqueue.protocol.peeking import Glimpse, Glimpses, Peek
@@ -46,6 +47,6 @@ class Peeks:
                 for each in open_round.awaited.values()
                 if self._clients.connected.get(each.id) is each
             ]
-            if not (silent and 0 <= now - open_round.asked_at < _PATIENCE_SECONDS):
+            if not (silent and is_within(_PATIENCE_SECONDS, open_round.asked_at, now)):
                 runs = sorted(open_round.runs, key=lambda run: -run.seconds)
                 self._rounds.pop(number).caller.send(Glimpses(runs, sorted(set(silent))).frame())

@@ -25,6 +25,7 @@ from teaqueue.engine import succession
 from teaqueue.engine.entries import Entries
 from teaqueue.engine.settings import REMEMBERED, Settings
 from teaqueue.engine.world import World
+from teaqueue.errors import Refused, explain
 from teaqueue.storage import state_folder
 from teaqueue.storage.journal import Journal, Loaded
 from teaqueue.storage.paths import Paths
@@ -132,9 +133,14 @@ class Recorder:
         try:
             if self.ledger.unlogged or self.ledger.unsaved or self.is_new:
                 self.commit(None)
-        except OSError:  # The results file may be what is full or gone, and the user may have named another.
-            if not (self.results and self.settings.results):
+        except OSError as error:  # The results file may be what is full or gone.
+            if not (self.results and self.ledger.unsaved):
                 raise
+            if self.settings.results in (None, "none"):
+                raise Refused(
+                    f"results are waiting for their file: cannot write {explain(error)}. "
+                    "Make that possible, or start the run with --results and another file."
+                ) from None
             self.results.choose(self.settings.results, self.entries.log.path)
             self.commit(None)
         if self._wanted_done:

@@ -1,14 +1,16 @@
 """The owner of the results file. Rows go into the journal with their successes, and from there into the file."""
 
+import contextlib
 import itertools
 import os
 from collections.abc import Iterator, Sequence
 
 from teaqueue.core import result_rows
 from teaqueue.core.joined import Joined, unjoin_lines
-from teaqueue.core.lease import Lease
+from teaqueue.core.lease import OUT, Lease
 from teaqueue.core.ledger import Ledger
 from teaqueue.core.records import RESULTS, ResultsFile, Rows
+from teaqueue.core.values import plural
 from teaqueue.engine.uploads import Uploads, name_of
 from teaqueue.engine.world import World
 from teaqueue.errors import Refused
@@ -88,6 +90,11 @@ class Results:
                 ledger.set_results_end(mark=file.end())
                 ledger.set_note(RESULTS, ResultsFile(name=name, is_kept=True))
             self.file = file
+            if early := sum(lease.states.count(OUT) for lease in ledger.leases.values() if not lease.numbers):
+                self._world.say(
+                    "warning",
+                    f"{plural(early)} began before --results was given. One that is still running gets no row.",
+                )
         elif wanted is None:
             self._world.say(
                 "info", f"Results go to {self._shown}, as before. To print them instead: --results {NO_FILE}"
@@ -123,6 +130,9 @@ class Results:
 
     def add(self, lease: Lease, result: Result) -> tuple[int, int]:
         """In one group of records with the lines' success. Returns the offset and size that the rows are to have."""
+        with contextlib.suppress(OSError):  # The commit meets the same trouble.
+            if not self._ledger.unsaved:
+                self._follow_file()
         ledger, (start, stop), size = self._ledger, result[1:3], result.facts.uploaded_bytes
         values = unjoin_lines(result.values) or [result_rows.LOST] * (stop - start)
         rows = result_rows.rows_of(lease.numbers[start:stop], lease.keys[start:stop], values)
@@ -152,8 +162,12 @@ class Results:
 
     def check_file(self) -> None:
         """Notice what the user has done to it. The journal must be synced between this and `append_unsaved`."""
+        if self._ledger.unsaved:
+            self._follow_file()
+
+    def _follow_file(self) -> None:
         file, end = self.file, self._ledger.results_end
-        if not (file and self._ledger.unsaved) or self._is_as_left(file):
+        if not file or self._is_as_left(file):
             return
         if not file.has(end):
             self._world.say(
@@ -170,11 +184,11 @@ class Results:
             start = self._ledger.results_end
             present = file.present(start, self._unsaved_pieces(file)) or 0
             end = file.append(start, self._unsaved_pieces(file), present)
-            self._ledger.set_results_end(mark=end, has_unsaved=True)
+            self._ledger.set_results_end(mark=end, has_all_rows=True)
             self._unsaved_bytes = 0
 
-    def value_at(self, place: Sequence[int], key: bytes) -> tuple[bytes, int] | None:
-        """A line's value among the rows that `add` placed there, and how many bytes of it were left unread."""
+    def value_at(self, place: Sequence[int], key: bytes) -> tuple[bytes, bool] | None:
+        """A line's value among the rows that `add` placed there, and whether all of it was read."""
         if self.file is None:
             return None
         offset, size = place
@@ -183,8 +197,4 @@ class Results:
             data = b"".join(self._unsaved_pieces(self.file))[offset - end :][: size + 1]
         else:
             data = self.file.read(offset, min(size + 1, _LOOKED_AT_BYTES))
-        sign = result_rows.rows_of([0], [key], [b""]).partition(b",")[2].removesuffix(result_rows.AFTER_VALUE)
-        if (start := data.find(sign)) < 0:
-            return None
-        value, ending, _ = data[start + len(sign) :].partition(result_rows.AFTER_VALUE)
-        return value, 0 if ending else max(1, size - len(data))
+        return result_rows.find_value(data, key)

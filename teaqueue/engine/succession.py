@@ -2,6 +2,7 @@
 
 from teaqueue.core.ledger import Ledger
 from teaqueue.core.records import IN_FORCE, InForce
+from teaqueue.engine.clients import Clients
 from teaqueue.engine.settings import Settings
 
 # The others are about one process, or are remembered in their own way.
@@ -42,3 +43,23 @@ def note_in_force(
     }
     if (note := InForce(settings=values, has_others=has_others, ended_at=ended_at)) != ledger.note(IN_FORCE):
         ledger.set_note(IN_FORCE, note)
+
+
+class InForceNote:
+    """Keeps the note of a running server current."""
+
+    def __init__(self, ledger: Ledger, clients: Clients) -> None:
+        self._ledger = ledger
+        self._clients = clients
+        self._has_others = False
+
+    def write(self, settings: Settings) -> None:
+        note_in_force(self._ledger, settings, self._has_others)
+
+    def follow_clients(self, settings: Settings) -> None:
+        if self._has_others != (len(self._clients.connected) > bool(self._clients.own)):
+            self._has_others = not self._has_others
+            self.write(settings)
+
+    def write_end(self, settings: Settings, now: float) -> None:
+        note_in_force(self._ledger, settings, self._has_others, now)

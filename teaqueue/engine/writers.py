@@ -2,6 +2,7 @@
 
 import os
 
+from teaqueue.core.clock import is_within
 from teaqueue.engine.world import World
 from teaqueue.storage.blocks import is_terminated
 from teaqueue.storage.disk import Reader, Stamp
@@ -46,7 +47,7 @@ class Writers:
         if self._search:
             known, at, found = self._search
             has_only_grown = stamp.same_file(known) and stamp.size >= known.size
-            if (found and has_only_grown and 0 <= now - at < _SEARCH_SECONDS) or (
+            if (found and has_only_grown and is_within(_SEARCH_SECONDS, at, now)) or (
                 not found and stamp == known
             ):
                 return found

@@ -10,11 +10,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from teaqueue.core.failures import Failure
-from teaqueue.engine.engine import Engine
 from teaqueue.engine.opening import prepare_folder
 from teaqueue.engine.peers import Parting, Peer
 from teaqueue.engine.recap import failure_fields
 from teaqueue.engine.requests import Requests
+from teaqueue.engine.serving import ServingEngine
 from teaqueue.engine.settings import Settings
 from teaqueue.engine.verbs.status import status
 from teaqueue.engine.world import World
@@ -91,7 +91,7 @@ class Server:
         listener = cleanup.enter_context(
             open_listener(listen, port, [last.port if last else DEFAULT_PORT, DEFAULT_PORT])
         )
-        self._engine = Engine(self._world, self.paths, settings, self._tenancy)
+        self._engine = ServingEngine(self._world, self.paths, settings, self._tenancy)
         self._patiently(self._engine.start_run)
         self._requests = Requests(self._engine)
         bound, port = listener.getsockname()[:2]
@@ -198,9 +198,7 @@ class Server:
         try:
             with self._cleanup:
                 try:
-                    if (
-                        not self._has_own_client
-                    ):  # It is of no use without TLS, so any trouble should show now.
+                    if not self._has_own_client:  # It is of no use without TLS, so trouble should show now.
                         self._tls()
                     for helper in helpers:
                         helper.start()

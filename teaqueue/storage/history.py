@@ -11,7 +11,7 @@ from teaqueue.core.joined import unjoin_lines
 from teaqueue.core.lines import describe
 from teaqueue.core.text import decode
 from teaqueue.storage.disk import Disk
-from teaqueue.storage.history_facts import HistoryFacts, Stretch
+from teaqueue.storage.history_facts import Figures, HistoryFacts
 from teaqueue.storage.paths import Paths
 from teaqueue.storage.text_log import TextLog
 
@@ -66,7 +66,7 @@ class History:
         self.log = TextLog(disk, paths.in_state(_NAME), _HEADER)
         self._facts = HistoryFacts(disk, paths)
         self._enabled = enabled
-        self._stretches: list[tuple[str, Stretch]] = []
+        self._stretches: list[tuple[str, Figures]] = []
         self._rows: list[bytes] = []
 
     def add(

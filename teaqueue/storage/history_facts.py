@@ -19,7 +19,7 @@ _STEP_BYTES = 16 * 1024
 _dump = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 # The size of its rows, their start in ms, the CPU time in ms, the peak in KiB, and perhaps a dict of more.
-Stretch = Sequence[Any]
+Figures = Sequence[Any]
 
 
 class Known(NamedTuple):
@@ -36,7 +36,7 @@ class HistoryFacts:
         self.log = TextLog(disk, paths.in_state("facts.txt"))
         self._end: int | None = None
 
-    def append(self, offset: int, stretches: Sequence[tuple[str, Stretch]]) -> None:
+    def append(self, offset: int, stretches: Sequence[tuple[str, Figures]]) -> None:
         """Each stretch comes after its command."""
         if self._end is None:
             last = next(self.log.runs_backwards(), b"")
@@ -46,7 +46,7 @@ class HistoryFacts:
         if offset < self._end:  # The history has been cut or deleted.
             with contextlib.suppress(OSError):
                 self.log.remove()
-        rows, group = [], list[Stretch]()
+        rows, group = [], list[Figures]()
         for index, (command, stretch) in enumerate(stretches, 1):
             group.append(stretch)
             if index == len(stretches) or stretches[index][0] != command or len(group) == _STRETCHES_IN_ROW:

@@ -8,6 +8,7 @@ import json
 import re
 import sqlite3
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
@@ -31,11 +32,18 @@ def _digest(line_id: str) -> int:
     return xxh3_64_intdigest(encode(line_id)) >> 16
 
 
-def _ids_in(row: bytes) -> tuple[str, ...]:
-    """The id, and the one that the user chose if that differs."""
-    if (line_id := split_options(row)[1]) is None:
-        return ()
-    return (line_id, given) if (given := given_id(line_id)) and given != line_id else (line_id,)
+class Source(NamedTuple):
+    """A file, and how its rows have their ids."""
+
+    path: str
+    sign: bytes = MARKER  # Every row that has an id has this.
+    id_in: Callable[[bytes], str | None] = lambda row: split_options(row)[1]
+
+    def ids_in(self, row: bytes) -> tuple[str, ...]:
+        """The id, and the one that the user chose if that differs."""
+        if (line_id := self.id_in(row)) is None:
+            return ()
+        return (line_id, given) if (given := given_id(line_id)) and given != line_id else (line_id,)
 
 
 def _rows_with(sign: bytes, offset: int, data: bytes | None) -> Iterator[Row]:
@@ -60,7 +68,7 @@ class IdIndex:
         self._may_keep = True
 
     def find(
-        self, line_id: str, files: dict[str, str], is_late: Callable[[], bool]
+        self, line_id: str, files: dict[str, Source], is_late: Callable[[], bool]
     ) -> dict[str, list[Row]] | None:
         """For each of these named paths, its rows with this id. None if indexing is to go on in another call."""
         try:
@@ -88,20 +96,22 @@ class IdIndex:
                 Disk(self._paths).remove(self._paths.in_state("ids.db"))
 
     def _find(
-        self, line_id: str, files: dict[str, str], is_late: Callable[[], bool]
+        self, line_id: str, files: dict[str, Source], is_late: Callable[[], bool]
     ) -> dict[str, list[Row]] | None:
         found: dict[str, list[Row]] = {name: [] for name in files}
-        sign = max(re.split(rb"""['"\\]""", encode(line_id)), key=len) or MARKER
-        for name, path in files.items():
+        sign = max(re.findall(rb"[\w.-]*", encode(line_id)), key=len)  # No quoting changes that part.
+        for name, source in files.items():
             with contextlib.suppress(FileNotFoundError):
-                reader, indexed = self._disk.open(path), 0
+                reader, indexed = self._disk.open(source.path), 0
                 if (size := reader.stamp().size) > _UNINDEXED_BYTES:
-                    if (indexed := self._catch_up(name, reader, is_late)) < 0:
+                    if (indexed := self._catch_up(name, source, reader, is_late)) < 0:
                         return None
-                    found[name] = self._look_up(name, reader, line_id)
+                    found[name] = self._look_up(name, source, reader, line_id)
                 for offset, _, data in blocks(reader, indexed, size, _SPARE_BYTES):
                     found[name] += (
-                        row for row in _rows_with(sign, offset, data) if line_id in _ids_in(row[1])
+                        row
+                        for row in _rows_with(sign or source.sign, offset, data)
+                        if line_id in source.ids_in(row[1])
                     )
         return found
 
@@ -126,7 +136,7 @@ class IdIndex:
         was_edited = inode != stamp.inode or (size == stamp.size and modified != stamp.modified_ns)
         return 0 if was_edited or digest_before(reader, end) != digest else int(end)
 
-    def _catch_up(self, name: str, reader: Reader, is_late: Callable[[], bool]) -> int:
+    def _catch_up(self, name: str, source: Source, reader: Reader, is_late: Callable[[], bool]) -> int:
         """Returns how much of the file is indexed, or -1 if time is up first."""
         database, stamp = self._open(), reader.stamp()
         if (end := self._indexed_part(name, reader)) and stamp.size - end <= _UNINDEXED_BYTES:
@@ -143,7 +153,9 @@ class IdIndex:
             if data and not data.endswith(b"\n"):
                 break
             entries += [
-                (_digest(each), at) for at, row in _rows_with(MARKER, offset, data) for each in _ids_in(row)
+                (_digest(each), at)
+                for at, row in _rows_with(source.sign, offset, data)
+                for each in source.ids_in(row)
             ]
             end = offset + size
             if len(entries) > _ROWS_AT_ONCE:
@@ -159,11 +171,11 @@ class IdIndex:
             database.commit()
         return end if is_whole else -1
 
-    def _look_up(self, name: str, reader: Reader, line_id: str) -> list[Row]:
+    def _look_up(self, name: str, source: Source, reader: Reader, line_id: str) -> list[Row]:
         offsets = (
             self._open().execute(f"select offset from {name} where id = ?", [_digest(line_id)]).fetchall()
         )
         rows = [(offset, _row_at(reader, offset)) for (offset,) in offsets]
-        if not all(_digest(line_id) in map(_digest, _ids_in(row)) for _, row in rows):
+        if not all(_digest(line_id) in map(_digest, source.ids_in(row)) for _, row in rows):
             raise _Outdated
-        return [(offset, row) for offset, row in rows if line_id in _ids_in(row)]
+        return [(offset, row) for offset, row in rows if line_id in source.ids_in(row)]

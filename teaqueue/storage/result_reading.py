@@ -138,9 +138,9 @@ class ResultReader:
             match json.loads(row):
                 case {"n": int(number), "result": _} if 0 <= number < 1 << 62:
                     return number
-        if row.strip(b"\0 \t\r\n") and not row.endswith(b"\n") and b'{"n":'.startswith(row[:5].rstrip(b"\0")):
-            self._warn(f"The last row of {self._name} is not finished, and is left out.")
-        elif row.strip(b"\0 \t\r\n"):
+        if (text := row.strip(b"\0 \t\r\n")) and b'{"n":'.startswith(text[:5]):
+            self._warn(f"{self._name} has a row that is cut off, at byte {offset:,}. It is left out.")
+        elif text:
             line = 1 + sum(piece.count(b"\n") for piece in pieces(self._reader, 0, offset))
             raise Refused(
                 f"line {line:,} of {self._name} is not a row of results, which is JSON with `n` and `result`."

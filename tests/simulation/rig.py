@@ -9,6 +9,7 @@ from dataclasses import replace
 from teaqueue.core.lines import make_key
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.requests import Requests
+from teaqueue.engine.serving import ServingEngine
 from teaqueue.engine.settings import Settings
 from teaqueue.engine.world import World
 from teaqueue.protocol.frames import Decoder, Message, encode_message
@@ -206,7 +207,7 @@ class Rig:
         state_folder.prepare(self.disk, self.paths.state)
 
     def start(self):
-        engine = Engine(self.world, self.paths, self.settings, NoRivals())
+        engine = ServingEngine(self.world, self.paths, self.settings, NoRivals())
         engine.start_run()
         self.engine, self.requests = engine, Requests(engine)
         return self

@@ -1,10 +1,13 @@
 """get by id, and settings that pass from server to server."""
 
+import contextlib
+
 import pytest
 
 from teaqueue.engine.settings import Settings
 from teaqueue.protocol.items import Found
 from teaqueue.protocol.work import Facts
+from tests.simulation.disk import Crash
 from tests.simulation.rig import RESULTS, Rig, value_of
 
 LINE, KEY = b"mail #tq: id=k meta.user=ann retries=1", b"mail #tq: id=k"
@@ -82,6 +85,31 @@ def test_get_agrees_with_edits_and_verbs(no_history):
     ]
     rig.ask("redo", ids=["done"])
     assert get(rig, "done").state == "waiting"
+
+
+@pytest.mark.parametrize("no_history", [False, True])
+def test_a_done_item_has_its_result_after_a_power_cut_at_any_write(no_history):
+    for fuse in range(25):
+        rig = Rig(seed=fuse, results=RESULTS, no_history=no_history).start()
+        rig.ask("add", LINE)
+        client, rig.disk.fuse = rig.client(), fuse
+        with contextlib.suppress(Crash):
+            rig.drain(client)
+            rig.ask("tidy")
+        rig.disk.fuse = None
+        rig.disk.cut_power()
+        rig.restart()
+        rig.drain(client)
+        assert (get(rig).state, get(rig).last["value"].encode()) == ("done", value_of(KEY))
+
+
+def test_a_result_that_follows_a_rotation_is_found_and_one_that_went_with_it_says_so():
+    rig = Rig(b"x #tq: id=old\n" + KEY + b"\n", results=RESULTS).start()
+    (client := rig.client()).finish()
+    rig.wait(0.1)
+    rig.disk.user_removes(RESULTS)
+    rig.drain(client)
+    assert get(rig).last["value"].encode() == value_of(KEY) and get(rig, "old").last["is_output_dropped"]
 
 
 def restart_with(rig, **settings):

@@ -257,6 +257,44 @@ def test_options_after_a_mistyped_marker_are_pointed_out(typed):
     assert [text.partition(", although")[0] for text in rig.messages] == [f"{QUEUE} line 4 has no options"]
 
 
+@pytest.mark.parametrize("limit", [{"rate": "1/s"}, {"at_once": 2}, {"rate": "1/s", "per": "{//}"}], ids=str)
+def test_a_limit_does_not_starve_the_lines_of_a_small_client(limit):
+    rig = rig_of(
+        *(b"line %d" % number for number in range(5)),
+        b"train #tq: needs=gpu",
+        *(b"%d" % n for n in range(30)),
+        **limit,
+    )
+    clients = [rig.client(8), rig.client(1, ("gpu",))]
+    for _ in range(8):
+        rig.wait(1)
+        for client in clients:
+            client.finish()
+    assert b"train" in rig.started()[:8]
+
+
+def test_the_only_client_that_can_run_a_line_is_not_benched_for_failing_it():
+    rig = rig_of(*(b"%d #tq: needs=gpu" % number for number in range(40)))
+    able, _ = rig.client(1, ("gpu",)), rig.client()
+    while able.running:
+        able.finish("failed")
+    assert len(rig.starts) == 40
+
+
+def test_unique_skips_no_barrier():
+    rig = rig_of(b"a", b"sync #tq: barrier", b"b", b"sync #tq: barrier", b"c", unique=True)
+    rig.drain(rig.client(4))
+    assert rig.started() == [b"a", b"sync", b"b", b"sync", b"c"]
+
+
+def test_a_copy_with_other_needs_runs_if_the_first_has_finished():
+    rig = rig_of(b"train #tq: slots=2")
+    (client := rig.client(4)).finish()
+    rig.append(b"train #tq: slots=4")
+    rig.wait(1)
+    assert client.details[b"train"]["slots"] == 4 and client.running
+
+
 def test_cron_lines_neither_hold_up_a_barrier_nor_wait_for_one():
     tick = b' #tq: cron="* * * * *"'
     rig = rig_of(b"above" + tick, b"held" + tick + b" hold", b"merge #tq: barrier", b"below" + tick, b"after")

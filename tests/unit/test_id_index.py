@@ -44,7 +44,9 @@ def test_it_finds_what_a_search_would(tmp_path_factory, steps):
             index = id_index.IdIndex(Disk(paths), paths)
             for line_id in IDS:
                 while (
-                    found := index.find(line_id, {"queue": paths.queue}, lambda slow=is_slow: slow)
+                    found := index.find(
+                        line_id, {"queue": id_index.Source(paths.queue)}, lambda slow=is_slow: slow
+                    )
                 ) is None:
                     pass
                 rows = [row for row in content.split(b"\n") if given_id(split_options(row)[1]) == line_id]

@@ -59,10 +59,11 @@ def test_what_is_not_whole_never_passes_for_a_result():
     row, calls = b'{"n":1,"line":"a","result":"A\\n"}\n', []
     assert b"".join(reader_of(row + row[:-5], calls.append).printed()) == b"A\n"
     list(reader_of(row + row.replace(b":1,", b":4,"), calls.append).rows())
-    assert "is not finished" in calls[0] and "no row for 2 lines that had started, from n=2" in calls[1]
+    assert "is cut off" in calls[0] and "no row for 2 lines that had started, from n=2" in calls[1]
     assert b"".join(reader_of(b"\xef\xbb\xbf" + row[:-1]).printed()) == b"A\n"
     with pytest.raises(Refused, match=r"line 2 of r\.jsonl is not a row"):
-        list(reader_of(row + row[:-5] + b"\n" + row).printed())
+        list(reader_of(row + b"notes\n" + row).printed())
+    assert b"".join(reader_of(row[:-5] + b"\n" + row, calls.append).printed()) == b"A\n"
     with pytest.raises(Refused, match="its result was lost"):
         list(reader_of(result_rows.rows_of([1], [b"a"], [result_rows.LOST])).printed())
 

@@ -15,6 +15,7 @@ from teaqueue.errors import Refused
 from teaqueue.protocol.peeking import LIVE_BYTES, Glimpse, Glimpses
 
 _BYTES_FOR_EACH_LINE = 400
+_LOOKS_BETWEEN_CHECKS = 15
 
 
 class _Screen:
@@ -78,7 +79,7 @@ def command(queue: Queue, lines: Sequence[str], ids: Sequence[str], follow: bool
     texts, screen = list(map(os.fsencode, lines)), _Screen(count)
     most_bytes = LIVE_BYTES if texts or ids else min(LIVE_BYTES, count * _BYTES_FOR_EACH_LINE)
     awaited, has_server = {*map(os.fsdecode, texts), *ids}, False
-    for look in tailing.follow(queue.caller, texts, ids, most_bytes):
+    for number, look in enumerate(tailing.follow(queue.caller, texts, ids, most_bytes)):
         if not (look.has_server or has_server):
             raise Refused(f"no server is running for {queue.name}, so no line is. {_for_the_past(queue)}")
         if (
@@ -90,6 +91,14 @@ def command(queue: Queue, lines: Sequence[str], ids: Sequence[str], follow: bool
         if not (look.runs or has_server):
             tell("No line is running." if not awaited else "Waiting for it to start.")
         has_server, ended = True, {name for run in look.runs if run.has_ended for name in (run.line, run.id)}
+        if (
+            awaited
+            and not look.runs
+            and look.has_server
+            and not (number + 1) % _LOOKS_BETWEEN_CHECKS
+            and not _may_start(queue, lines, ids)
+        ):
+            return tell("It has left the queue, or failed.")
         if not (screen.show(look) and follow) or (awaited and not (awaited := awaited - ended)):
             return
 

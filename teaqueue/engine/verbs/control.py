@@ -1,4 +1,4 @@
-"""pause, resume and stop."""
+"""pause, resume, stop and jobs."""
 
 from teaqueue.core.options import MAX_SLOTS
 from teaqueue.core.text import printable

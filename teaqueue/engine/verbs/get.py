@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -12,6 +13,8 @@ from teaqueue.engine.engine import Engine
 from teaqueue.protocol.items import Found, Get
 from teaqueue.storage.added import parse_added
 from teaqueue.storage.history import parse_row
+from teaqueue.storage.id_index import Source
+from teaqueue.storage.outputs import DROPPED, NO_OUTPUT, Output
 
 _SLICE_SECONDS = 0.1  # A server indexes for so long, and then sees to its clients.
 _ENDINGS = (b"done", b"cancelled")
@@ -22,18 +25,47 @@ def get(engine: Engine, request: Get) -> Found:
     if engine.is_server:
         engine.follower.follow()  # So that the ledger knows of any edit.
     engine.flush()
-    files = {
+    paths = {
         "queue": engine.paths.queue,
         "done": engine.recorder.entries.log.path,
         "history": engine.history.log.path,
         "cancelled": engine.cancelled.path,
         "added": engine.added.log.path,
     }
+    files = {name: Source(path) for name, path in paths.items()}
     began, clock = engine.world.clock(), engine.world.clock
-    rows = engine.ids.find(
-        request.id, files, lambda: engine.is_server and abs(clock() - began) > _SLICE_SECONDS
-    )
-    return Found(is_ready=False) if rows is None else _Story(engine, request.id, rows).found(request.output)
+
+    def is_late() -> bool:
+        return engine.is_server and abs(clock() - began) > _SLICE_SECONDS
+
+    if (rows := engine.ids.find(request.id, files, is_late)) is None:
+        return Found(is_ready=False)
+    found = _Story(engine, request.id, rows).found(request.output)
+    has_output = found.last and found.last["outcome"] == "done" and not found.last.get("is_output_dropped")
+    if not request.output or found.state != "done" or has_output:
+        return found
+    if (output := _untraced_output(engine, request.id, key_of(found.body), is_late)) is None:
+        return Found(is_ready=False)
+    fields: dict[str, Any] = found._asdict()
+    fields["last"] = {"outcome": "done"} | output
+    return Found(**fields)
+
+
+def _untraced_output(engine: Engine, line_id: str, key: bytes, is_late: Callable[[], bool]) -> Output | None:
+    """For a success that the history does not lead to: there is none, or a crash took its last rows. None if late."""
+    if (results := engine.recorder.results) and results.file:
+        from teaqueue.core import result_rows
+
+        if engine.ledger.unsaved:
+            engine.commit()
+        source = Source(results.file.path, result_rows.BEFORE_ID, result_rows.id_in)
+        if (rows := engine.ids.find(line_id, {"results": source}, is_late)) is None:
+            return None
+        for offset, row in reversed(rows["results"]):
+            if result_rows.find_value(row, key):
+                return Attempts(engine).result((offset, len(row) + 1), key)
+    # Without a history, a success that left nothing is the usual case, and not a loss.
+    return (engine.outputs.latest(key) or NO_OUTPUT) if engine.settings.no_history else DROPPED
 
 
 class _Story:
@@ -90,7 +122,7 @@ class _Story:
         if self._history:
             *_, outcome, _, _, _, key = self._history[-1][1]
             # Unless a line that was added later has gone without a trace. `redo` adds one under a fresh id.
-            if not self._added or key == key_of(self._added[-1][1]):
+            if outcome in _ENDINGS and (not self._added or key == key_of(self._added[-1][1])):
                 return self._with_options(key), "done" if outcome == b"done" else "cancelled"
         entries = [*(key for _, key in self._entries), *filter(self._has_id, self._ledger.unlogged)]
         if not (line := (known or entries or self._cancelled or [b""])[-1]):
@@ -135,7 +167,7 @@ class _Story:
         started_at = lease.at if lease else _times_of(attempts[-1])[0] if attempts else None
         ended_at = _times_of(rows[-1])[1] if rows and state in ("done", "cancelled", "failed") else None
         last = self._details(attempts[-1], with_output) if attempts else None
-        if last is None and with_output and self._engine.settings.no_history and state in ("done", "failed"):
+        if last is None and with_output and self._engine.settings.no_history and state == "failed":
             last = self._engine.outputs.latest(key)
         return Found(True, state, line, added_at, started_at, ended_at, len(attempts) + bool(lease), last)
 

@@ -17,7 +17,9 @@ def locate(caller: Caller) -> ResultsReply:
             "this queue has kept no results. Run it with --results FILE, or name a file of results."
         )
     if not reply.is_written:
-        raise Refused(f"{reply.path} does not exist. No line has finished yet, or it was moved or deleted.")
+        raise Refused(
+            f"{reply.path} does not exist. It was moved or deleted. Name the file that has the rows."
+        )
     if caller.paths is None and reply.host != os.uname().nodename:
         raise Refused(f"the results are on {reply.host}. Run this there, or name a copy of {reply.path}.")
     return reply

@@ -141,6 +141,7 @@ def printed(value: bytes) -> bytes:
         return b"".join(printed_in_pieces([value], value[-ENDING_BYTES:]))
     if value == LOST:
         raise ValueError("its result was lost")
+    orjson.loads(value)
     return b"" if value == NOTHING else value + b"\n"
 
 

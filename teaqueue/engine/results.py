@@ -90,6 +90,7 @@ class Results:
                 ledger.set_results_end(mark=file.end())
                 ledger.set_note(RESULTS, ResultsFile(name=name, is_kept=True))
             self.file = file
+            disk.append(file.path, b"", sync=False)  # So that a run with no lines has results too.
             if early := sum(lease.states.count(OUT) for lease in ledger.leases.values() if not lease.numbers):
                 self._world.say(
                     "warning",

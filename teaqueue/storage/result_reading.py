@@ -134,21 +134,34 @@ class ResultReader:
                 offset += len(row)
 
     def _number_of(self, row: bytes, offset: int) -> int | None:
-        with contextlib.suppress(ValueError, RecursionError):
-            match json.loads(row):
-                case {"n": int(number), "result": _} if 0 <= number < 1 << 62:
-                    return number
-        if (text := row.strip(b"\0 \t\r\n")) and b'{"n":'.startswith(text[:5]):
-            self._warn(f"{self._name} has a row that is cut off, at byte {offset:,}. It is left out.")
-        elif text:
-            line = 1 + sum(piece.count(b"\n") for piece in pieces(self._reader, 0, offset))
-            raise Refused(
-                f"line {line:,} of {self._name} is not a row of results, which is JSON with `n` and `result`."
-            )
-        return None
+        """None for a row to leave out."""
+        try:
+            fields = json.loads(text := row.strip(b"\0 \t\r\n"))
+        except (ValueError, RecursionError):
+            if b'{"n":'.startswith(text[:5]):
+                if text:
+                    self._warn(f"{self._name} has a row that is cut off, at byte {offset:,}. It is left out.")
+                return None
+            fields = None
+        match fields:
+            case {"n": int() | float() as number, "result": _} if 0 <= number < 1 << 62 and number == int(
+                number
+            ):
+                return int(number)
+        line = 1 + sum(piece.count(b"\n") for piece in pieces(self._reader, 0, offset))
+        raise Refused(
+            f"line {line:,} of {self._name} is not a row of results, which is JSON with a number `n` and a `result`."
+        )
 
 
 def _printed_rows(rows: bytes) -> bytes:
     if len(lines := _PLAIN_LINES.findall(rows)) == rows.count(b"\n"):
         return b"\n".join([*lines, b""])
-    return b"".join([result_rows.printed(result_rows.value_in(row)) for row in unjoin_lines(rows)])
+    return b"".join(map(_printed_row, unjoin_lines(rows)))
+
+
+def _printed_row(row: bytes) -> bytes:
+    try:
+        return result_rows.printed(result_rows.value_in(row))
+    except ValueError:  # Another program may have added a field.
+        return result_rows.printed(result_rows.value_in(result_rows.as_written(row)[:-1]))

@@ -68,6 +68,11 @@ def test_what_is_not_whole_never_passes_for_a_result():
         list(reader_of(result_rows.rows_of([1], [b"a"], [result_rows.LOST])).printed())
 
 
+def test_a_field_that_another_program_has_added_is_not_printed():
+    rows = b'{"n":1,"line":"a","result":{"k":1},"score":2}\n{"n":2.0,"line":"b","result":"B","score":"x"}\n'
+    assert b"".join(reader_of(rows).printed()) == b'{"k":1}\nB\n'
+
+
 def test_the_reason_is_the_last_line_that_says_anything():
     assert last_line(b"first\n10%\r\x1b[1;31mno space\x1b[0m\r\n\x1b[0m\n \n") == "no space"
     assert last_line(b"") == ""

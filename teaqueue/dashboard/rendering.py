@@ -27,7 +27,10 @@ def _text(value: object, most: int = 500) -> str:
 
 
 def _local(moment: str | float) -> str:
-    known = datetime.fromisoformat(moment) if isinstance(moment, str) else datetime.fromtimestamp(moment)
+    try:
+        known = datetime.fromisoformat(moment) if isinstance(moment, str) else datetime.fromtimestamp(moment)
+    except ValueError:  # A damaged row of the history.
+        return _text(moment)
     return known.astimezone().strftime("%Y-%m-%d %H:%M:%S")
 
 

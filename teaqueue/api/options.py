@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from teaqueue import system
 from teaqueue.core.declaring import Declared, Option
 from teaqueue.core.kinds import DURATION, RATE, SWITCH, Duration, Kind, MustBe, as_text, whole_number
+from teaqueue.core.options import MAX_SLOTS, read_tags
 from teaqueue.core.resources import LOAD, SIZE, SLOT_VARIABLE, Load, SlotVariable
 from teaqueue.engine.settings import Settings
 from teaqueue.errors import Refused, Say
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from teaqueue.client.feeding.plan import Gate
     from teaqueue.client.slot_values import SlotValues
 
-MAX_SLOTS = 4096
 MAX_BATCH = 100_000
 
 
@@ -35,13 +35,6 @@ def _read_slots(value: object) -> tuple[int, int]:
     raise Refused(
         f"{value!r} is not a number of slots. Write it like 4 or 2..8, up to {MAX_SLOTS}, or 0 for one per core."
     )
-
-
-def _read_words(value: object) -> tuple[str, ...]:
-    words = as_text(",".join(map(str, value)) if isinstance(value, list | tuple | set) else value).split(",")
-    if not all(re.fullmatch(r"[\w.:+-]+", word) for word in words):
-        raise MustBe("words with commas between them, like gpu,big")
-    return tuple(words)
 
 
 class ServerOptions(Settings):
@@ -87,7 +80,7 @@ class ClientOptions(Declared):
         "Give each slot a value of this variable: from the list, from the list that it holds, or else from 0.",
     )
     has: Option[str | Sequence[str], tuple[str, ...]] = Option(
-        Kind("A,B,...", _read_words, ",".join), (), "What this client has, for lines with needs=A,B."
+        Kind("A,B,...", read_tags, ",".join), (), "What this client has, for lines with needs=A,B."
     )
     memfree: Option[str | int, int | None] = Option(
         SIZE, None, "Start no line while the host or cgroup has less memory free, like 4G."

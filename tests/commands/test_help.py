@@ -1,5 +1,7 @@
 """-h and --help."""
 
+import re
+
 import pytest
 
 from teaqueue import __version__
@@ -43,3 +45,25 @@ def test_the_shell_can_complete_verbs_and_states(here):
 
     assert complete("teaqueue ") == list(VERBS)
     assert complete("teaqueue list --state d") == ["delayed", "done"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("teaqueue run ./", "file,./"),
+        ("teaqueue run -j4 gzip wor", "file,wor"),
+        ("teaqueue run worke", "plain,worker"),
+        ("teaqueue-client -j2 teaqueue-ser", "plain,teaqueue-server"),
+    ],
+)
+def test_the_shell_can_complete_a_worker_and_its_arguments(here, typed, offered):
+    program = typed.split()[0]
+    variable = f"_{program.upper().replace('-', '_')}_COMPLETE"
+    env = {variable: "bash_complete", "COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
+    assert here.start(program, env=env).ends().out.split() == [offered]
+
+
+def test_a_local_run_mentions_no_port_or_host(here):
+    here.fill("a", "bad")
+    said = here.teaqueue("run", "./worker", code=1).err + here.teaqueue("run", "-h").out
+    assert not re.search(r"port|host|127\.0| 0 left", said)

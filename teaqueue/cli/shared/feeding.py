@@ -2,12 +2,13 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from teaqueue.api.options import ProgramOptions
 from teaqueue.client.commands.command import Command, Style
+from teaqueue.client.commands.lookup import programs_starting_with
 from teaqueue.client.feeding.feeder import Feeder
 from teaqueue.client.feeding.plan import MOST_UNREAD_RUNS, Plan, Tally
 from teaqueue.client.processes.runner import ProcessRunner
@@ -20,9 +21,25 @@ from teaqueue.core.values import plural
 from teaqueue.errors import Refused, Say, Unreachable, say_nothing
 from teaqueue.net.finding import Target, connect
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 WORKER_LAST = {"allow_interspersed_args": False}
 dry_run_option = click.option("--dry-run", is_flag=True, help="Print what would run, and record nothing.")
-worker_argument = click.argument("worker", nargs=-1, type=click.UNPROCESSED, metavar="WORKER [ARGS]...")
+
+
+def _complete_worker(context: click.Context, _: click.Parameter, start: str) -> list["CompletionItem"]:
+    """A program for the first word, and files for a path or an argument."""
+    from click.shell_completion import CompletionItem
+
+    is_program = start and "/" not in start and not context.params.get("worker")
+    names = programs_starting_with(start) if is_program else []
+    return list(map(CompletionItem, names)) or [CompletionItem(start, type="file")]
+
+
+worker_argument = click.argument(
+    "worker", nargs=-1, type=click.UNPROCESSED, metavar="WORKER [ARGS]...", shell_complete=_complete_worker
+)
 
 WORKER_HELP = """
     WORKER gets each line on stdin, and exit 0 means done. If ARGS has {} the line goes there instead, as one
@@ -143,6 +160,7 @@ def make_feeder(
         options.exit_when_done,
         command=" ".join(words) if options.shell else shlex.join(words),
         has=options.has,
+        is_serial=options.max_args == 1 and not options.stream,
         slot_values=values.values if values else (),
         keeps_order=options.keep_order or options.out is not None,
         gate=options.gate(say),

@@ -37,15 +37,15 @@ _BRIEFS = {
             "find . -name '*.log' | teaqueue run -j4 gzip {}",
             "teaqueue add --front urgent.webm",
         ],
-        "run add status list cancel retry history top",
+        "run add status list cancel retry tail top",
     ),
     "run": _Brief(
         [
-            "ls *.webm > queue.txt; teaqueue run -j4 ffmpeg -i {} {.}.mp4",
+            "ls *.webm > queue.txt; teaqueue run -j4 --out {.}.mp4 ffmpeg -i {} {out}",
             "find . -name '*.log' | teaqueue run -j4 gzip {}",
             "teaqueue run python train.py --rate {1} --seed {2} ::: 0.1 0.01 ::: 1 2 3",
         ],
-        "--queue --jobs --header --shell --max-args --retries --timeout --dry-run",
+        "--queue --jobs --shell --max-args --out --keep-order --retries --timeout --dry-run",
     ),
     "server": _Brief(
         [

@@ -36,6 +36,15 @@ def _cut(word: str, found: Sequence[Found], layout: Layout | None) -> _Word:
     return _Word(texts, [each.placeholder for each in found])
 
 
+def _around_the_line(words: Sequence[_Word]) -> tuple[list[bytes], list[bytes]] | None:
+    """The other arguments, in the commonest case that the line is one. It is worth a short cut."""
+    places = [place for place, word in enumerate(words) if word.placeholders]
+    if len(places) != 1 or words[places[0]].texts:
+        return None
+    before, after = words[: places[0]], words[places[0] + 1 :]
+    return [text for word in before for text in word.texts], [text for word in after for text in word.texts]
+
+
 class Arguments(Recipe):
     def __init__(
         self,
@@ -57,6 +66,10 @@ class Arguments(Recipe):
         self.uses_out = self._values.has_out
         has_text = self.uses_out or not self.uses_stdin  # The name of {out} is made from the line.
         self._hosts = self._check(line_count=2 if batches else 1) if has_text else []
+        is_simple = set(placeholders) <= {WHOLE} and not (
+            batches or self._hosts or (layout and layout.has_columns)
+        )
+        self._around = _around_the_line(self._words) if is_simple else None
 
     def _check(self, line_count: int) -> list[_Word]:
         """Refuses a line inside code, as a second one is after `ssh {}`. Returns the words that are hosts."""
@@ -71,6 +84,9 @@ class Arguments(Recipe):
         return [marked[place][1] for place in code_check.hosts_from_line(arguments)]
 
     def for_lines(self, lines: Sequence[bytes], slot: int, out: bytes = b"") -> Invocation:
+        if self._around:
+            before, after = self._around
+            return self._program, [*before, *lines, *after]
         columns = self._values.of(lines, slot, out)
         arguments: list[bytes] = []
         for word in self._words:

@@ -1,5 +1,6 @@
 """Finding the worker, and saying exactly why if it cannot run."""
 
+import contextlib
 import os
 import shlex
 
@@ -12,6 +13,15 @@ def which(name: str) -> str | None:
     """As in shutil, which takes over a millisecond to import."""
     places = [name] if "/" in name else [os.path.join(folder, name) for folder in os.get_exec_path()]
     return next((path for path in places if os.access(path, os.X_OK) and not os.path.isdir(path)), None)
+
+
+def programs_starting_with(start: str) -> list[str]:
+    """The names that `find_program` would find."""
+    paths = []
+    for folder in [*os.get_exec_path(), os.curdir]:
+        with contextlib.suppress(OSError):
+            paths += [os.path.join(folder, name) for name in os.listdir(folder) if name.startswith(start)]
+    return sorted({os.path.basename(path) for path in paths if which(path)})
 
 
 def find_program(name: str) -> str:

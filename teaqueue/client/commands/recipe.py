@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Sequence
 
-from teaqueue.core.line_values import BadLine as BadLine
+from teaqueue.core.line_values import BadLine
 from teaqueue.core.text import decode, encode
 
 Invocation = tuple[str, list[bytes]]  # The program's path, and its arguments from the zeroth on.

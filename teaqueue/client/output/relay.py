@@ -25,6 +25,9 @@ class Relay:
         if self._is_binary:
             return self._hold(data)
         end = data.rfind(b"\n") + 1
+        if end == len(data) and not (self._held or self._has_floor):  # Whole lines, as is usual.
+            self._has_passed_on = True
+            return self._outlet.write(data, self)
         # In data, a CR at the end of a block may be half of a CRLF.
         if end < len(data) and (self._outlet.is_watched or len(data) < BLOCK_BYTES):
             end = max(end, data.rfind(b"\r") + 1)

@@ -107,10 +107,12 @@ class AttendingSlot(ProcessSlot):
                 taps.seal(LAST_WORDS_SECONDS)
             stdout = stderr = b""
             stdout_cut = stderr_cut = 0
-            if size := taps.stdout.size + taps.stderr.size:
-                if size > _LITTLE_BYTES:
-                    self._runs_to_attend = _ATTENDED_RUNS
-                (stderr, stderr_cut), (stdout, stdout_cut) = taps.stderr.finish(), taps.stdout.finish()
+            if taps.stdout.size + taps.stderr.size > _LITTLE_BYTES:
+                self._runs_to_attend = _ATTENDED_RUNS
+            if taps.stderr.size:
+                stderr, stderr_cut = taps.stderr.finish()
+            if taps.stdout.size:
+                stdout, stdout_cut = taps.stdout.finish()
             if not shares_taps:
                 taps.close()
         except BadLine:

@@ -44,12 +44,16 @@ class BatchSlot(SpawnSlot):
         self._unsettled = (self._unsettled or 0) - len(jobs)
 
     def _take(self) -> list[Job]:
-        if self._unsettled is not None:
-            self._pass_turn(leaves_a_gap=self._unsettled > 0)
-        size = self._fixed_size or self._size.lines
-        jobs = self.buffer.take_batch(self.number, size, is_exact=bool(self._fixed_size))
+        size, jobs = self._fixed_size or self._size.lines, list[Job]()
+        while not jobs:
+            if self._unsettled is not None:
+                self._pass_turn(leaves_a_gap=self._unsettled > 0)
+            if not (taken := self.buffer.take_batch(self.number, size, is_exact=bool(self._fixed_size))):
+                return []
+            jobs = self.without_wide_lines(taken)
+            self._unsettled = len(jobs)
         self._suspects.note_fresh_start()
-        self._is_first_try, self._unsettled = True, len(jobs)
+        self._is_first_try = True
         return jobs
 
     def _run_batch(self, jobs: Sequence[Job]) -> None:

@@ -58,6 +58,7 @@ class ProcessSlot:
         self._process: Run | None = None
         self._jobs: Iterable[Job] = ()
         self._was_signalled = False
+        self._was_interrupted = False  # Ever. Until then no job has been stopped.
 
     @property
     def was_signalled(self) -> bool:
@@ -101,15 +102,17 @@ class ProcessSlot:
         """The worker is ended if any of `jobs` is stopped. They are looked at afresh each time."""
         self._jobs, self._was_signalled = jobs, False
         self._process = process = self.spawn(invocation, detail, streams, slots)
-        self.interrupt()  # In case a job was stopped while the worker was starting.
+        if self._was_interrupted:  # Perhaps while the worker was starting.
+            self.interrupt()
         return process
 
     def fail_unstarted(self, job: Job, reason: BadLine | BadRow) -> None:
         self.options.say("warning", f"Cannot run {printable(job.text, 80)}: {reason}")
         self.buffer.finish(job, "not started", time.time(), 0.0, stderr=encode(f"{reason}\n"))
 
-    def without_bad_rows(self, jobs: list[Job]) -> list[Job]:
-        """For lines that no recipe sees. The others fail."""
+    def fit_for_a_stream(self, jobs: list[Job]) -> list[Job]:
+        """No recipe sees its lines, so they are checked here. The others fail."""
+        jobs = self.without_wide_lines(jobs)
         return list(filter(self._is_row, jobs)) if self._layout.has_columns else jobs
 
     def _is_row(self, job: Job) -> bool:
@@ -120,6 +123,17 @@ class ProcessSlot:
             return False
         return True
 
+    def without_wide_lines(self, jobs: list[Job]) -> list[Job]:
+        """For a worker that gets many lines. It has one slot's share of the machine, so those that need more fail."""
+        if not any(delivery.has_wide_lines for delivery in {job.delivery for job in jobs}):
+            return jobs
+        for job in jobs:
+            if (count := job.detail.slots) > 1:
+                self.fail_unstarted(
+                    job, BadLine(f"it needs {count} slots, and a worker of -n or --stream has one")
+                )
+        return [job for job in jobs if job.detail.slots == 1]
+
     def reap(self) -> str:
         assert self._process
         try:
@@ -129,6 +143,7 @@ class ProcessSlot:
 
     def interrupt(self) -> None:
         """From any thread."""
+        self._was_interrupted = True
         if (process := self._process) and (
             self.buffer.is_aborted or any(map(self.buffer.is_stopped, self._jobs))
         ):

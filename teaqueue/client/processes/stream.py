@@ -19,7 +19,7 @@ class StreamSlot(ProcessSlot):
 
     def _take(self, suspects: Suspects) -> list[Job]:
         while job := self.buffer.take(self.number):
-            if jobs := self.without_bad_rows([job]):
+            if jobs := self.fit_for_a_stream([job]):
                 suspects.note_fresh_start()
                 return jobs
         return []

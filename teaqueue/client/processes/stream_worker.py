@@ -237,7 +237,7 @@ class StreamWorker:
             self._patience = min(4 * self._patience, _LONG_SILENCE_SECONDS)
 
     def _top_up(self, count: int, now: float) -> bool:
-        if jobs := self._slot.without_bad_rows(self._buffer.take_ready(self._slot.number, count)):
+        if jobs := self._slot.fit_for_a_stream(self._buffer.take_ready(self._slot.number, count)):
             self._suspects.note_fresh_start()
             self._send(jobs)
             return True

@@ -116,7 +116,8 @@ def test_a_restart_removes_what_a_kill_of_client_and_watchdog_left_though_the_wo
         (watchdog,) = [child for child in psutil.Process(run.pid).children() if str(child.pid) not in orphans]
         watchdog.kill()
         run.crash()
-        assert len(stages := list(litter(here)[0].iterdir())) == 2 and not (here / "o").exists()
+        stages = list(litter(here)[0].iterdir())
+        assert len(stages) == 2 and not (here / "o").exists()
         for stage in stages if afterwards == "another host" else ():
             digest, _, rest = stage.name.split("+", 2)
             stage.rename(stage.with_name(f"{digest}+elsewhere+{rest}"))

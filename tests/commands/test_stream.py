@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -256,3 +257,29 @@ def test_a_broken_row_fails_and_never_reaches_the_worker(here):
     here.fill("a,b", "short", "1,2", "1,2,3", "3,4")
     here.teaqueue("run", "--header", "--stream", "tee", "-a", "read", code=1)
     assert here.lines("read") == here.lines("done.txt") == ["1,2", "3,4"] and here.status()["failed"] == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+@pytest.mark.parametrize("then", ["resume", "stop"])
+def test_a_pause_stops_a_worker_whose_buffered_lines_have_turned_slow(here, then):
+    here.fill(*(lines := [f"quick {n}" for n in range(3000)] + [f"slow {n}" for n in range(5000)]))
+    program = """import time
+for line in sys.stdin:
+    if "slow" in line and not os.path.exists("hurry"):
+        time.sleep(0.05)
+        open("slow", "a").write(f"{os.getpid()}\\n")
+    print(line[:-1], "result", sep="\\t", flush=True)"""
+    run = here.start("teaqueue", "run", "--timeout", "5", "--stream", *python(COUNTS_ITS_STARTS + program))
+    worker = here.reaches("slow", 1)[0]
+    here.teaqueue("pause")
+    wait_for(
+        lambda: "pipe_write" in Path(f"/proc/{worker}/wchan").read_text() or not here.status()["running"]
+    )
+    started = len(here.lines("slow"))
+    here.status()
+    assert len(here.lines("slow")) == started < 100
+    (here / "hurry").touch()
+    here.teaqueue(then)
+    done = run.ends(0 if then == "resume" else 143).out.count("result\n")
+    assert run.out == "result\n" * done and sorted(here.lines("done.txt") + here.lines()) == sorted(lines)
+    assert done == len(here.lines("done.txt"))

@@ -26,7 +26,9 @@ class Plumbing:
 
     def __init__(self, buffer: JobBuffer, say: Say, captures: bool, keeps_order: bool) -> None:
         self.stdout, self.stderr = Outlet(1, buffer, may_drop=not keeps_order), Outlet(2, buffer)
-        self._are_one_file = os.path.sameopenfile(1, 2)
+        self._are_one_file = os.path.sameopenfile(1, 2) and not os.path.samestat(
+            os.fstat(1), os.stat(os.devnull)
+        )
         self._buffer = buffer
         self._say = say
         self._captures = captures

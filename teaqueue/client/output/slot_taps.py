@@ -12,10 +12,13 @@ from teaqueue.client.live import LiveRun
 from teaqueue.client.output.keeping import PASSING_ON, Keeping
 from teaqueue.client.output.plumbing import Plumbing
 from teaqueue.client.output.relay import BLOCK_BYTES
-from teaqueue.client.output.tap import Tap
+from teaqueue.client.output.tap import LAST_WORDS_SECONDS, Tap
 from teaqueue.errors import Refused
 from teaqueue.net.waker import wait_until_readable
 
+_LITTLE_BYTES = 2048  # Any pipe or terminal holds this.
+_SMALL_RUNS = 20
+_NOTHING = (b"", 0)
 _HEADER_SECONDS = 0.02
 _START_SECONDS = 0.005  # A worker that another slot is starting holds all our descriptors, until its exec.
 
@@ -26,6 +29,8 @@ class SlotTaps:
         self.write_ends: list[int] = []
         self.stdout: Tap  # These two while there are write ends. They may be the same.
         self.stderr: Tap
+        self.can_wait = True  # The latest runs wrote so little that the next is unlikely to fill a tap.
+        self._small_runs = _SMALL_RUNS  # In a row.
         self._plumbing = plumbing
         self._taps: dict[int, Tap] = {}
         self._keeping = PASSING_ON
@@ -69,14 +74,24 @@ class SlotTaps:
             data += tap.read()
         return tap.pump(data)
 
-    def drain(self) -> None:
-        """After a run that shares its taps with the next."""
-        for descriptor, _ in self.poller.poll(0):
-            self._taps[descriptor].drain()
-
-    def seal(self, patience: float = _START_SECONDS) -> None:
-        for tap in self._taps.values():
-            tap.seal(patience)
+    def conclude(self, has_failed: bool, may_share: bool) -> tuple[bytes, int, bytes, int]:
+        """The worker has exited. Returns the kept end of stdout and the bytes before it, and the same of stderr."""
+        stdout, stderr = self.stdout, self.stderr
+        if is_sharing := may_share and not has_failed:
+            for descriptor, _ in self.poller.poll(0):
+                self._taps[descriptor].drain()
+        else:
+            for tap in self._taps.values():
+                tap.seal(LAST_WORDS_SECONDS if has_failed else _START_SECONDS)
+        self._small_runs = 0 if stdout.size + stderr.size > _LITTLE_BYTES else self._small_runs + 1
+        self.can_wait = self._small_runs >= _SMALL_RUNS
+        of_stderr = (
+            stderr.finish() if stderr.size else _NOTHING
+        )  # First, since one tap for both counts as stderr.
+        of_stdout = stdout.finish() if stdout.size else _NOTHING
+        if not is_sharing:
+            self.close()
+        return of_stdout + of_stderr
 
     def close(self) -> None:
         """Children that still have a tap open keep it."""

@@ -12,7 +12,7 @@ from teaqueue.client.live import LiveRun
 from teaqueue.client.outcome import SUCCESS
 from teaqueue.client.output.keeping import PASSING_ON, Keeping
 from teaqueue.client.output.slot_taps import SlotTaps
-from teaqueue.client.output.tap import LAST_WORDS_SECONDS, READ_BYTES
+from teaqueue.client.output.tap import READ_BYTES
 from teaqueue.client.processes.feed import Feed
 from teaqueue.client.processes.process import Run
 from teaqueue.client.processes.slot import Equipment, ProcessSlot
@@ -28,10 +28,6 @@ from teaqueue.protocol.work import Facts
 
 # At first we wait only for the exit, which saves a quick run the waking for its output.
 _QUICK_MILLISECONDS = 5
-_LITTLE_BYTES = (
-    2048  # Any pipe or terminal holds this. After more, so many runs are attended from their start:
-)
-_ATTENDED_RUNS = 20
 _GATHER_SECONDS = 0.002
 _QUIET_WAIT_SECONDS = 5.0
 
@@ -64,7 +60,6 @@ class AttendingSlot(ProcessSlot):
         self._taps = SlotTaps(self.plumbing)
         self._exit_poller = select.poll()
         self._live: LiveRun | None = None
-        self._runs_to_attend = 0
         self._last_seconds: float | None = None
         self._reads_stdin = False  # A run has, so one that does not has its reasons.
         self._has_judged_worker = False  # As to whether it wants an argument in place of stdin.
@@ -87,34 +82,15 @@ class AttendingSlot(ProcessSlot):
             process = self.start(jobs, invocation, detail, [stdin, *taps.write_ends], slots)
             is_watched = feed is not None and self._watches(feed)
             deadline, timed_out = detail.timeout and started + detail.timeout, False
-            if not (is_quick := self._exits_quickly(process, feed)):
+            if not (is_quick := taps.can_wait and self._exits_quickly(process, feed)):
                 timed_out = self._attend(process, jobs[0], feed, deadline)
             is_unread = is_watched and feed is not None and feed.is_unread()
             if keeping.must_be_whole and not timed_out:
                 timed_out = self._await_end_of_stdout(process, jobs[0], deadline)
             status = self.reap()
             self._last_seconds = seconds = working_time() - started
-            if (
-                shares_taps := is_quick
-                and status == SUCCESS
-                and keeping is PASSING_ON
-                and self.buffer.waiting
-            ):
-                taps.drain()
-            elif status == SUCCESS:
-                taps.seal()
-            else:
-                taps.seal(LAST_WORDS_SECONDS)
-            stdout = stderr = b""
-            stdout_cut = stderr_cut = 0
-            if taps.stdout.size + taps.stderr.size > _LITTLE_BYTES:
-                self._runs_to_attend = _ATTENDED_RUNS
-            if taps.stderr.size:
-                stderr, stderr_cut = taps.stderr.finish()
-            if taps.stdout.size:
-                stdout, stdout_cut = taps.stdout.finish()
-            if not shares_taps:
-                taps.close()
+            may_share = is_quick and keeping is PASSING_ON and self.buffer.waiting > 0
+            stdout, stdout_cut, stderr, stderr_cut = taps.conclude(status != SUCCESS, may_share)
         except BadLine:
             taps.close()
             raise
@@ -136,9 +112,6 @@ class AttendingSlot(ProcessSlot):
         return Ending(status, began, seconds, stdout, stderr, timed_out, self._was_signalled, None, facts)
 
     def _exits_quickly(self, process: Run, feed: Feed | None) -> bool:
-        if self._runs_to_attend:
-            self._runs_to_attend -= 1
-            return False
         if feed and feed.write_end is not None:
             return False
         self._exit_poller.register(process.exit_descriptor, select.POLLIN)

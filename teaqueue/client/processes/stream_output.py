@@ -1,6 +1,9 @@
 """The stdout and stderr of one process of a stream worker."""
 
 import contextlib
+import os
+import select
+from collections.abc import Iterator
 
 from teaqueue.client.jobs import Job
 from teaqueue.client.live import LiveRun, LiveRuns
@@ -30,6 +33,21 @@ class StreamOutput:
         if self._live:
             self._live.write(data)
         self._write(data)
+
+    @contextlib.contextmanager
+    def plugged(self) -> Iterator[None]:
+        """Fills the worker's stdout, so that its next write waits. That takes a write end which alone never blocks."""
+        plug, count = os.urandom(select.PIPE_BUF), 0  # No other write can get inside one of this size.
+        with contextlib.suppress(OSError):
+            pipe = os.open(f"/proc/self/fd/{self.stdout.write_end}", os.O_WRONLY | os.O_NONBLOCK)
+            with open(pipe, "wb", buffering=0) as own_end:
+                while own_end.write(plug):
+                    count += 1
+        yield
+        data = b""
+        while data.count(plug) < count:
+            data += self.stdout.read()
+        self.stdout.pump(data.replace(plug, b""))
 
     def seal(self) -> None:
         for tap, _ in self._open:

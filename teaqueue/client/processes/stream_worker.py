@@ -23,7 +23,7 @@ from teaqueue.client.processes.usage import usage_of
 from teaqueue.client.runner import UntrustedWorker
 from teaqueue.client.suspension import working_time
 from teaqueue.core.text import printable
-from teaqueue.net.waker import Waker
+from teaqueue.net.waker import Waker, wait_until_readable
 from teaqueue.protocol.work import MAX_OUTPUT_BYTES, Facts
 
 _MOST_IN_BATCH = 8192
@@ -33,6 +33,7 @@ _LONG_SILENCE_SECONDS = 1.0
 _READ_AHEAD_OFFER_SECONDS = 0.005
 # A worker that takes longer to exit gets a word, so that it does not look like a hang.
 _QUIET_FINISH_SECONDS = 5.0
+_PAUSE_SECONDS = 0.3  # A worker may take so long to answer what it holds when the queue is paused.
 _DRY_SECONDS = 0.1  # The queue has had nothing for us for so long, so there is nothing left to send.
 
 
@@ -63,6 +64,7 @@ class StreamWorker:
         self._is_offer_open = self._timed_out = self._has_withdrawn = False
         self._is_finishing = False  # Its input has ended, and it has answered every line.
         self._dry_since: float | None = None
+        self._paused_at: float | None = None
 
     @property
     def _is_being_ended(self) -> bool:
@@ -99,6 +101,7 @@ class StreamWorker:
             output.stdout.pump()
             self._feed(is_read, working_time())
             self._check_deadline(process, working_time())
+            self._follow_pause(process)
         self._conclude(process, jobs[0], began)
 
     def _wait(self, poller: "select.poll") -> list[int]:
@@ -275,6 +278,25 @@ class StreamWorker:
         self._inlet.end()
         self._sent_at = now
         self._want(0)
+
+    def _follow_pause(self, process: Run) -> None:
+        """A worker whose lines were quick has many in its own buffer, out of our reach. If they have turned slow, we
+        keep it from answering, which stops it between two lines. Ending it could lose what it has not flushed.
+        """
+        buffer, stderr = self._buffer, self._output.stderr
+        self._paused_at = (self._paused_at or working_time()) if buffer.is_paused else None
+        if self._paused_at is None or working_time() - self._paused_at < _PAUSE_SECONDS:
+            return
+        # One that reads ahead of its own accord is working on all that it has.
+        if len(self._unanswered) < 2 or self._habits.reads_ahead or buffer.is_closed or self._is_being_ended:
+            return
+        self._withdraw(keep_one=False)
+        with self._output.plugged():
+            while buffer.is_paused and not (buffer.is_closed or self._is_being_ended or process.has_exited()):
+                wait_until_readable([self._waker.fileno(), stderr.read_end], 0.1)
+                self._waker.clear()
+                stderr.pump()
+            self._progress_at = self._sent_at = working_time()
 
     def _check_deadline(self, process: Run, now: float) -> None:
         if self._unanswered:

@@ -132,7 +132,9 @@ class ProgramOptions(ClientOptions):
         short="-n",
     )
     stream: Option[bool, bool] = Option(
-        SWITCH, False, "One long-lived worker per slot, which prints each line back when done."
+        SWITCH,
+        False,
+        "One long-lived worker per slot, which prints each line back when done: alone, or as line<TAB>result.",
     )
     split: Option[bool, bool] = Option(
         SWITCH, False, "Split each line into words, with no shell, and append them."
@@ -178,7 +180,7 @@ class ProgramOptions(ClientOptions):
         if self.stream and (self.keep_order or self.tag or self.out is not None):
             raise Refused(
                 "a --stream worker reads many lines, so -k, --tag and --out do not apply. "
-                "For each result with its line and in order, use --results FILE."
+                "Have it print line<TAB>result, and use --results FILE, which keeps each with its line and in order."
             )
         if self.max_args != 1 and (self.tag or self.out is not None):
             raise Refused(

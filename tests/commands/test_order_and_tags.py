@@ -34,11 +34,19 @@ def test_lines_that_turn_slow_and_are_handed_back_keep_their_order(here):
 
 
 @pytest.mark.parametrize("flags", ["-k", "-k -n4"])
-def test_a_failure_or_a_line_that_cannot_start_keeps_its_place(here, flags):
+def test_a_failure_or_a_line_that_cannot_start_is_left_out(here, flags):
     here.fill("a,", "bad,", "b,", "broken", "c,", "d,")
     words = ["-j2", "--colsep", ",", *flags.split(), here.script("job", ECHO), "{1}{2}"]
-    assert here.teaqueue("run", *words, code=1).out.split() == ["a", "bad", "b", "c", "d"]
+    run = here.teaqueue("run", *words, code=1)
+    assert run.out.split() == ["a", "b", "c", "d"] and "bad" in run.err.splitlines()
     assert here.lines() == ["bad,", "broken"]
+
+
+def test_a_line_that_succeeds_on_a_retry_is_printed_once_and_with_a_word(here):
+    here.fill(1, 2, 3)
+    code = '[ {} = 2 ] || exec echo {}; echo 2; [ "$TEAQUEUE_ATTEMPT" = 2 ]'
+    run = here.teaqueue("run", "-k", "--retries", "1", "--backoff", "0", "--shell", code)
+    assert sorted(run.out.split()) == ["1", "2", "3"] and "--results keeps the order" in run.err
 
 
 def test_a_failure_halts_the_queue_without_waiting_for_its_turn(here):
@@ -48,7 +56,7 @@ def test_a_failure_halts_the_queue_without_waiting_for_its_turn(here):
         "Halting"
     )
     here.release("slow")
-    assert run.ends(1).out.split() == ["slow", "bad"]
+    assert run.ends(1).out.split() == ["slow"]
 
 
 @pytest.mark.parametrize("presses", [1, 2])

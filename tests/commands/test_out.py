@@ -61,10 +61,10 @@ def test_without_the_placeholder_stdout_is_the_file(here, worker):
 
 def test_an_empty_stdout_is_an_empty_file_and_a_childs_late_output_is_part_of_it(here):
     here.fill("silent", "late")
-    here.teaqueue(
+    run = here.teaqueue(
         "run", "--out", "o/{}", "--shell", "[ {} = silent ] || { (sleep 0.2; echo child) & echo parent; }"
     )
-    assert tree(here / "o") == {"silent": b"", "late": b"parent\nchild\n"}
+    assert tree(here / "o") == {"silent": b"", "late": b"parent\nchild\n"} and "o/silent is empty" in run.err
 
 
 def test_out_has_the_files_own_name_from_any_folder_and_stdout_is_still_printed(here):
@@ -170,7 +170,7 @@ def test_a_clash_between_clients_is_found_under_any_name_of_the_folder(here):
         ("in.mp4", "{.}.mp4", "cat {}", "its own input"),
         ("in.mp4", "./hold/../{}", "cat", "its own input"),
         ("link", "{//}/in.mp4", "cat {}", "its own input"),
-        ("in", "{}.mp4", "dd if={}.mp4", "its own input"),
+        ("in", "{}.mp4", "dd if=./{}.mp4", "its own input"),
         ("done.pdf", "{.}.txt", "echo {}", "belongs to the queue"),
         ("hold", "{}", "echo x", "a folder or a device"),
         ("../escaped", "o/{}", "echo {}", "leads out of o/"),
@@ -204,10 +204,35 @@ def test_paths_that_stay_inside_and_a_template_with_no_folder(here):
     assert (here / "../beside.x").read_text() == "../beside\n"
 
 
-def test_what_is_written_beside_out_is_dropped_with_a_word(here):
-    here.fill("a", "b")
-    run = here.teaqueue("run", "--out", "o/{}", "--shell", "touch {out} {out}.index; : {}")
-    assert set(tree(here / "o")) == {"a", "b"} and run.err.count("Only {out} is kept") == 1
+@needs("ffmpeg")
+def test_a_playlist_comes_with_its_segments(here):
+    make_videos(here, ["a.webm"])
+    here.fill("a.webm")
+    here.teaqueue("run", "--out", "o/{.}.m3u8", "ffmpeg", "-i", "{}", "{out}")
+    assert set(tree(here / "o")) == {"a.m3u8", "a0.ts"} and "\na0.ts\n" in (here / "o/a.m3u8").read_text()
+
+
+def test_companions_follow_the_rules_of_the_file_itself(here):
+    here.fill("a", "b", "in")
+    (here / "in.src").write_text("precious")
+    code = (
+        "mkdir {out//}/parts; echo {} | tee {out} {out//}/parts/{}; [ {} = in ] || echo {} > {out//}/common"
+    )
+    run = here.teaqueue("run", "--out", "{}.x", "--shell", code, code=1)
+    assert "common is the file of an earlier line, a" in run.err and here.lines() == ["b"]
+    assert tree(here / "parts") == {"a": b"a\n", "in": b"in\n"} and here.lines("common") == ["a"]
+    here.fill("in.src")
+    run = here.teaqueue("run", "--out", "{}.y", "--shell", "touch {out} {out//}/{}", code=1)
+    assert "its own input" in run.err and (here / "in.src").read_text() == "precious"
+
+
+def test_the_file_of_a_worker_that_writes_it_itself_is_never_replaced_by_its_stdout(here):
+    (here / "a.log").write_text("precious")
+    here.fill("a.log")
+    for worker, reason in [("gzip", "written during the run"), ("true", "printed nothing")]:
+        run = here.teaqueue("run", "--out", "{}.gz", worker, "{}", code=1)
+        assert reason in run.err and "give it {out}" in run.err
+        assert gzip.decompress((here / "a.log.gz").read_bytes()) == b"precious"
 
 
 @pytest.mark.parametrize(
@@ -219,6 +244,8 @@ def test_what_is_written_beside_out_is_dropped_with_a_word(here):
         ("--out o/{2} cat", "is a column"),
         ("--out {} -n2 cat", "do not go with -n"),
         ("--out {} --stream cat", "do not apply"),
+        ("--out {.}.mp4 cp {} {.}.mp4", "write {out} in its place"),
+        ("--out o/{} --shell cat {} >o/{}", "write {out} in its place"),
         ("cp {} {out}", "the file that --out names"),
         ("--out o/{} sh -c cat>{out}", "code"),
         ("--out o/{} --shell eval {out}", "eval"),

@@ -95,3 +95,20 @@ def test_a_line_that_needs_several_slots_fails_where_a_worker_has_one(here, flag
     here.fill("a", "wide #tq: slots=2", "b")
     run = here.teaqueue("run", "-j2", *flags.split(), "cat", code=1)
     assert "it needs 2 slots" in run.err and sorted(here.lines("done.txt")) == ["a", "b"]
+
+
+@pytest.mark.parametrize("flags", ["--results kept", "--out o/{}", "-k"])
+def test_a_failures_stdout_that_was_withheld_is_in_the_history(here, flags):
+    here.fill("good", "bad")
+    here.teaqueue(*run_words(flags, here.script("job", 'echo "said $1"; [ "$1" = good ]')), code=1)
+    good, bad = here.objects("history", "--output")
+    assert bad["stdout"] == "said bad\n" and bool(good.get("stdout")) == ("--results" in flags)
+
+
+@pytest.mark.parametrize(("worker", "warnings"), [("s/.*/sq\\n&/", 1), ("s/$/\\tsq/", 0)])
+def test_a_stream_that_gives_no_results_is_told_how(here, worker, warnings):
+    here.fill(*range(50))
+    assert (
+        here.teaqueue("run", "--results", "kept", "--stream", "sed", worker).err.count("line<TAB>result")
+        == warnings
+    )

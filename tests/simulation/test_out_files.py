@@ -16,6 +16,7 @@ FILES = {
     "/work/out/deep/c.mp4": b"c" * 40,
     "/work/out/deep/d.mp4": b"d" * 40,
 }
+COMPANIONS = {"/work/b.mp4": {"b.index": b"index", "parts/b0.ts": b"segment"}}
 OLD = {"/work/old/a.mp4": b"old a"}
 FAILING = "/work/never/made/e.mp4"
 
@@ -90,21 +91,27 @@ class FakeTreeDisk(FakeDisk):
         self.synced_files = dict(self.files)
 
 
-def run_line(staging, target, done):
+def run_line(disk, staging, target, done):
     """Yields where another slot may get a turn. Nothing here syncs, as no worker does."""
     stage, data = staging.begin(target), FILES.get(target, b"half")
     yield
     staging.write(stage, data[:7])
     staging.write(stage, data[7:])
     yield
-    (staging.discard if target == FAILING else staging.commit)(stage)
+    for name, part in (companions := COMPANIONS.get(target, {})).items():
+        disk.make_folder(os.path.dirname(f"{stage.folder}/{name}"))
+        disk.append(f"{stage.folder}/{name}", part, sync=False)
+    if target == FAILING:
+        staging.discard(stage)
+    else:
+        staging.commit(stage, list(companions))
     done.add(target)
 
 
 def run_client(disk, name, done, slots):
     """After a power cut, as on another host, it cannot be told that the last client is gone."""
     staging = Staging(disk, name, is_gone=lambda _: False)
-    waiting = [run_line(staging, target, done) for target in [*FILES, FAILING] if target not in done]
+    waiting = [run_line(disk, staging, target, done) for target in [*FILES, FAILING] if target not in done]
     disk.chance.shuffle(waiting)
     while waiting:
         line = disk.chance.choice(waiting[:slots])
@@ -116,6 +123,9 @@ def check_files(disk, done):
     for target, data in FILES.items():
         found = disk.content(target) if target in disk.files else None
         assert found == data if target in done else found in (data, OLD.get(target))
+        for name, part in COMPANIONS.get(target, {}).items():
+            path = f"{os.path.dirname(target)}/{name}"
+            assert disk.content(path) == part or (target not in done and path not in disk.files)
 
 
 def live(seed, fuses):
@@ -130,7 +140,15 @@ def live(seed, fuses):
         check_files(disk, done)
     disk.cut_power()
     check_files(disk, done)
-    assert set(disk.files) == {*FILES, "/work/old", "/work/out", "/work/out/deep"}
+    assert set(disk.files) == {
+        *FILES,
+        "/work/old",
+        "/work/out",
+        "/work/out/deep",
+        "/work/b.index",
+        "/work/parts",
+        "/work/parts/b0.ts",
+    }
     return disk.writes
 
 
@@ -146,7 +164,9 @@ def test_a_done_line_has_its_whole_file_and_a_restart_leaves_nothing_else():
 
 
 FSYNCS = {
-    "the file": ("sync_file", lambda path, target: True),
+    "the file": ("sync_file", lambda path, target: path.endswith(".mp4")),
+    "a companion": ("sync_file", lambda path, target: path.endswith(".ts")),
+    "a companion's folder": ("sync_folder", lambda path, target: path == "/work/parts"),
     "its folder": ("sync_folder", lambda path, target: path == "/work/out/deep"),
     "a folder that was made for it": ("sync_folder", lambda path, target: path == "/work/out"),
     "the folder that its stage was in": ("sync_folder", lambda path, target: ".teaqueue-out" in path),

@@ -12,24 +12,19 @@ from typing import Self
 
 from xxhash import xxh3_64_hexdigest
 
-from teaqueue import system
 from teaqueue.api.listing import list_request
 from teaqueue.api.queue import Queue
+from teaqueue.cli.shared.kept_lists import LIST_NAME, ORIGIN_NAME, shelf
 from teaqueue.core.joined import join_lines
 from teaqueue.errors import Refused, explain
 from teaqueue.net.finding import running_address
 from teaqueue.storage.blocks import key_batches
 from teaqueue.storage.disk import Disk
-from teaqueue.storage.paths import LISTS_FOLDER, Paths
+from teaqueue.storage.paths import Paths
 
-_QUEUE = "list.txt"
 _PARTIAL = "partial"  # This file is there for as long as the queue has not had the whole list.
 _EARLIER = "earlier.txt"  # What the runs that this one resumed had done.
 _KEPT_SECONDS = 30 * 86400
-
-
-def _shelf() -> str:
-    return os.path.realpath(os.path.join(os.path.dirname(system.user_folder("state")), LISTS_FOLDER))
 
 
 def name_for(command: Sequence[str]) -> str:
@@ -48,25 +43,26 @@ def entries_in(log: str) -> Counter[bytes]:
 
 class ListFolder:
     def __init__(self, path: str) -> None:
-        self.paths = Paths(os.path.join(path, _QUEUE))
+        self.paths = Paths(os.path.join(path, LIST_NAME))
         self._link = self.paths.folder.rpartition("-")[0]
 
     @classmethod
     def of(cls, paths: Paths) -> Self | None:
-        is_ours = paths.name == _QUEUE and os.path.dirname(paths.folder) == _shelf()
+        is_ours = paths.name == LIST_NAME and os.path.dirname(paths.folder) == shelf()
         return cls(paths.folder) if is_ours else None
 
     @classmethod
     def latest(cls, name: str) -> Self | None:
-        link = os.path.join(_shelf(), name)
-        return cls(os.path.realpath(link)) if os.path.exists(os.path.join(link, _QUEUE)) else None
+        link = os.path.join(shelf(), name)
+        return cls(os.path.realpath(link)) if os.path.exists(os.path.join(link, LIST_NAME)) else None
 
     @classmethod
     def create(cls, name: str, earlier: Counter[bytes]) -> Self:
-        folder = cls(os.path.join(_shelf(), f"{name}-{os.urandom(4).hex()}"))
+        folder = cls(os.path.join(shelf(), f"{name}-{os.urandom(4).hex()}"))
         try:
             os.makedirs(folder.paths.folder, mode=0o700)
             folder.note_whether_whole(False)
+            Disk().append(folder._file(ORIGIN_NAME), os.getcwdb(), sync=False)
             if earlier:
                 Disk().create(folder._file(_EARLIER), [join_lines(earlier.elements())])
         except OSError as error:
@@ -116,7 +112,7 @@ class ListFolder:
 
 def delete_abandoned() -> None:
     """Lists that no server or verb has written to for a month."""
-    for entry in list(os.scandir(_shelf())):
+    for entry in list(os.scandir(shelf())):
         with contextlib.suppress(OSError):
             if entry.is_dir(follow_symlinks=False):
                 folder = ListFolder(entry.path)

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import os
-import shlex
 import stat
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +17,7 @@ from teaqueue.cli.lists.shelf import ListFolder, delete_abandoned, entries_in, n
 from teaqueue.cli.lists.sources import Source, Stdin
 from teaqueue.cli.shared import serving
 from teaqueue.core.columns import Layout, layout_of_values
+from teaqueue.core.text import shell_line
 from teaqueue.core.values import plural
 from teaqueue.errors import Refused, Say
 from teaqueue.server.server import Server, Summary
@@ -93,7 +93,7 @@ class ArrivingList(Origin):
         if needs_all:
             say("info", f"Reading the whole list first, to skip what {options.done} has.")
         self._folder = ListFolder.create(self._name, finished)
-        self.paths, self._intake = self._folder.paths, Intake(self._source, options, finished)
+        self.paths, self._intake = self._folder.paths, Intake(self._source, options, finished, say)
         try:
             Disk().create(self.paths.queue, self._first_lines(options.header, needs_all))
         except BaseException:
@@ -154,13 +154,13 @@ class ArrivingList(Origin):
 
     def _how_to_resume(self) -> str:
         lead = "To go on, pipe the same list into" if isinstance(self._source, Stdin) else "To go on"
-        return f"{lead}: {shlex.join(commands.with_resume())}"
+        return f"{lead}: {shell_line(commands.with_resume())}"
 
     def sum_up(self, summary: Summary, say: Say) -> Summary:
         is_whole = self._pump is None or self._pump.finish()
         if self._intake.skipped:
             say("info", f"Skipped {plural(self._intake.skipped)} that the last run had done.")
-        rerun = shlex.join(commands.for_queue(self.paths.shown, self._worker)) if is_whole else None
+        rerun = shell_line(commands.for_queue(self.paths.shown, self._worker)) if is_whole else None
         serving.sum_up(summary, self.paths, say, rerun)
         if not is_whole:
             self._folder.note_whether_whole(False)

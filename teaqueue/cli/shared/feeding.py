@@ -16,7 +16,7 @@ from teaqueue.client.processes.slot import ProcessSlot, WorkerOptions
 from teaqueue.client.processes.spawn import SpawnSlot
 from teaqueue.client.runner import Runner
 from teaqueue.core.columns import Layout
-from teaqueue.core.text import printable
+from teaqueue.core.text import printable, shell_line
 from teaqueue.core.values import plural
 from teaqueue.errors import Refused, Say, Unreachable, say_nothing
 from teaqueue.net.finding import Target, connect
@@ -98,7 +98,7 @@ def about_automatic_batches(command: Command) -> str:
     code = " ".join(command.words) if command.style.shell else shlex.join(command.words)
     return (
         "-n0 gives each run a batch of lines. For one run per line that gets nothing, "
-        f"replace -n0 and the worker by: --shell {printable(shlex.quote(f': {{}}; {code}'))}"
+        f"replace -n0 and the worker by: --shell {shell_line([f': {{}}; {code}'])}"
     )
 
 
@@ -149,10 +149,18 @@ def runner_for(command: Command | None, options: ProgramOptions, say: Say) -> Ru
     return ProcessRunner(slot_type, worker)
 
 
+def _about_slot_values(name: str, count: int, slots: int) -> str | None:
+    if slots < count:
+        return f"{name} has {count} values, and -j is {slots}. To use all: -j{count}"
+    return f"{slots} slots share the {plural(count, 'value')} of {name}." if slots > count > 0 else None
+
+
 def make_feeder(
     target: Target, worker: Sequence[str], runner: Runner, options: ProgramOptions, say: Say, **plan: Any
 ) -> Feeder:
     values, words = options.slot_values(), ["--call", options.call] if options.call else worker
+    if values and (notice := _about_slot_values(values.name, len(values.values), options.slots[1])):
+        say("warning", notice)
     whole_plan = Plan(
         target,
         *options.slots,

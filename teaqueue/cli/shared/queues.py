@@ -39,6 +39,10 @@ def open_queue(path: str | None, host: str | None) -> "Queue":
         raise Refused(
             "-q - is for `run` and teaqueue-server. Name a queue file, or write ./- for one called that."
         )
+    if path is None and host is None:
+        from teaqueue.cli.shared.kept_lists import point_at_lists
+
+        point_at_lists()
     queue = Queue(path, host=host, on_message=show_alerts)
     queue.caller.must_exist = True
     return queue

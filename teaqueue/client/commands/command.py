@@ -1,6 +1,5 @@
 """The worker as the user gave it. It becomes a recipe once the server has said what columns its lines have."""
 
-import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,6 +8,7 @@ from teaqueue.client.commands.lookup import find_program, which
 from teaqueue.client.commands.recipe import Recipe
 from teaqueue.core.columns import PLAIN, Layout
 from teaqueue.core.placeholders import Found, find_placeholders
+from teaqueue.core.text import shell_line
 from teaqueue.errors import Refused
 
 if TYPE_CHECKING:
@@ -43,8 +43,9 @@ class Command:
         if style.shell and words and not "".join(words).strip():
             raise Refused("the code for --shell is empty. To run each line as code, give no worker at all.")
         self._program = ""
-        self.recipe(None)
-        self.out_template(None)
+        uses_out = self.recipe(None).uses_out
+        if (template := self.out_template(None)) and not uses_out:
+            template.refuse_as_argument(words)
         if looks_up and style.shell:
             self._program = which("bash") or ""
             if not self._program:
@@ -98,9 +99,9 @@ class Command:
             code = " ".join(self.words)
             for argument in ('"$1"', '"${1}"', "$1", "${1}", '"$@"'):
                 if argument in code:
-                    return shlex.quote(code.replace(argument, "{}"))
-            return shlex.quote(f"{code} {{}}")
+                    return shell_line([code.replace(argument, "{}")])
+            return shell_line([f"{code} {{}}"])
         takes_a_name_first = (
             len(self.words) == 3 and self.words[0].endswith("sh") and self.words[1].endswith("c")
         )
-        return shlex.join(self.words) + (" sh {}" if takes_a_name_first else " {}")
+        return shell_line(self.words) + (" sh {}" if takes_a_name_first else " {}")

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import stat
 from collections.abc import Iterable, Sequence
 
@@ -32,6 +33,16 @@ class OutTemplate:
         # A template that starts with a placeholder names none, and leaves the folder to the line.
         self.folder = template[: template.rfind("/", 0, self._found[0].start if self._found else 0) + 1]
 
+    def refuse_as_argument(self, words: Sequence[str]) -> None:
+        """For a worker with no {out}. A lone placeholder may be just a name."""
+        is_lone = len(self._found) == 1 and self._found[0][:2] == (0, len(self._template))
+        as_a_word = rf"""(?<![^\s=>'"]){re.escape(self._template)}(?![^\s;|&)'"])"""
+        if not is_lone and any(re.search(as_a_word, word) for word in words):
+            raise Refused(
+                f"the worker would write {printable(self._template, 200)} itself, and --out would put its stdout "
+                "there. In the worker, write {out} in its place."
+            )
+
     def name_for(self, line: bytes) -> str:
         """Raises BadLine."""
         columns, name, at = self._values.of([line], 0), "", len(self.folder)
@@ -52,12 +63,12 @@ class OutTemplate:
 
     def check_replacing(
         self, name: str, line: bytes, arguments: Sequence[bytes], own_files: Iterable[str]
-    ) -> bool:
-        """Returns whether there is something by that name. Raises BadLine if the line must not replace it."""
+    ) -> None:
+        """Raises BadLine if there is something by that name which the line must not replace."""
         try:
             found = os.lstat(name)
         except OSError:  # Writing it will tell the reason.
-            return False
+            return
         shown = printable(name, 200)
         if not (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)) or os.path.isdir(name):
             raise BadLine(f"its file {shown} would replace a folder or a device")
@@ -67,7 +78,6 @@ class OutTemplate:
             raise BadLine(
                 f"its file would replace its own input, {shown}. Give --out a folder, like {_EXAMPLE}"
             )
-        return True
 
     def _inputs(self, line: bytes, arguments: Sequence[bytes]) -> set[bytes]:
         """All that may name a file which the worker reads."""

@@ -1,11 +1,10 @@
 """What every way of passing lines to a program has in common."""
 
 import os
-import shlex
 from collections.abc import Sequence
 
 from teaqueue.core.line_values import BadLine
-from teaqueue.core.text import decode, encode
+from teaqueue.core.text import decode, encode, shell_line
 
 Invocation = tuple[str, list[bytes]]  # The program's path, and its arguments from the zeroth on.
 
@@ -28,11 +27,11 @@ class Recipe:
 
     def as_shell(self, lines: Sequence[bytes], out: str = "") -> bytes:
         """What would run, in a form that a shell would run the same way."""
-        words = shlex.join(map(decode, self.for_lines(lines, 0, encode(out))[1]))
+        words = shell_line(map(decode, self.for_lines(lines, 0, encode(out))[1]))
         if self.uses_stdin:
-            words = f"printf '%s\\n' {shlex.join(map(decode, lines))} | {words}"
+            words = f"printf '%s\\n' {shell_line(map(decode, lines))} | {words}"
         if out and not self.uses_out:
-            words += f" > {shlex.quote(out)}"
+            words += f" > {shell_line([out])}"
         if (folder := os.path.dirname(out)) and not os.path.isdir(folder):
-            words = f"mkdir -p {shlex.quote(folder)} && {words}"
+            words = f"mkdir -p {shell_line([folder])} && {words}"
         return encode(words)

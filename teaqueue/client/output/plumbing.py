@@ -17,7 +17,7 @@ from teaqueue.protocol.work import MAX_OUTPUT_BYTES
 if TYPE_CHECKING:
     from teaqueue.client.output.stragglers import Stragglers
 
-STDERR_BYTES = 4096  # So much of its end is kept to say why a run failed.
+_KEPT_BYTES = 4096  # The end of stderr, and of a stdout that is withheld, is kept to say why a run failed.
 Finishes = list[Callable[[], None]]
 
 
@@ -32,6 +32,7 @@ class Plumbing:
         self._buffer = buffer
         self._say = say
         self._captures = captures
+        self._keeps_order = keeps_order
         self._said: set[str] = set()
         self._stragglers: Stragglers | None = None
         self._lock = threading.Lock()
@@ -80,15 +81,16 @@ class Plumbing:
     ) -> Tap:
         write, finishes = self.way_to(outlet, tag, held, is_endless)
         if outlet is self.stderr:
-            kept_bytes, is_terminal = STDERR_BYTES, outlet.is_terminal
+            kept_bytes, is_terminal = _KEPT_BYTES, outlet.is_terminal
         else:
-            kept_bytes, is_terminal = 0, outlet.is_terminal and not (self.is_shared or held or tag)
+            kept_bytes = _KEPT_BYTES if held and self._keeps_order else 0
+            is_terminal = outlet.is_terminal and not (self.is_shared or held or tag)
         kept_bytes = MAX_OUTPUT_BYTES if self._captures else kept_bytes
         return Tap([write], finishes, kept_bytes, outlet.descriptor if is_terminal else None)
 
     def keeping_tap(self, writes: Sequence[Write]) -> Tap:
         """For a stdout that is not printed."""
-        return Tap(writes, (), MAX_OUTPUT_BYTES if self._captures else 0)
+        return Tap(writes, (), MAX_OUTPUT_BYTES if self._captures else _KEPT_BYTES)
 
     def retire(self, tap: Tap, outlet: Outlet, tag: bytes | None = None) -> None:
         """For a tap that is sealed and finished."""

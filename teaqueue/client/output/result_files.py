@@ -2,26 +2,27 @@
 
 import contextlib
 import errno
+import filecmp
+import functools
 import os
 import stat
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from teaqueue import system
 from teaqueue.client.buffer import JobBuffer
-from teaqueue.client.commands.out_template import OutTemplate, clash, located
+from teaqueue.client.commands.out_template import OutTemplate, located
 from teaqueue.client.commands.recipe import Recipe
 from teaqueue.client.jobs import Job
-from teaqueue.client.output.keeping import NoServer
+from teaqueue.client.output.claiming import Claiming
 from teaqueue.client.output.plumbing import Plumbing
 from teaqueue.client.output.staging import Stage, Staging, TreeDisk
 from teaqueue.client.runner import JoinedQueue
 from teaqueue.core.line_values import BadLine
-from teaqueue.core.text import decode, printable
+from teaqueue.core.text import printable
 from teaqueue.errors import Refused, explain
-from teaqueue.protocol.claims import Claim, Claimed
 from teaqueue.storage.paths import Paths
 
+_ADVICE = "If the worker writes a file itself, give it {out} as the name"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
@@ -36,19 +37,44 @@ def _explaining(name: str) -> Iterator[None]:
         raise BadLine(reason) from None
 
 
+def _version_of(path: str) -> tuple[int, int] | None:
+    """Not its inode, which some file systems make up anew."""
+    with contextlib.suppress(OSError):
+        return (found := os.lstat(path)).st_size, found.st_mtime_ns
+    return None
+
+
+def _files_in(folder: str, inside: str = "") -> Iterator[str]:
+    for name in sorted(os.listdir(os.path.join(folder, inside))):
+        mode = os.lstat(os.path.join(folder, path := os.path.join(inside, name))).st_mode
+        if stat.S_ISDIR(mode):
+            yield from _files_in(folder, path)
+        elif stat.S_ISREG(mode):
+            yield path
+        else:
+            raise BadLine(
+                f"the worker made {printable(path, 200)} a link or a device, and only files are kept"
+            )
+
+
 class ResultFile:
     """One attempt at it."""
 
-    def __init__(self, name: str, stage: Stage, staging: Staging, plumbing: Plumbing) -> None:
-        self.path = os.fsencode(os.path.abspath(stage.file))  # For a worker that may change its folder.
+    def __init__(self, name: str, staging: Staging, plumbing: Plumbing, admit: Callable[[str], None]) -> None:
+        """`admit` raises BadLine for the name of a companion that the line may not write."""
         self._name = name
-        self._stage: Stage = stage
         self._staging = staging
         self._plumbing = plumbing
+        self._admit = admit
+        self._replaced = _version_of(name)
+        self._stage: Stage = staging.begin(located(name))
+        self.path = os.fsencode(os.path.abspath(self._stage.file))  # For a worker that may change its folder.
+        self._printed: int | None = None  # How much, if the file is the worker's stdout.
         self._failure: BadLine | None = None
         self._is_open = True
 
     def write(self, data: bytes) -> None:
+        self._printed = (self._printed or 0) + len(data)
         if not self._failure:
             try:
                 with _explaining(self._name):
@@ -57,24 +83,43 @@ class ResultFile:
                 self._failure = error
 
     def commit(self) -> None:
-        """Raises BadLine."""
+        """Raises BadLine or NoServer."""
         if self._failure:
             raise self._failure
-        stage = self._stage
         with _explaining(self._name):
-            names, own = self._staging.contents(stage), os.path.basename(stage.file)
-            others = printable(", ".join(sorted(name for name in names if name != own)), 200)
-            if own not in names:
-                raise BadLine(
-                    f"the worker exited 0, but wrote {f'{others} and not' if others else 'no'} {{out}}"
-                )
-            if not stat.S_ISREG(os.lstat(stage.file).st_mode):
-                raise BadLine("the worker made {out} a folder or a link, and it must be a file")
-            self._staging.commit(stage)
+            companions = self._companions()
+            self._check_what_is_replaced()
+            for companion in companions:
+                self._admit(os.path.join(os.path.dirname(self._name), companion))
+            self._staging.commit(self._stage, companions)
         self._is_open = False
-        if others:
+        if self._printed == 0:
             self._plumbing.warn_once(
-                f"A worker wrote {others} beside {{out}}. Only {{out}} is kept.", "beside"
+                f"{printable(self._name, 200)} is empty, since its worker printed nothing. {_ADVICE}.",
+                "empty",
+            )
+
+    def _companions(self) -> list[str]:
+        """What the worker has written beside {out}, such as an index or a playlist's segments."""
+        files, own = list(_files_in(self._stage.folder)), os.path.basename(self._name)
+        if own in files:
+            return [file for file in files if file != own]
+        if os.path.isdir(self._stage.file):
+            raise BadLine("the worker made {out} a folder, and it must be a file")
+        others = printable(", ".join(files), 200)
+        raise BadLine(f"the worker exited 0, but wrote {f'{others} and not' if others else 'no'} {{out}}")
+
+    def _check_what_is_replaced(self) -> None:
+        """A worker that writes the final name itself may have nothing else left, as gzip has not."""
+        shown, found = printable(self._name, 200), _version_of(self._name)
+        # The same content is from another run of this line.
+        if found not in (None, self._replaced) and not filecmp.cmp(
+            self._name, self._stage.file, shallow=False
+        ):
+            raise BadLine(f"{shown} was written during the run, so it is left as it is. {_ADVICE}")
+        if found and found[0] and self._printed == 0:
+            raise BadLine(
+                f"the worker printed nothing, which would empty {shown}. Delete that if it is right. {_ADVICE}"
             )
 
     def close(self) -> None:
@@ -91,53 +136,37 @@ class ResultFiles:
     ) -> None:
         self._template = template
         self._recipe = recipe
-        self._buffer = buffer
         self._queue = queue
         self._plumbing = plumbing
         self._staging = Staging(TreeDisk(), system.this_process(), system.is_gone)
-        self._change = threading.Condition()
-        self._turn = 0
-        self._claiming: set[str | None] = set()
+        self._claiming = Claiming(buffer)
         for folder in (os.curdir, template.folder or os.curdir):  # Also if no line is left to run.
             with contextlib.suppress(OSError):
                 self._staging.sweep(folder)
 
     def begin(self, job: Job, slot: int) -> ResultFile:
         """For every job that is taken. Raises BadLine or NoServer."""
-        name = None
         try:
-            name = self._template.name_for(job.text)
-        finally:
-            self._await_turn(self._buffer.turn_of(slot), name and os.path.normpath(name))
-        try:
-            self._claim(name, job, self._recipe.for_lines([job.text], slot)[1][1:])
-        finally:
-            with self._change:
-                self._claiming.discard(os.path.normpath(name))
-                self._change.notify_all()
+            name, arguments = (
+                self._template.name_for(job.text),
+                self._recipe.for_lines([job.text], slot)[1][1:],
+            )
+            self._template.check_replacing(name, job.text, arguments, self._own_files())
+        except BaseException:
+            self._claiming.pass_turn(slot)
+            raise
+        self._claiming.claim_in_turn(slot, name, job)
         with _explaining(name):
-            file = ResultFile(name, self._staging.begin(located(name)), self._staging, self._plumbing)
+            file = ResultFile(
+                name, self._staging, self._plumbing, functools.partial(self._admit, job, arguments)
+            )
         if not self._recipe.uses_out:
             file.write(b"")
         return file
 
-    def _await_turn(self, turn: int, name: str | None) -> None:
-        """Of two lines with one file, the one that was taken first asks first. Others need not wait for answers."""
-        with self._change:
-            self._change.wait_for(lambda: self._turn == turn)
-            self._turn += 1
-            self._change.notify_all()
-            if name:
-                self._change.wait_for(lambda: name not in self._claiming)
-                self._claiming.add(name)
-
-    def _claim(self, name: str, job: Job, arguments: Sequence[bytes]) -> None:
-        exists = self._template.check_replacing(name, job.text, arguments, self._own_files())
-        request = Claim(file=located(name), line=decode(job.text), id=job.detail.id, exists=exists)
-        if (reply := self._buffer.questions.ask(request.frame())) is None:
-            raise NoServer
-        if (earlier := Claimed.read(reply).earlier) is not None:
-            raise clash(name, earlier)
+    def _admit(self, job: Job, arguments: list[bytes], companion: str) -> None:
+        self._template.check_replacing(companion, job.text, arguments, self._own_files())
+        self._claiming.claim_companion(companion, job)
 
     def _own_files(self) -> Iterator[str]:
         variable, path = self._queue.variable()

@@ -9,7 +9,7 @@ import contextlib
 import itertools
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from xxhash import xxh3_64_hexdigest
@@ -38,6 +38,10 @@ class Stage(NamedTuple):
     @property
     def file(self) -> str:
         return os.path.join(self.folder, os.path.basename(self.target))
+
+    def place_of(self, name: str) -> str:
+        """Where this path inside the folder is to end up."""
+        return os.path.join(os.path.dirname(self.target), name)
 
 
 def _folders_above(path: str) -> Iterator[str]:
@@ -110,20 +114,28 @@ class Staging:
     def write(self, stage: Stage, data: bytes) -> None:
         self._disk.append(stage.file, data, sync=False)
 
-    def contents(self, stage: Stage) -> list[str]:
-        return self._disk.names(stage.folder)
+    def commit(self, stage: Stage, companions: Sequence[str] = ()) -> None:
+        """When this returns, the file is in its place and no trace is left, whatever happens to the power.
 
-    def commit(self, stage: Stage) -> None:
-        """When this returns, the file is in its place and no trace is left, whatever happens to the power."""
-        folders = list(_folders_above(stage.target))
-        self._disk.sync_file(stage.file)
-        if not self._disk.stamp(folders[0]):
-            self._lasting.difference_update(folders)
-            self._disk.make_folder(folders[0])
-        self._disk.rename(stage.file, stage.target)
-        # A folder that is there may have been made a moment ago, by a run that has not synced its name yet.
-        parents = [parent for child, parent in itertools.pairwise(folders) if self._may_vanish(child, parent)]
-        self.discard(stage, also_sync=[folders[0], *parents])
+        So are its companions, which are paths inside the stage's folder. They appear first.
+        """
+        names = [*companions, os.path.basename(stage.target)]
+        for name in names:
+            self._disk.sync_file(os.path.join(stage.folder, name))
+        changed, folders = list[str](), list[str]()
+        for name in names:
+            above = list(_folders_above(target := stage.place_of(name)))
+            if not self._disk.stamp(above[0]):
+                self._lasting.difference_update(above)
+                self._disk.make_folder(above[0])
+            self._disk.rename(os.path.join(stage.folder, name), target)
+            # A folder that is there may have been made a moment ago, by a run that has not synced its name yet.
+            changed += [
+                above[0],
+                *(up for down, up in itertools.pairwise(above) if self._may_vanish(down, up)),
+            ]
+            folders += above
+        self.discard(stage, also_sync=changed)
         if len(self._lasting) > _REMEMBERED_FOLDERS:
             self._lasting.clear()
         self._lasting.update(folders)

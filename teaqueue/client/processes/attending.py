@@ -45,8 +45,9 @@ class Ending(NamedTuple):
     value: Value | None
     facts: Facts
 
-    def without_stderr(self) -> "Ending":
-        return self._replace(stderr=b"", facts=self.facts._replace(stderr_cut=0))
+    def without_output(self) -> "Ending":
+        """For a success, unless it is captured."""
+        return Ending(*self[:3], b"", b"", *self[5:8], Facts(*self.facts[:2]))
 
 
 class AttendingSlot(ProcessSlot):

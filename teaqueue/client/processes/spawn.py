@@ -12,7 +12,7 @@ from teaqueue.client.output.keeping import PASSING_ON, Keeping, NoServer
 from teaqueue.client.output.outlet import FLOOR
 from teaqueue.client.processes.attending import AttendingSlot, Ending
 from teaqueue.core.line_values import BadLine
-from teaqueue.core.text import encode
+from teaqueue.core.text import encode, printable
 from teaqueue.protocol.work import MAX_OUTPUT_BYTES
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class SpawnSlot(AttendingSlot):
                 lines = [job.text]
                 ending = self._run([job], lines, self.recipe.for_lines(lines, number), job.detail, PASSING_ON)
                 if ending.stderr and ending.status == SUCCESS and not (ending.timed_out or options.capture):
-                    ending = ending.without_stderr()
+                    ending = ending.without_output()
                 buffer.finish(job, *ending)
             except BadLine as error:
                 self.fail_unstarted(job, error)
@@ -97,12 +97,21 @@ class SpawnSlot(AttendingSlot):
             keeping.stdout if keeping.stdout and keeping.stdout.size and outcome != "interrupted" else None
         )
         self._print(None if self._order else stdout, keeping.stderr)
+        if self._order and stdout and outcome != "done":
+            self._divert(stdout, ending)
+            stdout = None
         if outcome == "done":
             if keeping.collector:
                 ending = ending._replace(value=keeping.collector.value())
-            if ending.stderr and not self.options.capture:
-                ending = ending.without_stderr()
-        if self._order and stdout and outcome == "done":
+            if (ending.stdout or ending.stderr) and not self.options.capture:
+                ending = ending.without_output()
+        if self._order and stdout:
+            if jobs[0].detail.attempt > 1:
+                self.plumbing.warn_once(
+                    f"{printable(jobs[0].text, 80)} was tried again, so its output comes after that of later lines. "
+                    "--results keeps the order through retries.",
+                    "retry",
+                )
             size = len(ending.stdout) + len(ending.stderr) + sum([len(job.text) for job in jobs])
             report = functools.partial(self._report, jobs, outcome, ending)
             self._order.add(
@@ -114,7 +123,13 @@ class SpawnSlot(AttendingSlot):
         )  # A failure does not wait for its turn, since it may halt the queue.
         if self._order:
             turn, is_last = self.buffer.turn_of(self.number), self._has_one_run_a_turn
-            self._order.add(turn, is_last, stdout, leaves_a_gap=outcome == "interrupted")
+            self._order.add(turn, is_last, leaves_a_gap=outcome == "interrupted")
+
+    def _divert(self, stdout: Held, ending: Ending) -> None:
+        """A failed line will run again, now or at the next start, so this is no part of the ordered output."""
+        self.plumbing.warn_once("Under -k, the stdout of a run that fails goes to stderr.")
+        if 0 not in ending.stdout:  # Binary data would help nobody there.
+            stdout.pass_on(self.plumbing.stderr, ending=b"" if ending.stdout.endswith(b"\n") else b"\n")
 
     def _print(self, stdout: Held | None, stderr: Held | None) -> None:
         if stdout or (stderr and stderr.size):

@@ -43,6 +43,7 @@ class Habits:
 
     reads_ahead: bool = False
     longest_answer: float | None = None  # Known once it has answered without being made to flush.
+    gives_results: bool = False
 
 
 class StreamWorker:
@@ -174,6 +175,12 @@ class StreamWorker:
             from teaqueue.core.result_rows import NOTHING, of_answers
 
             values = of_answers(results) if results else [NOTHING] * len(jobs)
+            self._habits.gives_results = self._habits.gives_results or values.count(NOTHING) < len(values)
+            if not self._habits.gives_results:
+                self._slot.plumbing.warn_once(
+                    "The worker printed its line back with no result, so --results has null for it. "
+                    "To give one, print line<TAB>result."
+                )
         if self._slot.options.capture and results:
             for index, (job, result) in enumerate(zip(jobs, results, strict=True)):
                 stdout = b"" if result is None else result + b"\n"

@@ -6,12 +6,12 @@ import tempfile
 import click
 
 import teaqueue
-from benchmarks import scheduling, targets, verbs, watching, wide
+from benchmarks import python, scheduling, targets, verbs, watching, wide
 from teaqueue.cli.shared.process_setup import raise_descriptor_limit
 from teaqueue.net.tls import context_for
 from teaqueue.net.token import load_token
 
-SUITES = ("rates", "delays", "clients", "wide", "results", "verbs", "watching")
+SUITES = ("rates", "python", "delays", "clients", "wide", "results", "verbs", "watching")
 
 
 @click.command()
@@ -46,6 +46,8 @@ def main(suites: tuple[str, ...], rounds: int, only: str, scale: float, chart: s
                     from benchmarks.chart import draw
 
                     draw(rates, chart)
+            elif suite == "python":
+                python.python(rounds, only)
             elif suite == "results":
                 scheduling.results_memory(scale)
             elif suite == "wide":

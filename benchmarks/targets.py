@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Sequence
 
 import teaqueue
-from benchmarks import checksums, peers, scheduling
+from benchmarks import checksums, output, peers, scheduling, startup
 from benchmarks.harness import (
     Running,
     Sample,
@@ -75,8 +75,8 @@ def _one_shot(*words: str) -> Sample:
 
 
 def _processes(program: peers.Program) -> Sample:
-    with open("output", "ab") as output:
-        return drain(10_000, lambda: run("-j2", *program.words, "{}", stdout=output))
+    with open("output", "ab") as file:
+        return drain(10_000, lambda: run("-j2", *program.words, "{}", stdout=file))
 
 
 def _process_race(program: peers.Program) -> dict[str, Callable[[], Sample]]:
@@ -117,6 +117,8 @@ RACES: dict[str, dict[str, Callable[[], Sample]]] = {
         "teaqueue": lambda: _first_line(1_000_001, 1_000_000, ["-j2", *peers.ECHO.words, "{}"]),
         "rush": peers.rush_resuming,
     },
+    **startup.RACES,
+    **output.RACES,
     **scheduling.RACES,
     "A verb, with a server": {
         "teaqueue": lambda: _one_shot("teaqueue", "status"),

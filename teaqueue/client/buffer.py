@@ -28,7 +28,12 @@ _FILL_SECONDS = 0.08
 
 class JobBuffer:
     def __init__(
-        self, slots: int, most_slots: int, wake_feeder: Callable[[], None], keeps_order: bool = False
+        self,
+        slots: int,
+        most_slots: int,
+        wake_feeder: Callable[[], None],
+        keeps_order: bool = False,
+        value_count: int = 0,
     ) -> None:
         self._slots = slots
         self._most_slots = most_slots
@@ -39,7 +44,7 @@ class JobBuffer:
         self._turns = itertools.count() if keeps_order else None
         self._turn_of: dict[int, int] = {}
         self._finished = Finished()
-        self._seats = Seats()
+        self._seats = Seats(value_count)
         self._owed = Owed(wake_feeder)
         self._failed_workers = self._unread_runs = 0
         self._batches: dict[int, int] = {}  # How many jobs each slot has, if it takes batches.
@@ -285,7 +290,7 @@ class JobBuffer:
 
     def slots_of(self, slot: int, job: Job) -> tuple[int, ...]:
         """The numbers of the slots that are this job's, from now until it is parked, finished or handed back."""
-        return self._seats.take(slot, job)
+        return self._seats.take(slot, job, self._slots)
 
     def park(self, job: Job) -> None:
         """Its run has ended, but `finish` has to wait. Meanwhile it keeps no other line from this client."""

@@ -207,6 +207,7 @@ class Dispatcher:
         if leases and self.limits and self.limits.per_second:
             self._ledger.set_note(NEXT_START, self.limits.latest_start)
         try:
+            self._outcomes.flush()
             self._recorder.flush()  # A lease is on record before its lines are sent.
         except OSError:
             for _, unsent, _ in leases:

@@ -242,10 +242,9 @@ class Engine:
         return follower.is_settled and not (has_writer or follower.has_changed())
 
     def flush(self) -> None:
-        self.recorder.flush()
-        self.history.flush()
-        self.outputs.flush()
+        self.outcomes.flush()
         self.added.flush()
+        self.recorder.flush()
 
     def commit(self, compact: bool = False) -> None:
         self._committed_at = self.world.clock()

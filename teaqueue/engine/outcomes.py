@@ -54,6 +54,11 @@ class Outcomes:
         self._flags = flags
         self._failures_said = (0, 0)  # A second, and how many in it.
 
+    def flush(self) -> None:
+        """Before the journal. After a kill, a row too many is better than a failure with no trace."""
+        self._outputs.flush()
+        self._history.flush()
+
     def started(self, lease: Lease, now: float) -> None:
         if self.events.is_followed:
             self.events.emit(StartEvent(time=now, host=lease.host, body=join_lines(lease.keys)))

@@ -1,6 +1,7 @@
 """Holding on to a queue's folder itself, so that a rename or an unmount cannot send a write somewhere else."""
 
 import contextlib
+import functools
 import os
 
 from teaqueue import system
@@ -55,6 +56,7 @@ class Anchor:
         return _moved(os.path.realpath(self.current(path)), self._name, self._first_name)
 
 
+@functools.lru_cache(maxsize=256)  # The same few paths are asked for many times in each turn.
 def _within(path: str, folder: str) -> str | None:
     if path == folder:
         return "."

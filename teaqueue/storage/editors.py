@@ -1,6 +1,7 @@
 """Whether vim, neovim, nano or emacs has a file open. They keep no descriptor, but they leave signs."""
 
 import contextlib
+import functools
 import os
 import re
 import time
@@ -20,21 +21,27 @@ def has_open(path: str, is_thorough: bool) -> bool:
 
 def _leaves_a_sign(path: str) -> bool:
     """By the swap or lock file of an editor that has not ended."""
-    for name in {path, os.path.realpath(path)}:
+    for name in {path, os.path.realpath(path)} if os.path.islink(path) else [path]:
         for host, pid in _sign_makers(*os.path.split(name)):
             if not (_is_this_host(host) and system.has_ended(pid)):
                 return True
     return False
 
 
-def _sign_makers(folder: str, name: str) -> Iterator[tuple[str, int]]:
-    home, flat = os.path.expanduser("~/.local"), os.path.join(folder, name).replace(os.sep, "%")
+@functools.lru_cache(maxsize=64)
+def _swap_names(folder: str, name: str, home: str, state: str | None, data: str | None) -> list[str]:
+    flat = os.path.join(folder, name).replace(os.sep, "%")
     stems = [
         os.path.join(folder, "." + name.removeprefix(".")),  # vim and nano
-        os.path.join(os.getenv("XDG_STATE_HOME") or f"{home}/state", "nvim/swap", flat),
-        os.path.join(os.getenv("XDG_DATA_HOME") or f"{home}/share", "nvim/swap", flat),  # Before neovim 0.8.
+        os.path.join(state or f"{home}/state", "nvim/swap", flat),
+        os.path.join(data or f"{home}/share", "nvim/swap", flat),  # Before neovim 0.8.
     ]
-    for swap in (f"{stem}.{ending}" for stem in stems for ending in _SWAP_ENDINGS):
+    return [f"{stem}.{ending}" for stem in stems for ending in _SWAP_ENDINGS]
+
+
+def _sign_makers(folder: str, name: str) -> Iterator[tuple[str, int]]:
+    homes = os.path.expanduser("~/.local"), os.getenv("XDG_STATE_HOME"), os.getenv("XDG_DATA_HOME")
+    for swap in _swap_names(folder, name, *homes):
         if os.access(swap, os.F_OK) and (maker := _maker_of(swap)):
             yield maker
     with contextlib.suppress(OSError):

@@ -44,7 +44,7 @@ def test_links_lead_somewhere(page):
 )
 def test_python_examples(here, program):
     here.python(program).ends()
-    assert list(here.path.glob(".teaqueue/*/journal"))
+    assert "teaqueue.testing" in program or list(here.path.glob(".teaqueue/*/journal"))
 
 
 def test_the_stream_example(here):

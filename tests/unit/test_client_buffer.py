@@ -108,3 +108,9 @@ def test_a_slot_that_is_switched_off_takes_nothing_and_closing_ends_its_wait():
         taken = pool.submit(buffer.take, 1)
         buffer.close()
         assert taken.result(PATIENCE) is None and buffer.waiting == 1
+
+
+def test_a_wide_line_gets_slots_with_different_values_where_there_are_any():
+    buffer = JobBuffer(4, 4, lambda: None, value_count=2)
+    narrow, wide = Delivery(LeaseMessage("x", [b"narrow", b"wide"], details={1: {"slots": 2}}), 0.0).jobs()
+    assert (buffer.slots_of(1, narrow), buffer.slots_of(0, wide)) == ((1,), (0, 3))

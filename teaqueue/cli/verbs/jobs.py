@@ -7,8 +7,6 @@ from teaqueue.cli.shared.output import tell
 from teaqueue.cli.shared.queues import with_queue
 from teaqueue.core.options import MAX_SLOTS
 from teaqueue.core.values import plural
-from teaqueue.protocol.replies import Count
-from teaqueue.protocol.slots import ChangeSlots
 
 
 @click.command("jobs")
@@ -20,5 +18,5 @@ def command(queue: Queue, count: int, client: str | None) -> None:
 
     As for -j, 0 is one for each core. To start no more lines, use pause.
     """
-    told = Count.read(queue.caller.call(ChangeSlots(count, client).frame())).count
+    told = queue.jobs(count, client=client)
     tell(f"Gave {plural(told, 'client')} {plural(count, 'slot') if count else 'a slot for each core'}.")

@@ -40,7 +40,9 @@ class Feeder:
         self._runner = runner
         self._say = say
         self._waker = Waker()
-        self._buffer = JobBuffer(plan.slots, plan.most_slots, self._waker.wake, plan.keeps_order)
+        self._buffer = JobBuffer(
+            plan.slots, plan.most_slots, self._waker.wake, plan.keeps_order, len(plan.slot_values)
+        )
         self._policy = Policy(plan, self._buffer, working_time())
         self._dialer = Dialer(plan.target, plan.token, say, self._waker.wake, plan.began or time.time())
         self._outbox = Outbox(say)

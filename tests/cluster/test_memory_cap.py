@@ -61,6 +61,7 @@ def test_workers_that_grow_run_inside_a_cap_that_the_slots_alone_exceed(here, ca
     assert here.lines("refused") == ["2"] and "--memfree 1G can never be met" in log
 
 
+@pytest.mark.skipif(not LONG, reason="set TEAQUEUE_LONG=1")
 def test_a_client_waits_while_others_make_the_load_and_says_why(here):
     here.fill(*range(4))
     here.script("spin", "while [ ! -e calm ]; do :; done")

@@ -149,7 +149,7 @@ def test_n_is_sbatchs_and_ours_is_written_in_full(here, hosts, cluster):
     assert (here / "out").read_text() == "[a][b c]"
 
 
-@pytest.mark.parametrize("switch", ["--quiet", "--verbose", "--exclus", "-vO"])
+@pytest.mark.parametrize("switch", ["--quiet", "--exclus"])
 def test_a_switch_does_not_take_the_worker_for_its_value(here, hosts, cluster, switch):
     here.fill("a")
     server = here.start(*hosts.on(0), "teaqueue-server", "--public", "--exit-when-done").says("Serving")

@@ -1,4 +1,4 @@
-"""nice and Ctrl-Z, which must reach workers although each has a session of its own."""
+"""Yielding to others: --load, and nice and Ctrl-Z, which must reach workers in sessions of their own."""
 
 import contextlib
 import os
@@ -159,6 +159,15 @@ def test_with_no_shell_to_continue_it_ctrl_z_stops_nothing(family, screen):
     screen.tmux("new-window", "-d")  # So that tmux outlives it.
     family.release("all")
     assert family.reaches("done.txt", 2) == ["a", "b"]
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/stat"), reason="elsewhere the load takes a minute to show")
+def test_no_line_starts_under_more_load_than_allowed_and_the_reason_is_told(here):
+    here.fill("a")
+    for _ in range(2):
+        here.start("nice", "-n19", "sh", "-c", "while :; do :; done")
+    here.start("teaqueue", "run", "--load", "1", "./worker").says("No line can start for now")
+    assert "and --load is 1" in here.teaqueue("status").out and here.lines("started") == []
 
 
 def test_clients_and_wait_outlast_a_stopped_server(here):

@@ -161,3 +161,5 @@ def test_a_line_is_not_put_back_over_one_that_has_taken_its_id():
     rig.ask("add", b"new #tq: id=j")
     assert "has taken its id" in rig.ask("put_back", b"old #tq: id=j").fields["message"]
     assert rig.lines(QUEUE) == [b"other", b"new #tq: id=j"]
+    rig.drain(rig.client())
+    assert rig.ask("put_back", b"old #tq: id=j").fields["count"] == 1

@@ -94,7 +94,7 @@ def put_back(engine: Engine, request: PutBack) -> Count:
     if not (indexes := Selection(Choice(exact=True, body=request.body)).require().indexes(cancelled)):
         return Count(count=0)
     line = cancelled.pop(indexes[-1])
-    if (name := name_of(line)) and not all(board.names.current().lacks([name])):
+    if (name := name_of(line)) and _is_taken(board, name):
         raise Refused("another line has taken its id or its schedule since. Cancel that one first.")
     place = former_place(engine.ledger, line)
     staying = board.sheet.marks.translate(mask_of(BLANK, *(mark for mark in UNFINISHED if mark != TOO_LONG)))
@@ -106,6 +106,13 @@ def put_back(engine: Engine, request: PutBack) -> Count:
         engine.rewriter.rewrite(Edit(insert={place: line}), _remembering(request.request_id))
     _replace_cancelled(engine, cancelled)
     return Count(count=1)
+
+
+def _is_taken(board: Board, name: bytes) -> bool:
+    """The catalog also has the names of lines that have finished since it was made."""
+    return not all(board.names.current().lacks([name])) and any(
+        name in map(name_of, lines) for _, lines in board.sheet.chunks(UNFINISHED)
+    )
 
 
 def _replace_cancelled(engine: Engine, lines: list[bytes]) -> None:

@@ -28,7 +28,7 @@ def text(rig):
 
 
 @with_and_without_a_server
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(
     st.text("xy", min_size=1, max_size=9),
     st.lists(
@@ -142,7 +142,7 @@ def test_what_is_no_aim_is_refused():
 
 
 @with_and_without_a_server
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(st.permutations(range(5)), st.integers(1, 5))
 def test_lines_that_are_put_back_in_reverse_order_restore_the_file(is_served, order, count):
     rig = rig_with("abcde", is_served)

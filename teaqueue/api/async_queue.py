@@ -9,7 +9,6 @@ import os
 from collections.abc import (
     AsyncGenerator,
     AsyncIterator,
-    Awaitable,
     Callable,
     Coroutine,
     Iterable,
@@ -102,13 +101,13 @@ class AsyncItem:
     def __repr__(self) -> str:
         return f"Async{self._item!r}"
 
-    state: Awaitable[str] = _asked("state")
-    result: Awaitable[Any] = _asked("result")
-    output: Awaitable[str | None] = _asked("output")
-    error: Awaitable[str | None] = _asked("error")
-    progress: Awaitable[Progress | None] = _asked("progress")
-    attempts: Awaitable[int] = _asked("attempts")
-    times: Awaitable[Times] = _asked("times")
+    state: Coroutine[Any, Any, str] = _asked("state")
+    result: Coroutine[Any, Any, Any] = _asked("result")
+    output: Coroutine[Any, Any, str | None] = _asked("output")
+    error: Coroutine[Any, Any, str | None] = _asked("error")
+    progress: Coroutine[Any, Any, Progress | None] = _asked("progress")
+    attempts: Coroutine[Any, Any, int] = _asked("attempts")
+    times: Coroutine[Any, Any, Times] = _asked("times")
 
     async def snapshot(self) -> Snapshot:
         return await in_thread(self._item.snapshot)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from teaqueue.api.async_waiting import SLICE_SECONDS, in_slices, in_thread, on_thread
 from teaqueue.api.totals import Counts
-from teaqueue.api.working import Work, sigterm, stop_all_work
+from teaqueue.api.working import Work, sigterm, stop_all_work, unless_terminated
 from teaqueue.client.handlers.blocking import on_a_daemon
 from teaqueue.client.suspension import following_ctrl_z
 from teaqueue.core.kinds import Duration
@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 async def _heeding_sigterm(work: Work) -> AsyncIterator[None]:
     """Ctrl-C needs nothing: asyncio makes a cancel of it."""
     with sigterm.handled() as is_ours, following_ctrl_z():
-        yield
+        with unless_terminated(is_ours):
+            yield
         if is_ours and sigterm.has_come:
             await on_a_daemon(stop_all_work)
             raise work.exit_after_sigterm()

@@ -21,6 +21,7 @@ _RESTART_SECONDS = 10.0
 _LOCK_SECONDS = 600.0
 _IDLE_CHANNELS = 32  # As many as asyncio has threads. A new one costs as much as five adds.
 _LOOK_SECONDS = 0.1
+_LISTING_TRIES = 5
 
 IsLate = Callable[[], bool] | None  # Not a time, since another thread may call a wait off.
 
@@ -45,6 +46,14 @@ class Caller:
     def pages(self, request: Message) -> Iterator[Message]:
         """A refusal is raised here and now, not on the first step of the iterator."""
         return read_pages(*self._begin(request, None), self._put_away)
+
+    def all_pages(self, request: Message) -> list[Message]:
+        """If the server ends between two pages, it starts again."""
+        for _ in range(_LISTING_TRIES - 1):
+            pages = self.pages(request)
+            with contextlib.suppress(Unreachable):
+                return list(pages)
+        return list(self.pages(request))
 
     def connect(self) -> Channel:
         if self._pid != os.getpid():

@@ -136,8 +136,13 @@ class FoundItem(Item):
         return snapshot_of(self._caller, self._find(with_output=True))
 
 
-def add_one(caller: Caller, line: Payload, front: bool, unique: bool, options: Mapping[str, Any]) -> Item:
-    request = request_for_one(line, front, unique, options)
+def add_one(caller: Caller, payload: Payload, front: bool, unique: bool, options: Mapping[str, Any]) -> Item:
+    request = request_for_one(payload, front, unique, options)
     added = AddReply.read(caller.call(request))
-    meta = split_options(request.body[:-1])[2].meta if options else {}
+    line = request.body
+    if added.skipped and (line_id := split_options(added.body.removesuffix(b"\n"))[1]):
+        from teaqueue.api.finding_items import find
+
+        line = find(caller, line_id, with_output=False).body  # The one that was there has its own labels.
+    meta = split_options(line.removesuffix(b"\n"))[2].meta if options else {}
     return AddedItem(caller, added, meta, has_fresh_id=options.get("id") is None)

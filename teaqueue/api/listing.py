@@ -41,7 +41,7 @@ def list_request(
 
 def texts_in(caller: Caller, limit: int | None = None) -> Iterator[str]:
     """Of the unfinished lines."""
-    for page in caller.pages(list_request((), limit=limit)):
+    for page in caller.all_pages(list_request((), limit=limit)):
         lines = page.lines()
         yield from map(decode, map(text_of, lines) if has_options(page.body) else lines)
 
@@ -49,7 +49,9 @@ def texts_in(caller: Caller, limit: int | None = None) -> Iterator[str]:
 def failures_in(caller: Caller, key: bytes | None = None) -> dict[str, str]:
     """Why each failed line has failed, by its text. Unlike the history, this is always kept."""
     request = ListLines(("failed",), explains=True, body=key + b"\n" if key else b"")
-    lines = (fields for page in caller.pages(request.frame()) for fields in described(ListPage.read(page)))
+    lines = (
+        fields for page in caller.all_pages(request.frame()) for fields in described(ListPage.read(page))
+    )
     return {fields["line"]: fields.get("reason", "").removeprefix("exception: ") for fields in lines}
 
 

@@ -85,7 +85,8 @@ class Output:
     def text(self) -> str:
         """A string as it is, and any other value as JSON."""
         if not self._is_in_a_row:
-            return self._stdout()
+            stdout = self._stdout()
+            return "" if (stdout, self._details.get("form")) == ('""', "json") else stdout
         if isinstance(value := self._value_of_row(), bytes | str):
             return decode(value) if isinstance(value, bytes) else value
         return "" if value is None else json.dumps(value, ensure_ascii=False)

@@ -33,7 +33,7 @@ class Past(NamedTuple):
 
 def _newest_first(caller: Caller, key: bytes, count: int) -> Iterator[Past]:
     request = ListHistory(output=True, last=count, choice=Choice(exact=True, body=key + b"\n"))
-    for page in list(map(HistoryPage.read, caller.pages(request.frame()))):
+    for page in map(HistoryPage.read, caller.all_pages(request.frame())):
         for row, details in zip(unjoin_lines(page.body) or [b""], page.details, strict=False):
             yield Past(parse_row(row) or {}, details)
 
@@ -68,7 +68,7 @@ def untraced(caller: Caller, key: bytes, state: str) -> Output | None:
     line = os.fsdecode(text)
     if result := kept_result(caller, line, line_id):
         return Output({"stdout_cut": 1}, lambda: result)
-    has_history = any(page.body for page in list(caller.pages(ListHistory(last=1).frame())))
+    has_history = any(page.body for page in caller.all_pages(ListHistory(last=1).frame()))
     return Output({"is_output_dropped": has_history})  # With none, it would have been found if it had any.
 
 

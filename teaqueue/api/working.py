@@ -17,7 +17,7 @@ from teaqueue.api.work_options import WorkOptions
 from teaqueue.client.shortage import explaining_shortages
 from teaqueue.client.suspension import following_ctrl_z
 from teaqueue.core.kinds import Duration, seconds_of
-from teaqueue.errors import Refused, TimedOut
+from teaqueue.errors import Refused, TeaqueueError, TimedOut
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -40,6 +40,16 @@ sigterm = Sigterm(_ask_all_to_stop)
 def stop_all_work() -> None:
     for work in _going.copy():
         work.stop()
+
+
+@contextlib.contextmanager
+def unless_terminated(is_ours: bool) -> Iterator[None]:
+    """What is left undone after a SIGTERM is no error to report."""
+    try:
+        yield
+    except TeaqueueError:
+        if not (is_ours and sigterm.has_come):
+            raise
 
 
 class Work:
@@ -134,7 +144,8 @@ class Work:
         """For a wait. Ctrl-C and SIGTERM let running lines finish, and then raise."""
         with sigterm.handled() as is_ours, following_ctrl_z():
             try:
-                yield
+                with unless_terminated(is_ours):
+                    yield
                 if is_ours and sigterm.has_come:
                     stop_all_work()
                     raise self.exit_after_sigterm()

@@ -5,6 +5,7 @@ from itertools import compress, takewhile
 from typing import NamedTuple
 
 from teaqueue.core.board import Board, name_of
+from teaqueue.core.clock import is_within
 from teaqueue.core.joined import Joined, join_lines
 from teaqueue.core.lines import fresh_id, key_of, keys_of, split_lines, split_options, with_options
 from teaqueue.core.marks import UNFINISHED
@@ -128,7 +129,7 @@ class Adder:
                 Addition(Joined(b"".join(join_lines(each.lines) for each in plain))) if plain else deferred[0]
             )
             count, first = len(plain) or 1, deferred[0]
-            is_overdue = not 0 <= self._world.clock() - first.at < _PATIENCE_SECONDS
+            is_overdue = not is_within(_PATIENCE_SECONDS, first.at, self._world.clock())
             try:
                 try:
                     self._put_in(addition, [undeferring(count)], despite_writers=is_overdue)

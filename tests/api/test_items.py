@@ -56,7 +56,8 @@ def test_unique_keeps_the_line_that_has_the_id(queue, here, has_server):
     queue.add("v1", id="k")
     if has_server:
         here.server()
-    item = queue.add("v2", id="k", unique=True)
+    item = queue.add("v2", id="k", unique=True, meta={"n": 2})
+    assert item.meta == {}
     assert (item.is_new, item.line, item.state, here.lines()) == (False, "v1", "waiting", ["v1 #tq: id=k"])
     here.teaqueue(
         "add", "--unique", "--from-json", "-", input=b'{"line": 1, "id": "j"} {"line": 2, "id": "j"}'
@@ -133,3 +134,17 @@ def test_a_pattern_keeps_its_flags(queue, pattern, cancelled):
     queue.add_many(["a b", "ab", "é"])
     queue.cancel(match=pattern)
     assert [line.line for line in queue.list("cancelled")] == [cancelled]
+
+
+def test_a_look_at_an_item_starts_again_if_the_server_ends_between_its_pages(queue, here, monkeypatch):
+    item = queue.add("a")
+    queue.work(str.upper, exit_when_done=True)
+    server, read_pages = here.server(), teaqueue.api.caller.read_pages
+
+    def end_the_server_first(*arguments):
+        if server.poll() is None:
+            server.interrupt()
+        return read_pages(*arguments)
+
+    monkeypatch.setattr(teaqueue.api.caller, "read_pages", end_the_server_first)
+    assert item.result == "A"

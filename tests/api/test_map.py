@@ -159,8 +159,10 @@ PROGRAM = """
 import functools, os, sys, teaqueue
 PROMPT = "Say {}"
 KEY = os.environ["KEY"]
+STOPS = ["x"]
+@functools.cache
 def clean(text):
-    return text.strip()
+    return text.strip(*STOPS)
 def ask(item, model, tries=1):
     print(item, file=sys.stderr)
     return clean(PROMPT.format(item)) if KEY and item in {"a", "b", "c"} else None
@@ -179,7 +181,9 @@ def test_results_of_other_code_are_refused_until_it_is_said_what_to_do(here):
     assert run() == ("Say a", "a")
     assert run("tries=1):", 'tries=1):  # A comment.\n    """A docstring."""\n') == ("Say a", "")
     changes = {"PROMPT": ("Say", "Sing"), "clean": ("strip", "upper"), "ask": ("tries=1", "tries=2")}
-    for name, change in (changes | {"its bound arguments": ("small", "large")}).items():
+    for name, change in (
+        changes | {"STOPS": ('"x"', '"y"'), "its bound arguments": ("small", "large")}
+    ).items():
         assert f"since they were made: {name}. Pass on_change" in run(*change)[0]
     assert run("Say", "Sing", ON="reuse") == run("Say", "Sing") == ("Say a", "")
     assert run("Say", "Hum", ON="rerun") == ("Hum a", "a") and run("Say", "Hum", ON="rerun") == ("Hum a", "")

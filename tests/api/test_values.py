@@ -100,6 +100,7 @@ VALUES = {
     "digits": "12",
     "number": 12,
     "none": None,
+    "empty": "",
     "large": "x" * 9_000_000,
     "object": {(1, 2): object},
 }
@@ -148,6 +149,7 @@ def test_with_no_results_file_any_value_is_done_and_one_that_was_not_kept_raises
             with pytest.raises(NotKept, match=cause):
                 getattr(item, attribute)
     assert {name: item.result for name, item in items.items()} == {name: KEPT[name] for name in items}
+    assert items["empty"].output == ""
     assert (items["none"].output, json.loads(items["array"].output)) == ("", KEPT["array"])
 
 

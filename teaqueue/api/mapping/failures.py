@@ -1,17 +1,17 @@
 """Which items have failed, and why."""
 
-import os
 import time
 
 from teaqueue.api.caller import Caller
 from teaqueue.api.choosing import choice_of
-from teaqueue.api.history import past_attempts
 from teaqueue.api.listing import failures_in
 from teaqueue.api.mapping.items import Items
 from teaqueue.client.handlers import exact_json
-from teaqueue.core.text import decode, encode
+from teaqueue.core.joined import unjoin_lines
+from teaqueue.core.text import encode
 from teaqueue.errors import Failed
-from teaqueue.protocol.history import ListHistory
+from teaqueue.protocol.history import HistoryPage, ListHistory
+from teaqueue.storage.history import parse_row
 
 _LOOK_SECONDS = 0.5
 
@@ -44,6 +44,9 @@ class Failures:
             unknown = [each for each in self.lines.values() if each not in self._traces]
             self._traces |= dict.fromkeys(unknown, "")
             choice = choice_of(list(map(encode, unknown)), {})
-            for attempt in past_attempts(self._caller, ListHistory(True, True, None, choice)):
-                self._traces[decode(os.fsencode(attempt.line))] = attempt.stderr or ""
+            pages = self._caller.all_pages(ListHistory(failed=True, output=True, choice=choice).frame())
+            for page in map(HistoryPage.read, pages):
+                for row, details in zip(map(parse_row, unjoin_lines(page.body)), page.details, strict=True):
+                    if row:
+                        self._traces[row["line"]] = details.get("stderr") or ""
         return self._traces[text]

@@ -12,11 +12,14 @@ import functools
 import inspect
 import sys
 from collections.abc import Iterator
+from enum import Enum
+from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType
 
 from xxhash import xxh3_64_hexdigest
 
 _SCALARS = (str, bytes, int, float, complex, type(None), type(...))
+_FUNCTION_TYPES = (FunctionType, type(functools.cache(len)))
 
 
 def fingerprint(*functions: object) -> dict[str, str]:
@@ -30,7 +33,7 @@ class _Parts:
     def __init__(self) -> None:
         self.texts: dict[str, list[str]] = {}
         self._seen: list[object] = []
-        self._literals = functools.cache(_literal_names)
+        self._literals = functools.cache(_literals_in)
 
     def add(self, function: object) -> None:
         if function is None or any(function is each for each in self._seen):
@@ -74,14 +77,22 @@ class _Parts:
         for name in _names_in(function.__code__):
             if _is_helper(value := function.__globals__.get(name), function):
                 self.add(value)
-            elif name.isupper() and value is not None and isinstance(value, (*_SCALARS, tuple)):
-                literals = self._literals(function.__module__)
-                if literals is None or name in literals:
-                    self.texts[name] = [_text_of(value)]
+            elif name.isupper() and value is not None:
+                self._add_constant(name, value, self._literals(function.__module__))
+
+    def _add_constant(self, name: str, value: object, literals: dict[str, object] | None) -> None:
+        if issubclass(type(value), (*_SCALARS, tuple)):
+            if literals is None or name in literals:
+                self.texts[name] = [_text_of(value)]
+        elif (
+            literals and name in literals
+        ):  # As it is written, since it may be a cache that has filled since.
+            self.texts[name] = [_text_of(literals[name])]
 
 
 def _is_helper(value: object, caller: FunctionType) -> bool:
-    inner = inspect.unwrap(value) if isinstance(value, FunctionType) else None
+    # Only by its type, since a proxy such as Flask's `request` raises for any question.
+    inner = inspect.unwrap(value) if type(value) in _FUNCTION_TYPES else None  # type: ignore[arg-type]
     return isinstance(inner, FunctionType) and inner.__globals__ is caller.__globals__
 
 
@@ -92,8 +103,8 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(constant)
 
 
-def _literal_names(module: str) -> set[str] | None:
-    """Those whose value is written out in the module, and so is code. None with no source, as in a notebook.
+def _literals_in(module: str) -> dict[str, object] | None:
+    """The names whose value is written out in the module, and so is code. None with no source, as in a notebook.
 
     One that comes from the environment, such as a key or a port, may differ in each run.
     """
@@ -101,21 +112,21 @@ def _literal_names(module: str) -> set[str] | None:
         statements = ast.parse(inspect.getsource(sys.modules[module])).body
     except (KeyError, OSError, TypeError, SyntaxError):
         return None
-    names = set()
+    literals: dict[str, object] = {}
     for statement in statements:
         if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
             with contextlib.suppress(ValueError, TypeError):
-                ast.literal_eval(statement.value)
+                value = ast.literal_eval(statement.value)
                 targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-                names |= {target.id for target in targets if isinstance(target, ast.Name)}
-    return names
+                literals |= {target.id: value for target in targets if isinstance(target, ast.Name)}
+    return literals
 
 
 def _text_of(value: object) -> str:
     """The same in every process. An object that is not plain data counts only by its type."""
     if isinstance(value, CodeType):
         return _text_of([value.co_argcount, *_steps(value)])
-    if isinstance(value, _SCALARS):
+    if isinstance(value, (*_SCALARS, PurePath, Enum)):
         return ascii(value)
     if isinstance(value, list | tuple):
         return f"[{','.join(map(_text_of, value))}]"

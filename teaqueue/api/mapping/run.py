@@ -18,7 +18,7 @@ from teaqueue.api.mapping.kept import Kept
 from teaqueue.api.mapping.stocking import Stocking
 from teaqueue.api.station import Assignment
 from teaqueue.api.work_options import MapOptions
-from teaqueue.api.working import Work, sigterm
+from teaqueue.api.working import Work
 from teaqueue.errors import Refused, TeaqueueError, TimedOut, explain
 
 if TYPE_CHECKING:
@@ -114,9 +114,9 @@ class MapRun:
             self._bar.show(self._kept.count, sum(not self._kept.has(line) for line in self._failures.lines))
 
     def await_results(self, seconds: float | None = None) -> list[Any]:
-        """Like `ready_results`, but it waits. SIGTERM makes it empty, which its caller must see to."""
+        """Like `ready_results`, but it waits."""
         began = time.monotonic()
-        while (results := [] if sigterm.has_come else self.ready_results()) is None:
+        while (results := self.ready_results()) is None:
             waited = time.monotonic() - began
             if seconds is not None and waited >= seconds:
                 raise TimedOut("no result is ready.")

@@ -53,7 +53,7 @@ def _as_output(value: object) -> Ended:
     if value is None:
         return None
     _refuse_awaitable(value)
-    if isinstance(value, bytes | str):
+    if isinstance(value, bytes) or (isinstance(value, str) and value):  # No output at all stands for None.
         data, form = value if isinstance(value, bytes) else _encoded(value), ""
     else:
         try:

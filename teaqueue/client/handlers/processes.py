@@ -98,8 +98,15 @@ class _Overseer:
         if (job := buffer.take(self._slot.number)) is None:
             return []
         more = min(self._order_size - 1, buffer.waiting // max(1, buffer.slots))
-        # After a failure that may halt the queue nothing may start, and slot values are for one line.
-        if not more or job.delivery.may_halt or self._values or job.detail.slots > 1:
+        # A lone slot keeps the file's order, which handing lines back would break. After a failure that may halt
+        # the queue nothing may start. Slot values are for one line.
+        if (
+            not more
+            or buffer.most_slots == 1
+            or job.delivery.may_halt
+            or self._values
+            or job.detail.slots > 1
+        ):
             return [job]
         return [job, *buffer.take_ready(self._slot.number, more)]
 

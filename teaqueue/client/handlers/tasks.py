@@ -36,6 +36,7 @@ class AsyncRunner:
         self._loop = loop
         self._call: Callable[[Any], Any] | None = None if calling.setup else calling.handler
         self._setting_up = asyncio.Lock()
+        self._waiting_for_room = asyncio.Lock()
         self._failure: BaseException | None = None
         self._change = asyncio.Event()
         self._scopes: dict[HandlerSlot, asyncio.Timeout] = {}
@@ -159,10 +160,17 @@ class AsyncRunner:
             await on_a_daemon(functools.partial(slot.finish_batch, jobs, began, seconds, ended))
             return
         own = ended if isinstance(ended, Ending) else ended[0]
-        if own and self._buffer.would_wait(size_of(own)):  # The loop may be the application's.
-            await on_a_daemon(functools.partial(slot.finish, jobs[0], began, seconds, own))
+        if own and self._buffer.would_wait(size_of(own)):
+            await self._finish_when_there_is_room(
+                functools.partial(slot.finish, jobs[0], began, seconds, own), size_of(own)
+            )
         else:
             slot.finish(jobs[0], began, seconds, own)
+
+    async def _finish_when_there_is_room(self, finish: Callable[[], None], size: int) -> None:
+        """One thread waits for all tasks, and never the loop, which may be the application's."""
+        async with self._waiting_for_room:
+            await on_a_daemon(finish) if self._buffer.would_wait(size) else finish()
 
     def _time(self, slot: HandlerSlot, deadline: float) -> None:
         """The loop's own clock would run on during Ctrl-Z."""

@@ -19,6 +19,7 @@ from teaqueue.core.records import (
     FILE_STAMP,
     GROUP,
     NOTES,
+    OWN_GROWTH,
     REWRITE,
     SEEN,
     STAGED,
@@ -527,7 +528,7 @@ class Ledger:
     @_recorded("rewritten")
     def _forget_old_file(self) -> None:
         self._dropped.clear()
-        for note in (SEEN, SWAPPED_OUT, FILE_STAMP):
+        for note in (SEEN, SWAPPED_OUT, FILE_STAMP, OWN_GROWTH):
             self._notes.pop(note.name, None)
 
     # What the engine keeps.

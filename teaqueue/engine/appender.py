@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 
 from teaqueue.core.joined import join_lines
-from teaqueue.core.records import APPEND, OWN_END, AppendIntent, Effects, Place
+from teaqueue.core.records import APPEND, OWN_END, OWN_GROWTH, AppendIntent, Effects, Place
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
@@ -20,6 +20,7 @@ class Appender:
         self._paths = paths
         self._recorder = recorder
         self._writers = writers
+        self._is_own_file = False  # Only our own record says that the file has no writer.
 
     def append(self, lines: Sequence[bytes], effects: Effects = (), is_request: bool = False) -> None:
         """On disk when this returns. If it raises, nothing was added.
@@ -41,6 +42,8 @@ class Appender:
                 if (torn := self._read(start, len(data) + 1)) and data.startswith(torn):
                     self._disk.truncate(self._paths.queue, start)
             raise
+        if self._is_own_file:
+            ledger.set_note(OWN_GROWTH, start + len(data))
         self._close(effects, sync=not is_light)
 
     def _end(self) -> tuple[int, bytes]:
@@ -78,11 +81,13 @@ class Appender:
 
     def may_have_hidden_writer(self) -> bool:
         """Whether a writer that we cannot see might write over an append."""
-        reader = self._disk.open(self._paths.queue)
+        reader, self._is_own_file = self._disk.open(self._paths.queue), False
         is_open = self._writers.is_open(reader)
         if is_open is None and (own := self._recorder.ledger.note(OWN_END)):
             end = Place.read(own)
-            if end.offset and has_place(reader, end):
+            has_shrunk = reader.stamp().size < (self._recorder.ledger.note(OWN_GROWTH) or 0)
+            if end.offset and has_place(reader, end) and not has_shrunk:
+                self._is_own_file = True
                 return False  # We made this file, and nobody has emptied it since to fill it anew.
         if is_open is False or self._writers.visible(reader):
             return False

@@ -7,6 +7,7 @@ import pytest
 from teaqueue.api.composing import add_request
 from tests.simulation.disk import Crash, FakeDisk
 from tests.simulation.rig import QUEUE, Inbox, Rig
+from tests.simulation.story import Story
 
 
 def together(rig, *requests):
@@ -123,3 +124,15 @@ def test_zeros_in_place_of_the_newline_before_an_add_are_removed():
     rig.restart()
     together(rig, *requests)
     assert rig.disk.content(QUEUE) == b"first\nadded\n"
+
+
+def test_an_add_survives_an_unseen_refill_that_pauses_where_our_own_file_ended():
+    story = Story([b"old"], seed=0, is_linux=False)
+    story.verb("pause")
+    story.start()
+    story.wait(3)
+    for line in (b"a", b"grown"):
+        story.verb("add", line)
+    assert story.rig.lines(QUEUE) == [b"old", b"a", b"grown"]
+    story.refill_beside_an_add(b"beside", 0.5)
+    story.conclude()

@@ -1,6 +1,7 @@
 """The engine of a server, which calls `turn` whenever anything may have happened."""
 
 import contextlib
+import errno
 import math
 
 from teaqueue.core.clock import is_within
@@ -73,8 +74,9 @@ class ServingEngine(Engine):
                 return _RESTLESS_SECONDS  # It has just been deleted, which the next turn sees to.
             if self.trouble is None:
                 self.clients.recall()
+                until = "there is room" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "that works"
                 self.world.say(
-                    "alert", f"Cannot write {explain(error)}. Nothing is handed out until there is room."
+                    "alert", f"Cannot write {explain(error)}. Nothing is handed out until {until}."
                 )
                 self.outcomes.events.emit(ErrorEvent(time=now, message=f"cannot write {explain(error)}"))
             self.trouble = f"cannot write {explain(error)}"

@@ -13,6 +13,19 @@ def restore(here, name):
     (here / "state").rename(here / ".teaqueue/queue.txt")
 
 
+def test_a_folder_of_format_3_opens_whole(here):
+    """A row was in the journal and not yet in the results file, and a line had failed for good."""
+    restore(here, "format_3")
+    assert here.teaqueue("results").out == "of finished\nof later\n"
+    item = Queue(here / "queue.txt").get("first")
+    assert (item.state, item.meta, item.output) == ("done", {"team": "data"}, "of finished\n")
+    assert [row["reason"] for row in here.objects("history", "--failed")] == ["no such file"]
+    here.teaqueue("run", "cat", code=1)
+    here.teaqueue("retry", "--all")
+    here.teaqueue("run", "cat")
+    assert here.teaqueue("results").out == "of finished\nfor good\nwas running\nof later\nmerge\n"
+
+
 def test_a_folder_of_format_2_opens_whole(here):
     """An add was waiting for a writer, and an editor had the file open since before a cancel."""
     restore(here, "format_2")

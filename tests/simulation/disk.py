@@ -91,7 +91,7 @@ class FakeDisk:
         return path
 
     def names(self, folder):
-        return [os.path.basename(path) for path in self.files if os.path.dirname(path) == folder]
+        return [name for path in self.files for parent, _, name in [path.rpartition("/")] if parent == folder]
 
     def is_writable(self, path):
         return True

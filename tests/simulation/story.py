@@ -324,7 +324,7 @@ class Story:
         self.buffer, self.rig.has_editor = None, False
 
     def verb(self, verb, line=None, **fields):
-        if self.unfinished_request or (verb in ("add", "redo") and key_of(line) in self.in_doubt):
+        if self.unfinished_request or (verb in ("add", "redo", "put_back") and key_of(line) in self.in_doubt):
             return
         if verb == "cancel" and self.is_in_transit:
             return
@@ -346,7 +346,9 @@ class Story:
                     self.unfinished_request = None
                 return
             self.unfinished_request = None
-            if verb == "add" or (verb == "redo" and reply.fields["count"]):
+            if verb == "add" or (
+                verb in ("redo", "put_back") and (reply.fields["count"] or reply.fields.get("repeated"))
+            ):
                 self.owed[key_of(line)] += 1
             elif verb == "cancel":
                 self._forget(key_of(line))

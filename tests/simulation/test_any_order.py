@@ -125,6 +125,10 @@ class Machine(RuleBasedStateMachine):
     def verb_on_a_line(self, verb, text):
         self.story.verb(verb, text, running=True)
 
+    @rule(text=texts)
+    def put_a_cancelled_line_back(self, text):
+        self.story.verb("put_back", text)
+
     @rule(verb=st.sampled_from(["tidy", "tidy", "pause", "resume"]))
     def verb_on_the_queue(self, verb):
         self.story.verb(verb)

@@ -40,11 +40,11 @@ def running_functions():
     return names
 
 
-def is_noticed(writes, live=live_a_day):
-    for seed in range(20):
-        for write in range(writes):
+def is_noticed(writes, live=live_a_day, cuts_power=True):
+    for seed in range(60):
+        for write in range(seed % 3, writes, 3):
             story = new_story(seed, is_linux=True)
-            story.disk.fuse, story.cuts_power = write, bool(seed)
+            story.disk.fuse, story.cuts_power = write, cuts_power
             try:
                 live(story)
                 story.conclude()
@@ -139,4 +139,4 @@ def checkpoint_before_the_swap(monkeypatch):
 def test_with_two_writes_swapped(swap, monkeypatch):
     writes = writes_in_a_day(is_linux=True)
     swap(monkeypatch)
-    assert is_noticed(writes)
+    assert is_noticed(writes, cuts_power=swap is not send_before_the_lease_is_written)

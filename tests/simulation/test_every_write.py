@@ -7,7 +7,10 @@ from tests.simulation.rig import QUEUE
 from tests.simulation.story import Story
 from tests.support.folder import LONG
 
-SEEDS = range(20 if LONG else 4)
+
+def seeds_for(write):
+    """They decide what a power cut keeps. Neighbouring writes are alike, so each gets others."""
+    return range(write, write + (20 if LONG else 1))
 
 
 def live_a_day(story):
@@ -80,7 +83,7 @@ def writes_in_a_day(is_linux):
 @pytest.mark.parametrize("fault", ["kill", "power cut", "kill, then power cut"])
 def test_a_crash_at_any_write_loses_and_repeats_nothing(fault, is_linux):
     for write in range(writes_in_a_day(is_linux)):
-        for seed in SEEDS if fault != "kill" else [0]:
+        for seed in seeds_for(write) if fault != "kill" else [0]:
             story = new_story(seed, is_linux)
             story.disk.fuse, story.cuts_power = write, fault == "power cut"
             if fault == "kill, then power cut":
@@ -97,7 +100,7 @@ def test_a_crash_at_any_write_beside_other_programs_loses_and_repeats_nothing(
     live_an_evening(whole := new_story(0, is_linux, has_links))
     assert all(any(text in said for said in whole.rig.messages) for text in ("older than", "was deleted"))
     for write in range(whole.disk.writes):
-        for seed in SEEDS[:: 1 if LONG else 2] if cuts_power else [0]:
+        for seed in seeds_for(write) if cuts_power else [0]:
             story = new_story(seed, is_linux, has_links)
             story.disk.fuse, story.cuts_power = write, cuts_power
             live_an_evening(story)

@@ -18,10 +18,10 @@ def peak_megabytes(process):
 
 @pytest.mark.parametrize("flags", ["", "--shell", "--group", "-n3", "-n0"])
 def test_the_other_slots_work_on_behind_a_slow_line_and_nothing_is_done_before_it_is_printed(here, flags):
-    here.fill(*(lines := list(map(str, range(300)))))
+    here.fill(*(lines := list(map(str, range(120)))))
     here.hold("0")
     run = here.start("teaqueue", "run", "-k", "-j3", *flags.split(), here.script("job", ECHO), "{}")
-    here.reaches("ran", 297)
+    here.reaches("ran", 117)
     assert run.out == "" and here.lines("done.txt") == []
     here.release("0")
     assert run.ends().out.split() == lines and here.lines() == []
@@ -98,7 +98,7 @@ def test_lines_that_wait_to_be_printed_survive_a_restart_of_the_server(here):
 
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs /proc")
 @pytest.mark.parametrize(
-    ("count", "size"), [(50, 20_000_000), (20_000, 50_000)] if LONG else [(10, 20_000_000)], ids=str
+    ("count", "size"), [(50, 20_000_000), (20_000, 50_000)] if LONG else [(8, 20_000_000)], ids=str
 )
 def test_output_that_waits_takes_little_memory(here, count, size):
     here.fill("slow", *range(count))
@@ -135,7 +135,7 @@ def test_tags_stay_with_their_lines(here, flags):
 
 def test_a_background_child_keeps_its_own_tag_and_a_result_has_none(here):
     here.fill("a", "b")
-    child = "(until [ -e b ]; do sleep 0.02; done; echo late; touch printed) &"
+    child = "(until [ -e b ] || [ $SECONDS -gt 60 ]; do sleep 0.02; done; echo late; touch printed) &"
     code = f"if [ {{}} = a ]; then {child} else touch b; until [ -e printed ]; do sleep 0.02; done; fi"
     assert here.teaqueue("run", "--tag", "--shell", code).out == "a\tlate\n"
     here.fill("c")

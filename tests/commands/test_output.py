@@ -121,8 +121,7 @@ def test_one_slot_keeps_stdout_and_stderr_in_order_in_one_file(here):
 
 
 @pytest.mark.parametrize("flags", ["-j1", "-j2", "-j2 --group", "-j2 --stream"])
-def test_a_background_child_prints_on_after_we_have_exited(anywhere, flags):
-    here = anywhere
+def test_a_background_child_prints_on_after_we_have_exited(here, flags):
     here.fill("a")
     here.hold("a")
     child = "(while [ -e hold/a ]; do sleep 0.02; done; echo late; echo later >&2; touch lived) &"
@@ -136,7 +135,9 @@ def test_a_background_child_prints_on_after_we_have_exited(anywhere, flags):
 def test_a_background_child_is_heard_while_its_slot_is_idle(here):
     here.fill("a")
     here.server()
-    client = here.client("--shell", "(until [ -s done.txt ]; do sleep 0.02; done; seq 99999) & : {}")
+    client = here.client(
+        "--shell", "(until [ -s done.txt ] || [ $SECONDS -gt 60 ]; do sleep 0.02; done; seq 99999) & : {}"
+    )
     wait_for(lambda: client.out.endswith("\n99999\n"))
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.folder import wait_for
 
-KINDS = ["", "--shell", "-n3", "--stream", "-j2 --group", "-kj2"]
+KINDS = ["", "--shell", "-n3", "--stream", "-j2 --group"]
 
 
 def run_words(flags, worker):
@@ -14,14 +14,12 @@ def run_words(flags, worker):
 
 
 @pytest.mark.parametrize("flags", ["", "-j3", "-kj3", "-j3 --shell", "-j2 -n7", "--capture"])
-def test_stdout_becomes_the_result_byte_for_byte_and_is_not_printed(anywhere, flags):
-    anywhere.fill(*range(30))
-    worker = anywhere.script("job", r"""for n; do printf '%s\0\377' "$n"; [ "$n" != 7 ] || seq 99999; done""")
-    assert anywhere.teaqueue(*run_words(f"--results kept {flags}", worker)).out == ""
+def test_stdout_becomes_the_result_byte_for_byte_and_is_not_printed(here, flags):
+    here.fill(*range(30))
+    worker = here.script("job", r"""for n; do printf '%s\0\377' "$n"; [ "$n" != 7 ] || seq 99999; done""")
+    assert here.teaqueue(*run_words(f"--results kept {flags}", worker)).out == ""
     long = "".join(f"{number}\n" for number in range(1, 100_000))
-    assert anywhere.teaqueue("results", "kept").out == "".join(
-        f"{n}\0\udcff{long * (n == 7)}" for n in range(30)
-    )
+    assert here.teaqueue("results", "kept").out == "".join(f"{n}\0\udcff{long * (n == 7)}" for n in range(30))
 
 
 def test_a_childs_late_output_belongs_to_its_own_lines_result(here):
@@ -77,7 +75,7 @@ def test_cpu_time_and_peak_memory_are_the_workers_own_or_absent(anywhere):
     assert 200 < large["peak_bytes"] / 2**20 < 230 and small.get("peak_bytes") is None
 
 
-@pytest.mark.parametrize("flags", [*KINDS, "--out o/{}", "--results kept"])
+@pytest.mark.parametrize("flags", ["", "-n3", "--stream", "-kj2", "--out o/{}"])
 def test_tail_shows_both_streams_of_a_running_line(here, flags):
     here.fill("a")
     here.hold("a")

@@ -16,6 +16,7 @@ from teaqueue.core.text import encode, printable
 from teaqueue.protocol.work import MAX_OUTPUT_BYTES
 
 if TYPE_CHECKING:
+    from teaqueue.client.output.order import Order
     from teaqueue.client.output.result_files import ResultFile
 
 
@@ -93,19 +94,25 @@ class SpawnSlot(AttendingSlot):
 
     def _deliver(self, jobs: Sequence[Job], outcome: str, ending: Ending, keeping: Keeping) -> None:
         """Print what was held, and then report. The stdout of lines that go back would otherwise come twice."""
-        stdout = (
-            keeping.stdout if keeping.stdout and keeping.stdout.size and outcome != "interrupted" else None
-        )
-        self._print(None if self._order else stdout, keeping.stderr)
-        if self._order and stdout and outcome != "done":
-            self._divert(stdout, ending)
+        stdout = keeping.stdout
+        if not (stdout and stdout.size) or outcome == "interrupted":
             stdout = None
+        self._print(None if self._order else stdout, keeping.stderr)
         if outcome == "done":
             if keeping.collector:
                 ending = ending._replace(value=keeping.collector.value())
             if (ending.stdout or ending.stderr) and not self.options.capture:
                 ending = ending.without_output()
-        if self._order and stdout:
+        if self._order:
+            self._deliver_in_turn(self._order, jobs, outcome, ending, stdout)
+        else:
+            self._report(jobs, outcome, ending)
+
+    def _deliver_in_turn(
+        self, order: "Order", jobs: Sequence[Job], outcome: str, ending: Ending, stdout: Held | None
+    ) -> None:
+        turn, is_last = self.buffer.turn_of(self.number), self._has_one_run_a_turn
+        if stdout and outcome == "done":
             if jobs[0].detail.attempt > 1:
                 self.plumbing.warn_once(
                     f"{printable(jobs[0].text, 80)} was tried again, so its output comes after that of later lines. "
@@ -113,17 +120,15 @@ class SpawnSlot(AttendingSlot):
                     "retry",
                 )
             size = len(ending.stdout) + len(ending.stderr) + sum([len(job.text) for job in jobs])
-            report = functools.partial(self._report, jobs, outcome, ending)
-            self._order.add(
-                self.buffer.turn_of(self.number), self._has_one_run_a_turn, stdout, jobs, report, size
+            order.add(
+                turn, is_last, stdout, jobs, functools.partial(self._report, jobs, outcome, ending), size
             )
             return
-        self._report(
-            jobs, outcome, ending
-        )  # A failure does not wait for its turn, since it may halt the queue.
-        if self._order:
-            turn, is_last = self.buffer.turn_of(self.number), self._has_one_run_a_turn
-            self._order.add(turn, is_last, leaves_a_gap=outcome == "interrupted")
+        if stdout:
+            self._divert(stdout, ending)
+        # With nothing to print there is nothing to wait for, and a failure may have to halt the queue.
+        self._report(jobs, outcome, ending)
+        order.add(turn, is_last, leaves_a_gap=outcome == "interrupted")
 
     def _divert(self, stdout: Held, ending: Ending) -> None:
         """A failed line will run again, now or at the next start, so this is no part of the ordered output."""

@@ -191,7 +191,9 @@ def test_tail_shows_and_follows_running_lines_on_any_client(here):
     )
     wait_for(lambda: "speaks" in running.out)
     waiting.says("Waiting for it to start")
-    here.release("three", "one")
+    here.release("one")
+    wait_for(lambda: "speaks" in waiting.out)
+    here.release("three")
     assert running.ends().out.endswith("30\none speaks\nlast words of one") and "two" not in running.out
     assert waiting.ends().out.startswith(f"==> three ({host}) <==\n1\n2\n") and waiting.out.endswith(
         "of three"

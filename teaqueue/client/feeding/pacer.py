@@ -8,6 +8,7 @@ from teaqueue.protocol.work import Result
 REPORT_SECONDS = 0.04
 HAND_BACK_SECONDS = 0.2
 _AHEAD_SECONDS = 0.09  # Enough to cover the wait for the next report and its answer.
+_QUICK_SECONDS = 0.01  # A slower line is not fetched ahead, and so is reported the moment that it ends.
 _MOST_AHEAD = 30_000
 _LONGEST_ROUND_TRIP = 0.5
 _RATE_MARGIN = 1.1
@@ -32,7 +33,7 @@ class Pacer:
         if count := sum(lines for lines, _ in ran):
             mean = sum(lines * seconds for lines, seconds in ran) / count
             self._line_seconds = mean if self._line_seconds is None else (self._line_seconds + mean) / 2
-            is_quick = mean < REPORT_SECONDS + 2 * self.round_trip
+            is_quick = mean < _QUICK_SECONDS + 2 * self.round_trip
             self._quick_streak = self._quick_streak + count if is_quick else 0
 
     def slow_down(self) -> None:

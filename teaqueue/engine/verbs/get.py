@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
+from teaqueue.core.failures import Failure
 from teaqueue.core.lease import OUT, Lease
 from teaqueue.core.lines import given_id, key_of, split_lines, split_options
 from teaqueue.engine.attempts import Attempts, PlacedRow
@@ -168,7 +169,8 @@ class _Story:
         ended_at = _times_of(rows[-1])[1] if rows and state in ("done", "cancelled", "failed") else None
         last = self._details(attempts[-1], with_output) if attempts else None
         if last is None and with_output and self._engine.settings.no_history and state == "failed":
-            last = self._engine.outputs.latest(key)
+            failure = self._ledger.failures.get(key, Failure())
+            last = failure._asdict() | (self._engine.outputs.latest(key) or NO_OUTPUT)
         return Found(True, state, line, added_at, started_at, ended_at, len(attempts) + bool(lease), last)
 
     def _details(self, row: PlacedRow, with_output: bool) -> dict[str, Any]:

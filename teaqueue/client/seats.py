@@ -24,7 +24,10 @@ class Seats:
     def take(self, slot: int, job: Job, slots: int) -> tuple[int, ...]:
         with self._lock:
             if (numbers := self._taken.get(job)) is None:
-                if (count := job.detail.slots) == 1 and slot not in self._in_use:
+                was_lowered = (
+                    self._value_count and max(self._in_use, default=0) >= slots
+                )  # By `teaqueue jobs`.
+                if (count := job.detail.slots) == 1 and slot not in self._in_use and not was_lowered:
                     numbers = (slot,)
                 else:
                     numbers = self._choose(count, slots)
@@ -33,14 +36,19 @@ class Seats:
         return numbers
 
     def _choose(self, count: int, slots: int) -> tuple[int, ...]:
-        """With as many different values as the free ones have."""
+        """Free ones with as many different values as there are, and among those the least used."""
         unused = itertools.filterfalse(self._in_use.__contains__, itertools.count())
-        free, seen = list(itertools.islice(unused, max(count, slots - len(self._in_use)))), Counter[int]()
-        repeats = {}
+        free = list(
+            itertools.islice(unused, max(count, sum(number not in self._in_use for number in range(slots))))
+        )
+        users, seen, ranks = Counter(map(self._value_of, self._in_use)), Counter[int](), {}
         for number in free:
-            repeats[number] = seen[value := number % self._value_count if self._value_count else number]
+            ranks[number] = (seen[value := self._value_of(number)], users[value])
             seen[value] += 1
-        return tuple(sorted(sorted(free, key=repeats.__getitem__)[:count]))
+        return tuple(sorted(sorted(free, key=ranks.__getitem__)[:count]))
+
+    def _value_of(self, number: int) -> int:
+        return number % self._value_count if self._value_count else number
 
     def park(self, job: Job) -> None:
         """It gives up its numbers, but the server still counts it against this client."""

@@ -296,6 +296,8 @@ class Dispatcher:
             return None
         ahead = ahead and sum(lease.size for lease in taker.leases) < _AHEAD_BYTES
         wanted = client.window if ahead else min(client.window, client.slots + client.parked)
+        if taker.holds_wide:  # Also if the file no longer has such a line, and so there is no router.
+            allowance = min(allowance, taker.free_slots)
         count, is_numbered = min(allowance, wanted - taker.holding), self._recorder.keeps_results
         if count <= 0 or not (batch := scheduler.take(taker, count, is_numbered)).keys:
             return None

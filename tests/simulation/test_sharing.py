@@ -281,6 +281,14 @@ def test_the_only_client_that_can_run_a_line_is_not_benched_for_failing_it():
     assert len(rig.starts) == 40
 
 
+def test_a_wide_line_keeps_its_slots_when_it_is_deleted_from_the_file():
+    rig = rig_of(b"wide #tq: slots=2", b"next")
+    client = rig.client(2)
+    rig.save(b"next")
+    rig.wait(1)
+    assert list(client.running.values()) == [b"wide"]
+
+
 def test_unique_skips_no_barrier():
     rig = rig_of(b"a", b"sync #tq: barrier", b"b", b"sync #tq: barrier", b"c", unique=True)
     rig.drain(rig.client(4))

@@ -114,3 +114,11 @@ def test_a_wide_line_gets_slots_with_different_values_where_there_are_any():
     buffer = JobBuffer(4, 4, lambda: None, value_count=2)
     narrow, wide = Delivery(LeaseMessage("x", [b"narrow", b"wide"], details={1: {"slots": 2}}), 0.0).jobs()
     assert (buffer.slots_of(1, narrow), buffer.slots_of(0, wide)) == ((1,), (0, 3))
+
+
+def test_with_fewer_slots_than_before_a_line_gets_the_value_that_is_idle():
+    buffer = JobBuffer(4, 4, lambda: None, value_count=2)
+    early, late = Delivery(LeaseMessage("x", [b"early", b"late"]), 0.0).jobs()
+    buffer.slots_of(2, early)
+    buffer.set_slots(2)
+    assert buffer.slots_of(0, late) == (1,)

@@ -8,7 +8,7 @@ from teaqueue.net.finding import Target
 MOST_UNREAD_RUNS = 100  # No more are counted, since looking slows a quick worker by a tenth.
 
 
-class Gate(Protocol):
+class Admission(Protocol):
     """Lets a further line start only while the host has room for it. Times are monotonic."""
 
     def obstacle(self, running: int, now: float) -> str | None:
@@ -34,7 +34,7 @@ class Plan(Fields):
     slot_values: tuple[str, ...] = ()
     is_serial: bool = False  # A slot runs one line at a time: no batch, and no stream.
     keeps_order: bool = False  # Slots must take lines in the order that the server hands them out.
-    gate: Gate | None = None
+    gate: Admission | None = None
 
 
 class Tally:

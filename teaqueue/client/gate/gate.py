@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from teaqueue.client.feeding.plan import Gate as Limit
+from teaqueue.client.feeding.plan import Admission as Limit
 from teaqueue.core.resources import Load
 from teaqueue.errors import Say
 

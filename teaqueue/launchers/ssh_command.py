@@ -43,10 +43,12 @@ class SshCommands:
 
     def read_configuration(self) -> None:
         """If the user has a connection open, we join it, since a new one may need a password or a second factor."""
-        shown = run(["ssh", *self._user_options, "-G", "--", self._host]).stdout
+        shown = run_briefly(["ssh", *self._user_options, "-G", "--", self._host]).stdout
         settings = dict(row.partition(" ")[::2] for row in os.fsdecode(shown).splitlines())
         self._forced |= {name: value for name, value in _FORCED_IF_KNOWN.items() if name.lower() in settings}
-        if (theirs := settings.get("controlpath")) and not run(self._control(theirs, "check")).returncode:
+        if (theirs := settings.get("controlpath")) and not run_briefly(
+            self._control(theirs, "check")
+        ).returncode:
             self._socket, self._forced["ControlMaster"], self.is_shared = theirs, "no", True
 
     def session(self) -> list[str]:
@@ -70,7 +72,7 @@ def _socket_option(path: str) -> list[str]:
     return ["-S", path.replace("%", "%%")]
 
 
-def run(command: Sequence[str]) -> "subprocess.CompletedProcess[bytes]":
+def run_briefly(command: Sequence[str]) -> "subprocess.CompletedProcess[bytes]":
     """For those that end at once. A session of its own keeps Ctrl-C from cutting a clean-up short."""
     try:
         return subprocess.run(

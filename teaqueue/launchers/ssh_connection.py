@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import IO
 
-from teaqueue.launchers.ssh_command import REMOTE_PORTS, SshCommands, run
+from teaqueue.launchers.ssh_command import REMOTE_PORTS, SshCommands, run_briefly
 from teaqueue.launchers.ssh_script import READY, Remote
 from teaqueue.net.waker import wait_until_readable
 
@@ -58,7 +58,7 @@ class Connection:
             for reader in readers:
                 reader.join()
         if port and self._ssh.is_shared:
-            run(self._ssh.tunnel("cancel", port, server))
+            run_briefly(self._ssh.tunnel("cancel", port, server))
         return NO_TUNNEL if self._is_ready.is_set() and not port else process.returncode
 
     def _wait(self, process: "subprocess.Popen[bytes]", event: threading.Event) -> bool:
@@ -72,7 +72,8 @@ class Connection:
         """The host does not say whether a port is taken, or whether it allows no tunnel at all."""
         ports = random.sample(REMOTE_PORTS, _PORT_TRIES)
         return next(
-            (port for port in ports if not run(self._ssh.tunnel("forward", port, server)).returncode), None
+            (port for port in ports if not run_briefly(self._ssh.tunnel("forward", port, server)).returncode),
+            None,
         )
 
     def _read(self, process: "subprocess.Popen[bytes]", stream: IO[bytes], descriptor: int) -> None:

@@ -37,9 +37,7 @@ class Door:
 
     def close(self) -> None:
         with self._lock:
-            if self._is_open:
-                self._is_open = False
-                _doors.pop(self._address, None)
+            self._is_open = False  # It stays listed, so that a late caller does not try the port.
         for connection in self.take_arrivals():
             connection.close()
 

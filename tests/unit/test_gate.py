@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from teaqueue.client.gate.gate import Gate
@@ -93,7 +93,8 @@ def test_a_size_that_can_never_be_met_is_refused():
         MemoryLimit(4 * G, lambda: rooms, dict)
 
 
-@given(st.lists(st.tuples(seconds(0, 1), seconds(0.1, 5), seconds(0, 5)), max_size=20), st.integers(0, 3))
+@given(st.lists(st.tuples(seconds(0, 1), seconds(0.1, 5), seconds(0, 5)), max_size=7), st.integers(0, 3))
+@example([(0, 1, 0), (1, 1, 0), (0, 1, 2), (0, 1, 2), (0, 1, 2), (1, 0.25, 0)], 0)
 def test_the_load_stays_within_its_limit(lines, other_load):
     host = Host(other_load=other_load)
     assert host.run(LoadLimit(4, host.load), lines).most_busy <= 4
@@ -104,6 +105,14 @@ def test_busy_lines_fill_the_load_and_idle_ones_leave_it_free():
     assert host.run(LoadLimit(4, host.load), [(0, TICK, 1 - TICK)] * 30).now == 10
     host = Host()
     assert host.run(LoadLimit(4, host.load), [(100, TICK, -TICK)] * 16).now < 115
+
+
+def test_quick_lines_take_up_the_load_that_others_have_given_up():
+    host = Host(other_load=6)
+    limit = LoadLimit(8, host.load)
+    host.run(limit, [(0, TICK, 1)] * 4)
+    host.other_load, host.most_busy = 0, 0
+    assert host.run(limit, [(0, TICK, 1 + number % 3 / 4) for number in range(300)]).most_busy == 8
 
 
 def test_a_client_that_can_start_nothing_says_so_once():

@@ -154,6 +154,13 @@ def ssh(context: click.Context, /, hosts: Sequence[str], **flags: Any) -> int:
 
 
 class _WithSbatchOptions(click.Command):
+    def __init__(self, *args: Any, **settings: Any) -> None:
+        """Here --jobs counts Slurm jobs, so only -j is the client's slots. -n and -k are sbatch's."""
+        super().__init__(*args, **settings)
+        for option in self.params:
+            taken = ("--jobs",) if option.name == "jobs" else ("-n", "-k")
+            option.opts = [name for name in option.opts if name not in taken]
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Before the worker, every option that is not ours is sbatch's."""
         options = [option for option in self.get_params(ctx) if isinstance(option, click.Option)]
@@ -209,9 +216,3 @@ def slurm(context: click.Context, /, worker: Sequence[str], array_size: int, **f
         slurm_launcher.submit(sbatch, script)
         if options.grace:
             messenger(flags["quiet"])("info", slurm_launcher.ABOUT_GRACE)
-
-
-# Here --jobs counts Slurm jobs, so only -j is the client's slots. -n and -k are sbatch's.
-for _option in slurm.params:
-    _taken = ("--jobs",) if _option.name == "jobs" else ("-n", "-k")
-    _option.opts = [name for name in _option.opts if name not in _taken]

@@ -44,16 +44,20 @@ class MemoryLimit:
         self._starts.append(now)
 
     def has_room_for(self, slots: int, running: int, now: float) -> bool:
+        self._look(running, now)
+        return self._room.free >= self._size * slots
+
+    def _look(self, running: int, now: float) -> None:
         while self._starts and (len(self._starts) > running or now - self._starts[0] >= GROWING_SECONDS):
             self._starts.popleft()
         if now - self._looked_at >= _LOOK_SECONDS:
             self._looked_at, self._room = now, min(self._rooms())
-        return self._room.free >= self._size * slots
 
     def obstacle(self, running: int, now: float) -> str | None:
-        if self.has_room_for(running + 1, running, now):
-            return None
+        self._look(running, now)
         free, size = self._room.free, self._size
+        if free >= size * (running + 1):
+            return None
         if free < size:
             return f"{format_size(free)} of memory is free {self._room.where}, and --memfree is {format_size(size)}"
         self._survey_if_due(running, now)

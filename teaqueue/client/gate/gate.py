@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from teaqueue.client.feeding.plan import Admission as Limit
+from teaqueue.client.feeding.plan import Admission
 from teaqueue.core.resources import Load
 from teaqueue.errors import Say
 
@@ -13,7 +13,7 @@ _QUIET_SECONDS = 2.0
 class Gate:
     """All the limits as one. For one thread at a time."""
 
-    def __init__(self, limits: Sequence[Limit], say: Say) -> None:
+    def __init__(self, limits: Sequence[Admission], say: Say) -> None:
         self._limits = limits
         self._say = say
         self._idle_since: float | None = None  # Since when it has let no line at all run.
@@ -43,7 +43,7 @@ class Gate:
 
 def gate_for(memfree: int | None, load: Load | None, say: Say) -> Gate:
     """Refuses a limit that this host can never meet."""
-    limits: list[Limit] = []
+    limits: list[Admission] = []
     if memfree:
         from teaqueue.client.gate.memory import Memory, worker_sizes
         from teaqueue.client.gate.memory_limit import MemoryLimit

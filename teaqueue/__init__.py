@@ -76,3 +76,6 @@ if not TYPE_CHECKING:
             raise AttributeError(f"module 'teaqueue' has no attribute {name!r}")
         globals()[name] = getattr(importlib.import_module(f"teaqueue.{_HOMES[name]}"), name)
         return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

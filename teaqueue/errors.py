@@ -47,7 +47,7 @@ class Failed(TeaqueueError):
         self.trace = trace
 
     def __str__(self) -> str:
-        return f"item {self.index}, {self.item!r:.80}, has failed: {self.reason}"
+        return f"the item {self.item!r:.80} (index {self.index}) has failed: {self.reason}"
 
 
 class NotKept(TeaqueueError):

@@ -117,6 +117,8 @@ class AsyncItem:
 
 
 class AsyncQueue:
+    """`Queue` for asyncio. It has the same methods and keywords, awaited or with `async for`."""
+
     def __init__(
         self,
         path: str | os.PathLike[str] | None = None,

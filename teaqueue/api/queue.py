@@ -74,7 +74,12 @@ class Queue:
 
     @method_takes(lambda: AddOptions)
     def add(self, line: Payload, *, front: bool = False, unique: bool = False, **options: Any) -> Item:
-        """Add one line. It is on disk when this returns. A dict or a list gets a fresh id, unless `unique`."""
+        """Add one line. It is on disk when this returns.
+
+        A dict or a list becomes JSON, which `work(json=True)` parses, and gets a fresh id unless `unique`.
+        The other keywords are `delay` and the line options: id, priority, at, timeout, retries, hold, cron, meta,
+        slots, needs and barrier. A waiting line that has the same id is replaced, or with `unique` kept.
+        """
         from teaqueue.api.item import add_one
 
         return add_one(self.caller, line, front, unique, options)
@@ -274,19 +279,28 @@ class Queue:
 
     @method_takes(lambda: WorkOptions)
     def start(self, handler: Handler, **options: Any) -> Work:
-        """Begin calling `handler` for each line, in the background."""
+        """Begin calling `handler` for each line, in the background. It has the keywords of `work`."""
         return self._work(handler, options).begin(is_unattended=True)
 
     @method_takes(lambda: WorkOptions)
     def work(self, handler: Handler, **options: Any) -> Counts:
-        """Call `handler` for each line, serving the queue too if nobody does. Raising fails the line."""
+        """Call `handler` for each line, serving the queue too if nobody does. Raising fails the line.
+
+        It waits for more lines until it is stopped, unless `exit_when_done`. The handler gets text, unless `json`.
+        The common keywords are jobs, processes, setup, batch, retries, backoff, timeout, rate and results.
+        """
         return self._work(handler, options).run()
 
     @method_of_two_takes(lambda: MapOptions)
     def map(self, function: Handler, items: Iterable[Any], **options: Any) -> Generator[Any, None, None]:
         """The function's result for each item, in their order. They are kept, so a second call runs only the rest.
 
-        Items and results pass through JSON. The work begins now, and stops if the iterator is closed or dropped.
+        Items and results pass through JSON. Equal items run once, so to sample a prompt, pass [prompt, number].
+        The work begins now, and stops if the iterator is closed or dropped. It has the keywords of `work`, and:
+
+        return_exceptions: yield a Failed for an item that has failed, rather than raise it.
+        on_change: "reuse" or "rerun" results that other code has made. To start afresh, delete NAME.results.jsonl.
+        progress: whether to show a bar.
         """
         from teaqueue.api.mapping.run import MapRun, in_order
         from teaqueue.api.station import Assignment

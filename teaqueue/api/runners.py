@@ -43,9 +43,13 @@ def _check(calling: Calling) -> None:
         raise Refused("setup is a function that takes nothing, and returns what the handler needs.")
     if not _can_be_called(handler, 2 if setup else 1):
         takes = ("a list of lines" if calling.batch else "the line") + (
-            " and the value of setup," if setup else ""
+            " and, as a second argument, the value of setup," if setup else ""
         )
-        raise Refused(f"a handler is a function that takes {takes} and does its work before it returns.")
+        name = getattr(handler, "__qualname__", None) or f"{handler!r:.40}"
+        raise Refused(
+            f"{name} cannot be the handler: a handler is a function that takes {takes} "
+            "and does its work before it returns."
+        )
     if setup and is_async(setup) and not is_async(handler):
         raise Refused("an async setup needs an async handler, on whose loop it runs.")
 

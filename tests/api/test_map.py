@@ -3,7 +3,6 @@
 import asyncio
 import dataclasses
 import json
-import os
 import signal
 import sys
 import threading
@@ -68,7 +67,7 @@ def test_a_result_is_given_while_later_items_still_run(queue):
 def test_a_failed_item_raises_at_its_place_after_all_others_were_tried(queue):
     results = queue.map(invert, [1, 0, 2, -1], retries=1, backoff=0)
     assert next(results) == 1
-    with pytest.raises(Failed, match="item 1, 0, has failed: ZeroDivisionError") as caught:
+    with pytest.raises(Failed, match=r"item 0 \(index 1\) has failed: ZeroDivisionError") as caught:
         next(results)
     assert sorted(calls) == [-1, 0, 0, 1, 2] and "in invert" in caught.value.trace
     calls.clear()
@@ -126,8 +125,8 @@ class Row:
     [
         (lambda queue: queue.map(echo, "abc"), "not str"),
         (lambda queue: queue.map(echo, 3), "not int"),
-        (lambda queue: queue.map(echo, ["a", Row("b")]), "item 1 .* no Row"),
-        (lambda queue: queue.map(echo, [numpy.arange(2)]), "no ndarray"),
+        (lambda queue: queue.map(echo, ["a", Row("b")]), "item 1 .* Row .*asdict"),
+        (lambda queue: queue.map(echo, [numpy.arange(2)]), "tolist"),
         (lambda queue: queue.map(echo, [Path("a")]), r"str\(path\)"),
         (lambda queue: queue.map(echo, [float("nan")]), "nan"),
         (lambda queue: queue.map(echo, ["x" * (17 << 20)]), "16 MiB"),
@@ -175,10 +174,12 @@ except teaqueue.Refused as error:
 
 def test_results_of_other_code_are_refused_until_it_is_said_what_to_do(here):
     def run(old="", new="", **env):
-        ended = here.python(PROGRAM.replace(old, new), env={"KEY": os.urandom(4).hex()} | env).ends()
+        ended = here.python(PROGRAM.replace(old, new), env={"KEY": "secret"} | env).ends()
         return ended.out.strip(), ended.err.strip()
 
     assert run() == ("Say a", "a")
+    out, err = run(KEY="rotated")
+    assert out == "Say a" and "KEY had another value" in err
     assert run("tries=1):", 'tries=1):  # A comment.\n    """A docstring."""\n') == ("Say a", "")
     changes = {"PROMPT": ("Say", "Sing"), "clean": ("strip", "upper"), "ask": ("tries=1", "tries=2")}
     for name, change in (
@@ -186,8 +187,25 @@ def test_results_of_other_code_are_refused_until_it_is_said_what_to_do(here):
     ).items():
         assert f"since they were made: {name}. Pass on_change" in run(*change)[0]
     assert run("Say", "Sing", ON="reuse") == run("Say", "Sing") == ("Say a", "")
-    assert run("Say", "Hum", ON="rerun") == ("Hum a", "a") and run("Say", "Hum", ON="rerun") == ("Hum a", "")
+    assert [run("Say", "Sing", ON="rerun") for _ in range(2)] == [("Sing a", "a"), ("Sing a", "")]
     assert json.loads(*here.lines("queue.results.jsonl.1"))["result"] == "Say a"
+
+
+class Scaler:
+    def __init__(self, factor):
+        self.factor, self.calls = factor, 0
+
+    def __call__(self, item):
+        self.calls += 1
+        return item * self.factor
+
+
+@pytest.mark.parametrize("make", [Scaler, lambda factor: lambda item: item * factor])
+def test_another_value_in_a_closure_or_an_object_is_told_of(queue, make, caplog):
+    function = make(2)
+    assert list(queue.map(function, [1])) == list(queue.map(function, [1])) == [2] and not caplog.text
+    assert list(queue.map(make(3), [1])) == [2] and "although factor had another value" in caplog.text
+    assert list(queue.map(make(3), [1], on_change="rerun")) == [3]
 
 
 def test_mended_code_gets_the_items_that_had_failed_for_good(queue):

@@ -2,6 +2,8 @@
 
 import pytest
 
+from teaqueue import Queue
+
 JOBS = """
 import asyncio, os, time, teaqueue
 
@@ -38,6 +40,12 @@ def test_values_are_printed_as_results_would_print_them(jobs, function):
     jobs.fill(*lines)
     assert jobs.teaqueue("run", "--call", function, "--results", "kept", code=1).out == ""
     assert jobs.teaqueue("results").out == run.out
+
+
+def test_a_printed_value_is_also_the_items_result(jobs):
+    item = Queue(jobs / "queue.txt").add("other")
+    jobs.teaqueue("run", "--call", "jobs:describe")
+    assert item.result == {"length": 5}
 
 
 def test_the_clients_flags_apply(jobs):

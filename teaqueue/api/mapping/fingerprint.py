@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from enum import Enum
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType
+from typing import NamedTuple
 
 from xxhash import xxh3_64_hexdigest
 
@@ -22,16 +23,29 @@ _SCALARS = (str, bytes, int, float, complex, type(None), type(...))
 _FUNCTION_TYPES = (FunctionType, type(functools.cache(len)))
 
 
-def fingerprint(*functions: object) -> dict[str, str]:
+class Fingerprint(NamedTuple):
+    code: dict[str, str]
+    # Of the other numbers and strings that it reads. One may be a model's name, or just a key or a port.
+    values: dict[str, str]
+
+
+def fingerprint(*functions: object) -> Fingerprint:
     parts = _Parts()
     for function in functions:
         parts.add(function)
-    return {name: xxh3_64_hexdigest(ascii(texts).encode()) for name, texts in parts.texts.items()}
+    values = {name: [text] for name, text in parts.values.items() if name not in parts.assigned}
+    return Fingerprint(_digests(parts.texts), _digests(values))
+
+
+def _digests(parts: dict[str, list[str]]) -> dict[str, str]:
+    return {name: xxh3_64_hexdigest(ascii(texts).encode()) for name, texts in parts.items()}
 
 
 class _Parts:
     def __init__(self) -> None:
         self.texts: dict[str, list[str]] = {}
+        self.values: dict[str, str] = {}
+        self.assigned: set[str] = set()  # By the code itself, as a counter is.
         self._seen: list[object] = []
         self._literals = functools.cache(_literals_in)
 
@@ -57,10 +71,14 @@ class _Parts:
     def _note(self, name: str, text: str) -> None:
         self.texts.setdefault(name, []).append(text)
 
+    def _note_value(self, name: str, value: object) -> None:
+        if issubclass(type(value), (*_SCALARS, PurePath, Enum)) and value is not None:
+            self.values[name] = _text_of(value)
+
     def _add_methods(self, owner: object, method: object) -> None:
         if isinstance(method, FunctionType):
             for name in _names_in(method.__code__):
-                other = inspect.getattr_static(type(owner), name, None)
+                self._note_value(name, other := inspect.getattr_static(owner, name, None))
                 if _is_helper(other, method) and not any(other is each for each in self._seen):
                     self.add(other)
                     self._add_methods(owner, other)
@@ -70,8 +88,10 @@ class _Parts:
         # A list or a dict as a default is a cache, which fills as the function runs.
         fixed = [value for value in defaults if not isinstance(value, list | dict | set)]
         self._note(function.__name__, _text_of([function.__code__, fixed]))
-        for cell in function.__closure__ or ():
+        self.assigned.update(_assigned_in(function.__code__))
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
             with contextlib.suppress(ValueError):  # It has no value yet.
+                self._note_value(name, cell.cell_contents)
                 if _is_helper(cell.cell_contents, function):
                     self.add(cell.cell_contents)
         for name in _names_in(function.__code__):
@@ -79,6 +99,8 @@ class _Parts:
                 self.add(value)
             elif name.isupper() and value is not None:
                 self._add_constant(name, value, self._literals(function.__module__))
+            if name not in self.texts:
+                self._note_value(name, value)
 
     def _add_constant(self, name: str, value: object, literals: dict[str, object] | None) -> None:
         if issubclass(type(value), (*_SCALARS, tuple)):
@@ -101,6 +123,14 @@ def _names_in(code: CodeType) -> Iterator[str]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names_in(constant)
+
+
+def _assigned_in(code: CodeType) -> Iterator[str]:
+    for step in dis.get_instructions(code):
+        if step.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR"):
+            yield step.argval
+        elif isinstance(step.argval, CodeType):
+            yield from _assigned_in(step.argval)
 
 
 def _literals_in(module: str) -> dict[str, object] | None:

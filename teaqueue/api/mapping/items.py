@@ -1,7 +1,6 @@
 """The line of each item. Equal items have one line, and so run once."""
 
 import itertools
-import os
 from collections.abc import Iterable, Mapping
 
 from teaqueue.client.handlers import exact_json
@@ -16,8 +15,12 @@ def _simpler_item(item: object) -> object:
     """Only what the function can use as it would the original. An array that came as a list would not be."""
     if isinstance(item, tuple | float | Mapping) or is_a(item, "numpy", "number", "bool_"):
         return simpler(item)
-    advice = ", so pass str(path)" if isinstance(item, os.PathLike) else ""
-    raise NotJson(f"the function gets each item from JSON, which has no {type(item).__name__}{advice}")
+    ways = {"__fspath__": "str(path)", "model_dump": 'its model_dump(mode="json")', "tolist": "its tolist()"}
+    ways |= {"__dataclass_fields__": "dataclasses.asdict of it", "isoformat": "its isoformat()"}
+    way = next((way for sign, way in ways.items() if hasattr(type(item), sign)), "a dict, a list or a name")
+    raise NotJson(
+        f"items reach the function as JSON, and one of type {type(item).__name__} would not. Pass {way}"
+    )
 
 
 class Items:

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 
+from teaqueue.api.mapping.fingerprint import Fingerprint
 from teaqueue.errors import Refused
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.paths import Paths
@@ -14,23 +15,32 @@ _PYTHON = "{}.{}".format(*sys.version_info)
 
 
 class Maker:
-    def __init__(self, disk: Disk, paths: Paths, results: str, parts: dict[str, str]) -> None:
+    def __init__(self, disk: Disk, paths: Paths, results: str, ours: Fingerprint) -> None:
         self._disk = disk
         self._path = paths.in_state(RECORD)
-        self._ours = {"results": paths.name_for(results), "python": _PYTHON, "parts": parts}
-        self._recorded: dict[str, object] = {}
-        with contextlib.suppress(FileNotFoundError, ValueError, TypeError):
+        self._results = paths.name_for(results)
+        self._ours = ours
+        self._theirs: Fingerprint | None = None
+        self._python = _PYTHON
+        self.is_mixed = False  # Some results are from code before the recorded one.
+        with contextlib.suppress(FileNotFoundError, ValueError, TypeError, KeyError):
             reader = disk.open(self._path)
-            recorded = dict(json.loads(reader.read(0, reader.stamp().size)))
-            self._recorded = recorded if recorded.get("results") == self._ours["results"] else {}
+            record = json.loads(reader.read(0, reader.stamp().size))
+            if record["results"] == self._results:
+                self._python, self.is_mixed = record["python"], record["is_mixed"]
+                self._theirs = Fingerprint(dict(record["code"]), dict(record["values"]))
 
     @property
     def is_known(self) -> bool:
-        return bool(self._recorded)
+        return self._theirs is not None
 
     @property
     def has_changed(self) -> bool:
-        return self._recorded.get("parts") != self._ours["parts"]
+        return self._theirs is None or self._theirs.code != self._ours.code
+
+    def changed_values(self) -> list[str]:
+        then = self._theirs.values if self._theirs else {}
+        return [name for name, value in self._ours.values.items() if then.get(name, value) != value]
 
     def refusal(self, results: str) -> Refused:
         return Refused(
@@ -39,15 +49,16 @@ class Maker:
         )
 
     def _change(self) -> str:
-        then, now = self._recorded.get("parts"), self._ours["parts"]
-        if not (isinstance(then, dict) and isinstance(now, dict)):
+        if self._theirs is None:
             return "it is not known which code has made them"
-        if (python := self._recorded.get("python")) != _PYTHON:
-            return f"the code that made them ran on Python {python}, so it cannot be compared with this"
+        if self._python != _PYTHON:
+            return f"the code that made them ran on Python {self._python}, so it cannot be compared with this"
+        then, now = self._theirs.code, self._ours.code
         names = [name for name in now if now[name] != then.get(name)] or list(then.keys() - now.keys())
         return f"the code has changed since they were made: {', '.join(names[:5])}"
 
-    def record(self) -> None:
-        self._disk.create(self._path + ".new", [json.dumps(self._ours).encode()])
+    def record(self, is_mixed: bool) -> None:
+        record = {"results": self._results, "python": _PYTHON, "is_mixed": is_mixed, **self._ours._asdict()}
+        self._disk.create(self._path + ".new", [json.dumps(record).encode()])
         self._disk.rename(self._path + ".new", self._path)
         self._disk.sync_folder(os.path.dirname(self._path))

@@ -11,9 +11,11 @@ from teaqueue.api.caller import Caller
 from teaqueue.api.choosing import choice_of
 from teaqueue.api.composing import add_request, compose_all
 from teaqueue.api.listing import texts_in
+from teaqueue.api.mapping.fingerprint import Fingerprint
 from teaqueue.api.mapping.items import Items
 from teaqueue.api.mapping.kept import Kept
 from teaqueue.api.mapping.maker import RECORD, Maker
+from teaqueue.client.handlers.failure_log import logger
 from teaqueue.core.text import encode
 from teaqueue.errors import Refused
 from teaqueue.net.finding import running_address
@@ -58,13 +60,13 @@ class Stocking:
         finally:
             os.close(descriptor)
 
-    def stock(self, code: dict[str, str], on_change: str) -> bool:
+    def stock(self, code: Fingerprint, on_change: str) -> bool:
         """Returns whether any item has still to run."""
         is_shared, maker = (
             bool(running_address(self._paths)),
             Maker(self._disk, self._paths, self._kept.path, code),
         )
-        if maker.has_changed:
+        if maker.has_changed or maker.changed_values() or (maker.is_mixed and on_change == "rerun"):
             self._adopt(maker, on_change, is_shared)
         queued, unwanted = set[str](), []
         texts = list(texts_in(self._caller))
@@ -85,9 +87,21 @@ class Stocking:
     def _adopt(self, maker: Maker, on_change: str, is_shared: bool) -> None:
         path = self._kept.path
         has_results = bool((stamp := self._disk.stamp(path)) and stamp.size)
+        if has_results and on_change == "refuse" and not maker.has_changed:
+            logger.warning(
+                "The results in %s are reused, although %s had another value when they were made. If that matters, "
+                'pass on_change="rerun", or use a queue for each value. on_change="reuse" says that it does not.',
+                os.path.relpath(path),
+                " and ".join(maker.changed_values()[:5]),
+            )
+            return
         if has_results and on_change == "refuse":
             raise maker.refusal(os.path.relpath(path))
-        if is_shared and maker.is_known and on_change != "reuse":
+        if (
+            is_shared
+            and maker.is_known
+            and (on_change == "rerun" or (maker.has_changed and on_change == "refuse"))
+        ):
             raise Refused(
                 f"other code is at work on {self._paths.shown}. Stop it first, "
                 'or pass on_change="reuse" to work beside it.'
@@ -96,10 +110,9 @@ class Stocking:
             names = (f"{path}.{number}" for number in itertools.count(1))
             self._disk.rename(path, next(name for name in names if self._disk.stamp(name) is None))
             self._disk.sync_folder(os.path.dirname(path))
-        self._caller.call(
-            requests.Retry(requests.Choice(all=True)).frame()
-        )  # It was the old code that failed.
-        maker.record()
+        if maker.has_changed or on_change == "rerun":  # It was the old code that failed.
+            self._caller.call(requests.Retry(requests.Choice(all=True)).frame())
+        maker.record(is_mixed=has_results and on_change == "reuse")
 
     def _add(self, lines: list[str]) -> None:
         """A list of any size, in requests that each stay well within the limit."""

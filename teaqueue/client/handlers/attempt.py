@@ -62,7 +62,7 @@ running = contextvars.ContextVar("teaqueue")
 
 
 def current() -> Attempt:
-    """The attempt that the calling handler is running."""
+    """The attempt that the calling handler is running: its id, attempt, meta, slot, progress() and should_stop()."""
     found = running.get(None)
     if found is None:
         raise Refused("teaqueue.current() works only inside a handler, or under teaqueue.testing.running().")

@@ -64,6 +64,12 @@ def _as_output(value: object) -> Ended:
     return Ending(SUCCESS, data[cut:], facts=Facts(stdout_cut=cut, form=form) if cut or form else NO_FACTS)
 
 
+def shown(value: bytes) -> Ending:
+    """For a value that was printed. It is kept as the output too, as any handler's is."""
+    ending = _as_output(json.loads(value))
+    return ending if isinstance(ending, Ending) else Ending(SUCCESS)
+
+
 def _refuse_awaitable(value: object) -> None:
     if hasattr(type(value), "__await__"):
         getattr(value, "close", lambda: None)()
@@ -81,7 +87,7 @@ def returned_for_batch(values: Any, count: int, as_value: bool) -> list[Ended]:
     _refuse_awaitable(values)
     is_list = isinstance(values, Sequence) and not isinstance(values, str | bytes)
     if not (is_list or is_a(values, "numpy", "ndarray")) or len(values) != count:
-        got = f"{len(values)} values" if is_list else f"a value of type {type(values).__name__}"
+        got = f"a list of {len(values)}" if is_list else f"a value of type {type(values).__name__}"
         raise TypeError(f"the handler got a batch of {count}, and returned {got}. Return a list as long.")
     returned = returning(as_value)
     return [raised(value, 0) if isinstance(value, Exception) else returned(value) for value in values]

@@ -21,6 +21,11 @@ def _log(level: int, text: str, ending: Ending | None) -> None:
     logger.log(level, "%s", text, exc_info=ending.error if ending else None)
 
 
+def _advice(job: Job, ending: Ending | None) -> str:
+    is_taken_for_a_dict = ending and job.text.startswith(b"{") and b"string indices must be" in ending.trace
+    return "\nA handler gets the line as text, unless it has json=True or --json." * bool(is_taken_for_a_dict)
+
+
 def log_failure(job: Job, ending: Ending | None, timed_out: bool) -> None:
     if ending and ending.facts.retry_after is not None and not timed_out:
         logger.info("Postponed by %g s: %s", ending.facts.retry_after, _name_of(job))
@@ -28,7 +33,11 @@ def log_failure(job: Job, ending: Ending | None, timed_out: bool) -> None:
         how = (
             "timed out" if timed_out else "failed for good" if ending and ending.facts.is_final else "failed"
         )
-        _log(logging.ERROR, f"Attempt {job.detail.attempt} {how}: {_name_of(job)}", ending)
+        _log(
+            logging.ERROR,
+            f"Attempt {job.detail.attempt} {how}: {_name_of(job)}{_advice(job, ending)}",
+            ending,
+        )
 
 
 def log_halving(jobs: Sequence[Job], ending: Ending | None, timed_out: bool) -> None:

@@ -49,12 +49,13 @@ def simpler(value: Any) -> object:
         return list(value)
     elif isinstance(value, float):
         return float(value)
-    raise NotJson(f"JSON has nothing like a value of type {type(value).__name__}")
+    advice = ", but its to_dict() may do" if hasattr(type(value), "to_dict") else ""
+    raise NotJson(f"JSON has nothing like a value of type {type(value).__name__}{advice}")
 
 
 def _refuse_non_finite(value: object) -> None:
     if isinstance(value, float) and not math.isfinite(value):
-        raise NotJson(f"JSON has no number {float(value)}")
+        raise NotJson(f"JSON has no number {float(value)}, for which None can stand")
     if isinstance(value, dict | list | tuple):
         for each in value.values() if isinstance(value, dict) else value:
             _refuse_non_finite(each)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from teaqueue.client.buffer import JobBuffer
 from teaqueue.client.handlers.attempt import Attempt
 from teaqueue.client.handlers.calling import Calling
-from teaqueue.client.handlers.endings import Ended, Ending
+from teaqueue.client.handlers.endings import Ended, Ending, shown
 from teaqueue.client.handlers.failure_log import log_failure, log_halving
 from teaqueue.client.jobs import Job
 from teaqueue.client.live import LiveRun
@@ -120,7 +120,7 @@ class HandlerSlot:
         except Exception:
             self.give_up([job])
             raise
-        self.buffer.finish(job, SUCCESS, began, seconds)
+        self._finish_unusually(job, began, seconds, shown(value), timed_out=False)
 
     def _finish_unusually(
         self, job: Job, began: float, seconds: float, ending: Ending | None, timed_out: bool

@@ -36,7 +36,7 @@ def limit_facts(status: Status) -> list[tuple[str, str]]:
         above = barrier["unfinished_above"]
         facts.append(
             (
-                barrier["line"],
+                barrier["line"] or f"line {barrier['number']:,}",
                 f"barrier, {barrier['state']}"
                 + (f" for {plural(above)} above" if above and barrier["state"] == "waiting" else ""),
             )

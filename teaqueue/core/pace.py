@@ -8,6 +8,7 @@ _BARS = 60
 _SECONDS_KEPT = 600
 _BAR_SECONDS = (1, 10, 60, 600, 3600, 6 * 3600, 86400)
 
+_LONGEST_TICK = 2.0  # A server sets the clock several times a second, unless it is suspended.
 _ROUND_SECONDS = 1.0  # The shortest round.
 _LEAST_SECONDS, _LEAST_LINES = 1.5, 3  # With less than this, the rate is unknown.
 _AMPLE_SECONDS, _AMPLE_LINES = 30.0, 20  # With this much, older rounds are not needed.
@@ -51,20 +52,25 @@ class Pace:
 
     def __init__(self) -> None:
         self._rounds: deque[_Round] = deque(maxlen=1000)
+        self.began: float | None = None  # By the real clock.
         self._worked = 0.0
         self._working_at: float | None = None
 
     def _advance(self, now: float) -> None:
         if self._working_at is not None:
-            self._worked += max(0.0, now - self._working_at)
+            self._worked += min(max(0.0, now - self._working_at), _LONGEST_TICK)
             self._working_at = now
 
     def set_working(self, is_working: bool, now: float) -> None:
         self._advance(now)
         self._working_at = now if is_working else None
+        if is_working and self.began is None:
+            self.began = now
 
     def add(self, count: int, seconds: float, now: float) -> None:
         """These lines have finished, after running for so long."""
+        if self._working_at is None:  # As during a pause, whose time does not count either.
+            return
         self._advance(now)
         rounds, worked = self._rounds, self._worked
         if not rounds or worked - rounds[-1].first_finish >= max(_ROUND_SECONDS, 0.9 * seconds):

@@ -4,7 +4,7 @@ import bisect
 import itertools
 import re
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from teaqueue.core.records import Note
 
@@ -25,6 +25,14 @@ class Step(TypedDict):
 class Trail(TypedDict):
     rewrites: int  # How many there have been.
     steps: list[Step]  # The latest of them, oldest first.
+
+
+class _Gap(NamedTuple):
+    """Where a removed line stood."""
+
+    place: int
+    digest: str
+    serial: int  # Rises with each removal.
 
 
 TRAIL = Note[Trail]("trail")
@@ -78,21 +86,24 @@ def new_gap(step: Step, position: int) -> int:
     return step["prepended"] + position + arrived - gone
 
 
-def former_place(trail: Trail, digest: str) -> int | None:
-    """The position above which a line stood when a verb removed it, if the trail still shows that."""
-    gaps: list[
-        tuple[int, str]
-    ] = []  # In the file's order, which only this list keeps among those in one place.
+def former_place(trail: Trail, digest: str, later_twins: int) -> int | None:
+    """The position above which a line stood when a verb removed it, if the trail still shows that.
+
+    `later_twins` is how many of its copies were removed after it, and are still away.
+    """
+    gaps: list[_Gap] = []  # In the file's order, which only this list keeps among those in one place.
+    serials = itertools.count()
     for step in trail["steps"]:
         for position, removed in step["removed"].items():
-            bisect.insort(gaps, (int(position), removed), key=lambda gap: gap[0])
-        gaps = [(new_gap(step, place), other) for place, other in gaps]
+            bisect.insort(gaps, _Gap(int(position), removed, next(serials)), key=lambda gap: gap.place)
+        gaps = [gap._replace(place=new_gap(step, gap.place)) for gap in gaps]
         for position, returned in step["inserted"].items():
-            if (index := _last_of(gaps, returned)) is not None:
-                below = new_gap(step, int(position)) + 1
-                gaps[index:] = [(max(place, below), other) for place, other in gaps[index + 1 :]]
-    return None if (index := _last_of(gaps, digest)) is None else gaps[index][0]
-
-
-def _last_of(gaps: Sequence[tuple[int, str]], digest: str) -> int | None:
-    return max((index for index, gap in enumerate(gaps) if gap[1] == digest), default=None)
+            place = new_gap(step, int(position))
+            if own := [
+                index for index, gap in enumerate(gaps) if gap.digest == returned and gap.place <= place
+            ]:
+                gaps[own[-1] :] = [
+                    gap._replace(place=max(gap.place, place + 1)) for gap in gaps[own[-1] + 1 :]
+                ]
+    places = sorted((-gap.serial, gap.place) for gap in gaps if gap.digest == digest)
+    return places[later_twins][1] if later_twins < len(places) else None

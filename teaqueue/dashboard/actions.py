@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from teaqueue.api.composing import compose_all, new_request_id
-from teaqueue.core.lines import text_of
+from teaqueue.core.lines import has_options, text_of
 from teaqueue.core.search import key_digest
 from teaqueue.core.text import encode, printable
 from teaqueue.core.values import plural
@@ -68,7 +68,12 @@ class Action:
         if not lines:
             raise Refused("there is no line to add. Write one on each row.")
         request = requests.Add(compose_all(lines, {}), "front" in self._fields, request_id=self._request_id)
-        return Outcome(f"Added {plural(AddReply.read(self._call(request)).added)}.")
+        told = f"Added {plural(AddReply.read(self._call(request)).added)}."
+        if has_options(encode("\n".join(lines))):
+            told += (
+                " What follows #tq: was added as text. To give a line options, write them in the queue file."
+            )
+        return Outcome(told)
 
     def slots(self) -> Outcome:
         typed = self._fields.get("slots", "")
@@ -98,8 +103,10 @@ class Action:
         return outcome._replace(cancelled=LineName.read(self._fields)) if is_new else outcome
 
     def put_back(self) -> Outcome:
+        aim = self._fields.get("aim", "")
+        row = int(aim) if aim.isdecimal() and len(aim) < 15 else None
         return self._on_line(
-            lambda choice: requests.PutBack(choice.body, self._request_id),
+            lambda choice: requests.PutBack(choice.body, self._request_id, row),
             "Put back {}.",
             "is no longer cancelled",
         )

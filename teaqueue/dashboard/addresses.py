@@ -40,7 +40,7 @@ class Shown:
 
 
 class LineName(NamedTuple):
-    """A line's key, or if that is too long for an address, its start and its digest."""
+    """A line's key, or if that is too long for an address or has no text, its start and its digest."""
 
     key: bytes
     digest: str | None = None
@@ -50,14 +50,19 @@ class LineName(NamedTuple):
         """Of a key, or of a line as a status names it."""
         key = line if isinstance(line, bytes) else make_key(encode(line["line"]), line.get("id"))
         digest = None if isinstance(line, bytes) else line.get("digest")
-        if digest is None and len(key) <= _LONGEST_QUERY and len(quote(key)) <= _LONGEST_QUERY:
+        if (
+            digest is None
+            and split_options(key)[0]
+            and len(key) <= _LONGEST_QUERY
+            and len(quote(key)) <= _LONGEST_QUERY
+        ):
             return cls(key)
         return cls(split_options(key)[0][:_START_BYTES], digest or key_digest(key))
 
     @classmethod
     def read(cls, fields: Mapping[str, str]) -> "LineName":
         text = encode(fields.get("line", ""))
-        if not text or b"\n" in make_key(text, fields.get("id")):
+        if not (text or "digest" in fields) or b"\n" in make_key(text, fields.get("id")):
             raise Refused("no line was named.")
         return cls(text, fields["digest"]) if "digest" in fields else cls(make_key(text, fields.get("id")))
 

@@ -92,7 +92,9 @@ def _html(row: list[tuple[str, str]]) -> str:
     return "".join(pieces)
 
 
-def as_on_a_terminal(output: str) -> Markup:
+def as_on_a_terminal(output: str, is_cut: bool = False) -> Markup:
+    if is_cut and (first_end := re.search(r"[\r\n]+(?=[^\r\n])", output[:_FARTHEST])):
+        output = output[first_end.end() :]  # What comes before may start inside a code.
     screen, start = _Screen(), 0
     for control in _CONTROL.finditer(output):
         screen.write(printable(output[start : control.start()]))

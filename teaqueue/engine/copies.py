@@ -118,5 +118,5 @@ def _follow(ledger: Ledger, file: QueueFile, key: bytes, aim: _Aim, taken: Itera
     return max(same, key=likeness, default=None)
 
 
-def former_place(ledger: Ledger, line: bytes) -> int | None:
-    return trail.former_place(_trail_in(ledger), xxh32_hexdigest(line))
+def former_place(ledger: Ledger, line: bytes, later_twins: int) -> int | None:
+    return trail.former_place(_trail_in(ledger), xxh32_hexdigest(line), later_twins)

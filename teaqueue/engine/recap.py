@@ -54,7 +54,7 @@ class Recap:
     def finished(self, lease: Lease, results: Sequence[Result], now: float) -> None:
         """These neighbouring lines are done, or have failed for good."""
         if self._began is None:
-            self._began = min(lease.at, now)
+            self._began = min(lease.at, self.pace.began or now)
             if self._ledger.note(LAST_RUN):  # If this run is killed, the one before must not pass for it.
                 self._ledger.set_note(LAST_RUN, None)
         self._ended, count = now, results[-1].stop - results[0].start

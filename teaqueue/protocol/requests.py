@@ -51,6 +51,9 @@ class PutBack(Typed):
     _kind = "put_back"
     body: bytes  # The key of a cancelled line.
     request_id: str | None = None
+    row: int | None = (
+        None  # From its note in a listing. Without it, the copy that was cancelled last is meant.
+    )
 
 
 class Retry(Typed):

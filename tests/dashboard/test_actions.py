@@ -38,10 +38,10 @@ def test_each_button_acts_on_its_own_copy_and_a_cancelled_one_returns_to_its_pla
     assert here.lines() == ["x", "a", "x", "b", "x #tq: priority=1", "c", "x"]
     assert here.status()["cancelled"] == 0
 
-    press(screen.get_by_role("link", name="running"))
+    press(screen.locator("#tabs").get_by_role("link", name="running"))
     press(button(row(screen), "Stop and cancel"))
     tells(screen, "Stopped and cancelled")
-    press(screen.get_by_role("link", name="waiting"))
+    press(screen.locator("#tabs").get_by_role("link", name="waiting"))
     press(button(row(screen, "priority"), "Move to top"))
     tells(screen, "Moved")
     assert here.lines() == ["x #tq: priority=1", "a", "x", "b", "c", "x"]
@@ -82,7 +82,7 @@ def test_a_double_click_is_one_click(here, request, device, latency, gap):
     twice(button(row(page).last, "Move to top"), "Moved “d”")
     page.get_by_label("Add lines").fill("new")
     twice(button(page, "Add"), "Added 1 line")
-    press(page.get_by_role("link", name="running"))
+    press(page.locator("#tabs").get_by_role("link", name="running"))
     twice(button(row(page, "r1"), "Stop and cancel"), "Stopped and cancelled “r1”")
     assert len(posted) == 5 and here.lines() == ["d", "r2", "a", "c", "new"]
     here.counts(paused=True, running=1)
@@ -235,3 +235,25 @@ def test_slots_are_changed_beside_the_gpus_limits_and_barriers(here, screen):
         re.compile(r"3 of 3 at once.*publish\s*barrier, waiting for 5 lines", re.DOTALL)
     )
     expect(screen.get_by_label("Slots on")).to_have_value("4")
+
+
+def forms(link, state, verb):
+    page = fetch(link, f"/queues/queue.txt?state={state}")
+    return [form.replace("&amp;", "&") for form in re.findall(f'action="([^"]*/{verb}[^"]*)"', page)]
+
+
+@pytest.mark.parametrize(("pressed", "between"), [((0, 1), "j bar end"), ((1, 0), "bar j end")])
+def test_of_two_cancelled_copies_the_one_that_was_pressed_returns(here, pressed, between):
+    here.fill("j", "bar", "j", "end")
+    upper, _, lower, _ = forms(link := dashboard(here), "waiting", "cancel")
+    fetch(link, upper, b""), fetch(link, lower, b"")
+    rows = forms(link, "cancelled", "put-back")
+    for row_number, lines in zip(pressed, (between, "j bar j end"), strict=True):
+        assert fetch(link, rows[row_number], b"") == "Put back “j”." and here.lines() == lines.split()
+
+
+def test_a_line_with_no_text_can_be_cancelled_and_options_that_are_added_as_text_say_so(here):
+    here.fill("a", " #tq: barrier")
+    (form,) = forms(link := dashboard(here), "held", "cancel")
+    assert fetch(link, form, b"").startswith("Cancelled") and here.lines() == ["a"]
+    assert "added as text" in fetch(link, "/queues/queue.txt/add", b"lines=b+%23tq:+hold")

@@ -117,7 +117,7 @@ def test_on_a_phone_the_add_form_is_in_sight_and_a_tab_does_not_jump(here, phone
     here.fill(*range(200), "kept #tq: hold")
     visit(phone, dashboard(here))
     expect(button(phone, "Add")).to_be_in_viewport(ratio=1)
-    tab = phone.get_by_role("link", name="held")
+    tab = phone.locator("#tabs").get_by_role("link", name="held")
     tab.evaluate("tab => scrollBy(0, tab.getBoundingClientRect().top - 100)")
     before = tab.bounding_box()
     tab.tap()

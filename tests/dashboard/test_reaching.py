@@ -99,7 +99,7 @@ def test_through_an_ssh_tunnel_with_a_client_on_a_third_host(here, hosts, make_f
     page.goto(f"http://localhost:{port}/?{link.query}")
     page.get_by_role("link", name="queue.txt").click()
     expect(page.locator("#clients")).to_contain_text("gpubox")
-    page.get_by_role("link", name="running").click()
+    page.locator("#tabs").get_by_role("link", name="running").click()
     row(page, "on gpubox").get_by_role("link").click()
     expect(page.locator("#running pre")).to_have_text("frame 1 on gpubox")
     (there / "go").touch()

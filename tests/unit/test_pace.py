@@ -44,6 +44,13 @@ def test_an_idle_spell_does_not_count():
     assert all(is_near(rate, 40, 1.1) for _, rate in run.work([0.1] * 1500))
 
 
+def test_nor_does_a_suspension():
+    run = Run(4)
+    list(run.work([0.1] * 800))
+    run.now += 80
+    assert all(is_near(rate, 40, 1.2) for _, rate in run.work([0.1] * 100))
+
+
 @pytest.mark.parametrize("slow", [0.05, 0.5, 5, 60])
 def test_slow_lines_after_quick_ones_soon_get_their_own_rate(slow):
     run = Run(4)

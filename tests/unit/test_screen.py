@@ -31,6 +31,10 @@ def test_it_reads_so(output, shown):
     assert as_on_a_terminal(output) == shown
 
 
+def test_output_that_was_cut_inside_a_code_starts_with_a_whole_row():
+    assert as_on_a_terminal("2;5m10%\r20%", is_cut=True) == "20%"
+
+
 @given(
     st.lists(
         st.sampled_from(

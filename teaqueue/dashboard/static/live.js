@@ -19,7 +19,7 @@ function showAge() {
   const isStale = Boolean(refusal) || age > STALE_MS;
   document.body.classList.toggle("stale", isStale);
   banner.hidden = !isStale;
-  const since = new Date(heardAt).toLocaleTimeString();
+  const since = new Date(heardAt).toTimeString().slice(0, 8);
   const cause = refusal || (Date.now() - returnedAt < STALE_MS ? "Catching up." : SILENT);
   const text = `${cause} This page is from ${since}.`;
   if (isStale && banner.textContent !== text) banner.textContent = text;

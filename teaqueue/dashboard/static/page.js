@@ -20,10 +20,10 @@ async function load() {
   list.removeAttribute("aria-busy");
 }
 
-async function go(address) {
+async function go(address, showsResults = false) {
   if (new URL(address, location).href !== location.href) history.pushState(null, "", address);
   await load();
-  if (list.getBoundingClientRect().top < -search.offsetHeight * 3) list.scrollIntoView();
+  if (showsResults || list.getBoundingClientRect().top < -search.offsetHeight * 3) list.scrollIntoView();
 }
 
 if (list) {
@@ -32,7 +32,7 @@ if (list) {
   addEventListener("popstate", load);
   search.form.addEventListener("submit", (event) => {
     event.preventDefault();
-    go(search.value.trim() ? `?${new URLSearchParams({ search: search.value.trim() })}` : "?state=waiting");
+    go(search.value.trim() ? `?${new URLSearchParams({ search: search.value.trim() })}` : "?state=waiting", true);
   });
   addEventListener("click", (event) => {
     const link = event.target.closest("a[href^='?']");

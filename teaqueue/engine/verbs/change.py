@@ -86,17 +86,19 @@ def _stop_run(engine: Engine, lease: Lease, index: int) -> None:
 
 
 def put_back(engine: Engine, request: PutBack) -> Count:
-    """The copy that was cancelled last returns with its options, to its place if that is known, or else to the end."""
+    """A cancelled line returns with its options, to its place if that is known, or else to the end."""
     if request.request_id in engine.ledger.requests:
         return _REPEATED
     board = engine.settled_board()
     cancelled = [line for _, run in engine.cancelled.runs() for line in unjoin_lines(run)]
     if not (indexes := Selection(Choice(exact=True, body=request.body)).require().indexes(cancelled)):
         return Count(count=0)
-    line = cancelled.pop(indexes[-1])
+    # Rows only move up, as others are put back.
+    index = max((row for row in indexes if request.row is None or row <= request.row), default=indexes[0])
+    line = cancelled.pop(index)
     if (name := name_of(line)) and _is_taken(board, name):
         raise Refused("another line has taken its id or its schedule since. Cancel that one first.")
-    place = former_place(engine.ledger, line)
+    place = former_place(engine.ledger, line, cancelled[index:].count(line))
     staying = board.sheet.marks.translate(mask_of(BLANK, *(mark for mark in UNFINISHED if mark != TOO_LONG)))
     # Under --unique it may need a fresh id, which only an add gives it.
     if place is None or engine.settings.unique:

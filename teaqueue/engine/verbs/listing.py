@@ -33,6 +33,7 @@ class _Run(NamedTuple):
     lines: list[bytes]
     positions: Sequence[int] = ()  # Empty for lines that are not in the file.
     due: Sequence[float] = ()
+    first_row: int | None = None  # In the log of cancelled lines.
 
 
 def list_lines(engine: Engine, request: ListLines) -> Iterator[ListPage]:
@@ -79,7 +80,10 @@ class _Listing:
         if state == "done":
             yield from map(_Run, self._entries())
         elif state == "cancelled":
-            yield from (_Run(unjoin_lines(run)) for _, run in self._engine.cancelled.runs())
+            row = 0
+            for _, run in self._engine.cancelled.runs():
+                yield _Run(lines := unjoin_lines(run), first_row=row)
+                row += len(lines)
         elif state == "delayed":
             yield from self._delayed()
         else:
@@ -123,6 +127,8 @@ class _Listing:
         has_problems = self._board.sheet.problems and state in ("held", "failed")
         if run.positions and (run.due or has_problems or self._request.explains):
             notes = {str(row): note for row, index in enumerate(shown) if (note := self._note(run, index))}
+        elif run.first_row is not None and self._request.explains:
+            notes = {str(row): {"row": run.first_row + index} for row, index in enumerate(shown)}
         if self._request.aims and run.positions:
             aims = aims_at(self._sheet, self._rewrites, state, [run.positions[index] for index in shown])
         return ListPage(state=state, notes=notes, body=join_lines(lines), aims=aims)

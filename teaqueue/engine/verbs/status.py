@@ -63,7 +63,7 @@ def status(engine: Engine, request: GetStatus) -> Status:
         done_this_run=outcomes.done,
         rate=rate,
         seconds_left=left / rate if rate and left and not engine.is_paused else None,
-        advice=_advice(engine, counts, flags) + list(map(str, lasting_waits)),
+        advice=_advice(engine, counts, flags, bool(waits["waits"])) + list(map(str, lasting_waits)),
         clients=[
             {
                 "id": client.id,
@@ -148,7 +148,7 @@ def _most_are_failing(engine: Engine, counts: dict[str, int]) -> bool:
     )
 
 
-def _advice(engine: Engine, counts: dict[str, int], flags: str) -> list[str]:
+def _advice(engine: Engine, counts: dict[str, int], flags: str, is_held_back: bool) -> list[str]:
     """Anything here makes the queue unhealthy."""
     advice = [text[0].upper() + text[1:] for text in (engine.problem, engine.trouble) if text]
     has_work = counts["waiting"] + counts["running"] and not engine.is_paused
@@ -176,6 +176,7 @@ def _advice(engine: Engine, counts: dict[str, int], flags: str) -> list[str]:
     if (
         has_work
         and engine.clients.connected
+        and not is_held_back  # More slots would not help.
         and len(samples) > 3
         and all(a < b for a, b in itertools.pairwise(samples))
     ):

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 _AT_ONCE = 10_000
 _END_SECONDS = 1.0  # It takes longer only if another program has lines in the queue too.
-_SHORTEST_PAUSE_SECONDS = 0.005
+_SHORTEST_PAUSE_SECONDS = 0.025  # Rows come with each commit, and looking more often slows the work.
 _LONGEST_PAUSE_SECONDS = 0.05
 
 

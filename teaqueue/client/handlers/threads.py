@@ -51,13 +51,16 @@ class ThreadRunner:
         while job:
             if job.delivery is not delivery:
                 delivery, returned = job.delivery, returning(slot.wants_value(job))
-            slot.jobs, began, started = (job,), time.time(), working_time()
-            running.set((slot, slot.jobs, started))
+                # Only a timeout needs the clock that stops for Ctrl-Z, and reading that slows a quick line.
+                clock = working_time if delivery.has_timeout else time.monotonic
+            slot.jobs = jobs = (job,)
+            began, started = time.time(), clock()
+            running.set((slot, jobs, started))
             try:
                 ended = returned(call(read(job.text)))
             except BaseException as error:  # sys.exit() in a handler fails its line, like any exception.
                 ended = raised(error)
-            slot.finish(job, began, working_time() - started, ended)
+            slot.finish(job, began, clock() - started, ended)
             job = take(number)
 
     def _run_batches(self, slot: HandlerSlot) -> None:

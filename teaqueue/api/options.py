@@ -16,7 +16,7 @@ from teaqueue.errors import Refused, Say
 from teaqueue.net.finding import DEFAULT_PORT
 
 if TYPE_CHECKING:
-    from teaqueue.client.feeding.plan import Gate
+    from teaqueue.client.feeding.plan import Admission
     from teaqueue.client.slot_values import SlotValues
 
 MAX_BATCH = 100_000
@@ -103,7 +103,7 @@ class ClientOptions(Declared):
 
         return SlotValues(self.slot_var)
 
-    def gate(self, say: Say) -> Gate | None:
+    def gate(self, say: Say) -> Admission | None:
         if not (self.memfree or self.load):
             return None
         from teaqueue.client.gate.gate import gate_for

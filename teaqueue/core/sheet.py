@@ -114,7 +114,9 @@ class Sheet:
         if options.barrier and not options.cron:
             self.barriers.append(position)
         if mark == MALFORMED:
-            self.problems[position] = options.problem or "there is no text before the options."
+            self.problems[position] = (
+                options.problem or "there is no text before the options. Write the work first."
+            )
         elif mark == DELAYED:
             heapq.heappush(self.delays, (options.at or 0, position, MARKS[options.priority]))
         return mark

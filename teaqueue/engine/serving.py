@@ -131,8 +131,10 @@ class ServingEngine(Engine):
             elif (next_start := self.dispatcher.next_due) > now:
                 due = next_start
             self._wait_notices.look(now)
-        is_held_back = sheet.count(WAITING) and self.clients.connected and not self.is_paused  # As by a rate.
-        self.outcomes.recap.pace.set_working(bool(sheet.totals[RUNNING] or is_held_back), now)
+        is_held_back = sheet.count(WAITING) and self.clients.connected  # As by a rate.
+        self.outcomes.recap.pace.set_working(
+            bool(sheet.totals[RUNNING] or is_held_back) and not self.is_paused, now
+        )
         return due
 
     def _commit_if_due(self, now: float) -> float:

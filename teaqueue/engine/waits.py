@@ -138,7 +138,8 @@ class Waits:
             )
 
     def _text(self, position: int) -> str:
-        return f"`{printable(text_of(self._sheet.line(position)), 60)}`"
+        text = text_of(self._sheet.line(position))
+        return f"`{printable(text, 60)}`" if text.strip() else f"on line {position + 1}"
 
     def _limit_text(self) -> str:
         assert self._limits

@@ -2,12 +2,16 @@
 
 from teaqueue.protocol.typed import Typed
 
+OWN_FILE = "own"
+INPUT = "input"
+
 
 class Claim(Typed):
     """Gets Claimed. It is safe to repeat."""
 
     _kind = "claim"
-    file: str
+    file: str  # Relative if it is below the client's folder.
+    path: str  # In full.
     line: str
     id: str | None = None
     exists: bool = False  # The file is there already.
@@ -15,4 +19,5 @@ class Claim(Typed):
 
 class Claimed(Typed):
     _kind = "claimed"
-    earlier: str | None = None  # The start of another line that has this file. With None, the claim holds.
+    earlier: str | None = None  # The start of another line that has this file. With neither, the claim holds.
+    use: str | None = None  # What else the file is, if that is why it does not: OWN_FILE or INPUT.

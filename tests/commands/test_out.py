@@ -171,6 +171,9 @@ def test_a_clash_between_clients_is_found_under_any_name_of_the_folder(here):
         ("in.mp4", "./hold/../{}", "cat", "its own input"),
         ("link", "{//}/in.mp4", "cat {}", "its own input"),
         ("in", "{}.mp4", "dd if=./{}.mp4", "its own input"),
+        ("in", "{}.mp4", "--shell grep x <'{}'.mp4 >{out}", "its own input"),
+        ("work", "{}er", "./worker", "its own input"),
+        ("queue.txt/journal", ".teaqueue/{}", "echo {}", "belongs to the queue"),
         ("done.pdf", "{.}.txt", "echo {}", "belongs to the queue"),
         ("hold", "{}", "echo x", "a folder or a device"),
         ("../escaped", "o/{}", "echo {}", "leads out of o/"),
@@ -193,6 +196,21 @@ def test_a_line_fails_and_changes_nothing(here, line, template, worker, reason):
     assert reason in run.err.partition("0 done, 1 failed")[2]
     assert (here / "in.mp4").read_text() == "precious" and here.lines("done.txt") == ["earlier"]
     assert not (litter(here) or (here / "o").exists() or (here / "escaped").exists())
+
+
+def test_no_line_replaces_another_lines_input(here):
+    (here / "a.txt").write_text("precious")
+    here.fill("./a.md", "./a.txt")
+    run = here.teaqueue("run", "--out", "{.}.txt", "echo", "{}", code=1)
+    assert "another line's input" in run.err and (here / "a.txt").read_text() == "precious"
+
+
+def test_a_child_that_is_still_writing_out_is_waited_for_and_the_older_files_mode_is_kept(here):
+    here.fill("a")
+    (here / "a.gz").touch(mode=0o600)
+    run = here.teaqueue("run", "--out", "{}.gz", "--shell", "echo hi > >(exec > {out}; sleep 0.3; gzip)")
+    assert gzip.decompress((here / "a.gz").read_bytes()) == b"hi\n" and "stdin" not in run.err
+    assert (here / "a.gz").stat().st_mode & 0o777 == 0o600
 
 
 def test_paths_that_stay_inside_and_a_template_with_no_folder(here):

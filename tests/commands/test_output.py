@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import socket
+import subprocess
 import sys
 import termios
 
@@ -93,11 +94,11 @@ def test_binary_data_with_a_start_that_was_passed_on_as_text_follows_it_or_is_re
 
     wait_for(lambda: run.out == "P6\n")
     for line, printed in (
-        [("other", "text"), ("image", "")] if is_parted else [("image", "one"), ("other", "")]
+        [("other", "text"), ("image", "")] if is_parted else [("image", "one"), ("image", "two")]
     ):
         step(line)
         wait_for(lambda printed=printed: printed in run.out)
-    for line in ("image", "image", "other"):
+    for line in ("image", "image", "other") if is_parted else ("image", "other", "other"):
         step(line)
     assert run.ends().out == ("P6\ntext\n\0one\ntwo" if is_parted else "P6\n\0one\ntwotext\n")
     assert ("--group" in run.err) == is_parted
@@ -187,3 +188,24 @@ def test_a_worker_sees_a_terminal_of_our_size_where_we_have_one(here, flags, exp
             shown += data
     assert f"{expected} 77 33\r\n".encode() in shown and b"\r\r" not in shown
     assert here.objects("history")[0]["reason"] == "why"
+
+
+def test_a_stray_nul_in_a_log_holds_up_no_other_slot(here):
+    here.fill("log", "a", "b")
+    log = r"echo start; until [ -e seen ]; do sleep 0.02; done; printf 'x\0\n'; until [ -e b ]; do sleep 0.02; done"
+    other = 'until [ -e go ]; do sleep 0.02; done; echo "$1"; touch "$1"'
+    worker = here.script("job", f'if [ "$1" = log ]; then {log}; else {other}; fi')
+    run = here.start("teaqueue", "run", "-j2", worker, "{}")
+    for printed, then in [("start", "seen"), ("x", "go")]:
+        wait_for(lambda printed=printed: printed in run.out)
+        (here / then).touch()
+    assert run.ends().out == "start\nx\0\na\nb\n"
+
+
+def test_a_timeout_strikes_while_our_reader_stalls(here):
+    here.fill("a")
+    worker = here.script("job", "echo $$ > pid; yes & sleep 99")
+    run = here.start("teaqueue", "run", "--timeout", "0.3", worker, "{}", stdout=subprocess.PIPE)
+    wait_for(lambda: not is_alive(here.reaches("pid", 1)[0]))
+    run.communicate()
+    assert run.ends(1) and here.objects("history")[0]["outcome"] == "timeout"

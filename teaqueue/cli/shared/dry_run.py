@@ -20,20 +20,20 @@ def print_dry_run(command: Command, layout: Layout, pages: Iterable[list[bytes]]
 
     template, owners = command.out_template(layout), dict[str, bytes]()
 
-    def check_file(text: bytes, arguments: list[bytes]) -> None:
+    def check_file(text: bytes) -> None:
         from teaqueue.client.commands.out_template import clash, located
 
         assert template
-        template.check_replacing(name := template.name_for(text), text, arguments, own_files=())
+        template.check_replacing(name := template.name_for(text), text, recipe)
         if (owner := owners.setdefault(located(name), text)) != text:
             raise clash(name, decode(owner))
 
     def runnable(texts: Iterable[bytes]) -> Iterator[bytes]:
         for text in texts:
             try:
-                _, arguments = recipe.for_lines([text], 0)
+                recipe.for_lines([text], 0)
                 if template:
-                    check_file(text, arguments[1:])
+                    check_file(text)
             except BadLine as error:
                 next(bad_lines)
                 tell(f"Cannot run {printable(text, 80)}: {error}")

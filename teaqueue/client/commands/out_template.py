@@ -4,8 +4,9 @@ import contextlib
 import os
 import re
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
+from teaqueue.client.commands.recipe import Recipe
 from teaqueue.core.columns import PLAIN, Layout
 from teaqueue.core.line_values import BadLine, Values
 from teaqueue.core.placeholders import SLOT, WHOLE, find_placeholders, has_line
@@ -36,11 +37,11 @@ class OutTemplate:
     def refuse_as_argument(self, words: Sequence[str]) -> None:
         """For a worker with no {out}. A lone placeholder may be just a name."""
         is_lone = len(self._found) == 1 and self._found[0][:2] == (0, len(self._template))
-        as_a_word = rf"""(?<![^\s=>'"]){re.escape(self._template)}(?![^\s;|&)'"])"""
+        as_a_word = rf"""(?<![^\s=<>'"]){re.escape(self._template)}(?![^\s;|&)'"])"""
         if not is_lone and any(re.search(as_a_word, word) for word in words):
             raise Refused(
-                f"the worker would write {printable(self._template, 200)} itself, and --out would put its stdout "
-                "there. In the worker, write {out} in its place."
+                f"the worker names {printable(self._template, 200)}, and --out would put its stdout there. If the "
+                "worker writes that file, write {out} in its place. If it reads it, give --out another name."
             )
 
     def name_for(self, line: bytes) -> str:
@@ -61,9 +62,7 @@ class OutTemplate:
             raise BadLine(f"its .. leads out of {printable(self.folder)}. Use {{/}} or {{/.}} in --out")
         return self.folder + inside
 
-    def check_replacing(
-        self, name: str, line: bytes, arguments: Sequence[bytes], own_files: Iterable[str]
-    ) -> None:
+    def check_replacing(self, name: str, line: bytes, recipe: Recipe) -> None:
         """Raises BadLine if there is something by that name which the line must not replace."""
         try:
             found = os.lstat(name)
@@ -72,16 +71,14 @@ class OutTemplate:
         shown = printable(name, 200)
         if not (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)) or os.path.isdir(name):
             raise BadLine(f"its file {shown} would replace a folder or a device")
-        if any(_is_replaced(path, name, found) for path in own_files):
-            raise BadLine(f"its file would replace {shown}, which belongs to the queue")
-        if any(_is_replaced(os.fsdecode(path), name, found) for path in self._inputs(line, arguments)):
+        if any(_is_replaced(os.fsdecode(path), name, found) for path in self._inputs(line, recipe)):
             raise BadLine(
                 f"its file would replace its own input, {shown}. Give --out a folder, like {_EXAMPLE}"
             )
 
-    def _inputs(self, line: bytes, arguments: Sequence[bytes]) -> set[bytes]:
+    def _inputs(self, line: bytes, recipe: Recipe) -> set[bytes]:
         """All that may name a file which the worker reads."""
-        columns = self._values.of([line], 0)
+        columns, arguments = self._values.of([line], 0), recipe.words_for(line)
         whole = [values[0] for placeholder, values in columns.items() if not placeholder.suffix]
         after_equals = [argument.partition(b"=")[2] for argument in arguments]
         return {*whole, *self._layout.split(line), *arguments, *after_equals} - {b""}

@@ -2,9 +2,10 @@
 
 import functools
 import os
+import re
 from collections.abc import Sequence
 
-from teaqueue.client.commands.recipe import Invocation, Recipe
+from teaqueue.client.commands.recipe import NO_FILE, Invocation, Recipe, words_in
 from teaqueue.client.commands.shell_safety import Safety, arguments_of, assignments_of
 from teaqueue.client.commands.shell_syntax import Hole, Script, Word
 from teaqueue.client.commands.whole_lines import BASH
@@ -90,6 +91,15 @@ class ShellCode(Recipe):
         for values in columns.values():
             arguments += values
         return self._bash, arguments
+
+    def words_for(self, line: bytes) -> list[bytes]:
+        columns, code = self._values.of([line], 0, NO_FILE), self._code
+        holes = [hole for hole in self._holes if hole.placeholder]
+        for number, hole in reversed(list(enumerate(holes))):
+            code = f"{code[: hole.start]}\0{number}\0{code[hole.end :]}"  # So that a value stays within its word.
+        values = [columns[hole.placeholder][0] for hole in holes if hole.placeholder]
+        words = map(os.fsencode, words_in(code))
+        return values + [re.sub(rb"\0(\d+)\0", lambda mark: values[int(mark[1])], word) for word in words]
 
     def _write_code(self, count: int) -> bytes:
         """For so many lines. The array has all values of the first placeholder, then all of the next."""

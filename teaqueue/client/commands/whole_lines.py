@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 
 from teaqueue.client.commands.lookup import find_program
-from teaqueue.client.commands.recipe import Invocation, Recipe
+from teaqueue.client.commands.recipe import Invocation, Recipe, words_in
 from teaqueue.core.columns import Layout
 from teaqueue.core.line_values import BadLine, Values
 from teaqueue.core.placeholders import WHOLE
@@ -52,3 +52,6 @@ class ShellLines(_WholeLines):
         if (len(code) - len(code.rstrip(b"\\"))) % 2 and not code.lstrip().startswith(b"#"):
             raise BadLine("it ends in a backslash, but each line runs alone. Put the command on one line")
         return self._program, [*BASH, code]
+
+    def words_for(self, line: bytes) -> list[bytes]:
+        return list(map(encode, words_in(decode(self._text([line])))))

@@ -8,8 +8,9 @@ from teaqueue.client.buffer import JobBuffer
 from teaqueue.client.commands.out_template import clash, located
 from teaqueue.client.jobs import Job
 from teaqueue.client.output.keeping import NoServer
-from teaqueue.core.text import decode
-from teaqueue.protocol.claims import Claim, Claimed
+from teaqueue.core.line_values import BadLine
+from teaqueue.core.text import decode, printable
+from teaqueue.protocol.claims import OWN_FILE, Claim, Claimed
 
 _PAUSE_SECONDS = 0.1
 
@@ -54,11 +55,17 @@ class Claiming:
 
     def _claim(self, name: str, job: Job) -> bool:
         """Returns whether a server has answered."""
-        request = Claim(
-            file=located(name), line=decode(job.text), id=job.detail.id, exists=os.path.lexists(name)
-        )
+        file = located(name)
+        request = Claim(file, os.path.abspath(file), decode(job.text), job.detail.id, os.path.lexists(name))
         if (reply := self._buffer.questions.ask(request.frame())) is None:
             return False
-        if (earlier := Claimed.read(reply).earlier) is not None:
-            raise clash(name, earlier)
+        claimed, shown = Claimed.read(reply), printable(name, 200)
+        if claimed.earlier is not None:
+            raise clash(name, claimed.earlier)
+        if claimed.use == OWN_FILE:
+            raise BadLine(f"its file would replace {shown}, which belongs to the queue")
+        if claimed.use:
+            raise BadLine(
+                f"its file would replace {shown}, which is another line's input. Give --out a folder"
+            )
         return True

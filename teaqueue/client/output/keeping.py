@@ -22,6 +22,7 @@ class Keeping:
     collector: "Collector | None" = None
     keepers: tuple[Write, ...] = ()  # With any, stdout goes to these and is not printed.
     must_be_whole: bool = False  # The run lasts until its children have closed stdout too.
+    writes_a_file: bool = False  # And stderr, which is all that `> >(gzip > {out})` has of ours.
 
 
 PASSING_ON = Keeping()

@@ -12,6 +12,7 @@ from teaqueue.storage.disk import write_all
 
 # Whoever holds it has the output to itself. One for stdout and stderr, which are often the same file.
 FLOOR = threading.RLock()
+_COURTESY_SECONDS = 1.0
 _SIGNAL_SECONDS = 0.25  # Ctrl-C may end our reader before our own handler has run.
 
 
@@ -25,6 +26,13 @@ class Outlet:
         self._buffer = buffer
         self._may_drop = may_drop
         self._is_broken = False
+        self.unbroken: threading.Event | None = None  # While the last writer has binary data still to come.
+
+    def make_way(self, writer: object) -> None:
+        """Call it without the floor. It waits only a moment, since a stray NUL in a long log must stall nobody."""
+        if (unbroken := self.unbroken) and self.last_writer is not writer:
+            unbroken.wait(_COURTESY_SECONDS)
+            unbroken.set()
 
     def write(self, data: bytes, writer: object = None) -> None:
         with FLOOR:

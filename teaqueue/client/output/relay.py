@@ -1,5 +1,6 @@
 """Passing output on as it comes, so that the lines of several workers never mix and binary data stays whole."""
 
+import threading
 from collections.abc import Callable
 
 from teaqueue.client.output.held import Held
@@ -17,13 +18,16 @@ class Relay:
         self._outlet = outlet
         self._on_split_binary = None if outlet.is_terminal else on_split_binary
         self._held: Held | None = None  # An unfinished line, or binary data.
+        self._unbroken: threading.Event | None = None
         self._has_passed_on = self._has_floor = self._has_nul = self._is_binary = False
 
     def write(self, data: bytes) -> None:
         if not self._has_nul and 0 in data:
             self._note_nul()
         if self._is_binary:
-            return self._hold(data)
+            return self._follow_start(data) if self._unbroken else self._hold(data)
+        if self._outlet.unbroken:
+            self._outlet.make_way(self)
         end = data.rfind(b"\n") + 1
         if end == len(data) and not (self._held or self._has_floor):  # Whole lines, as is usual.
             self._has_passed_on = True
@@ -45,14 +49,27 @@ class Relay:
         if (
             self._has_passed_on
         ):  # Its start looked like text. Only by following that can the rest stay with it.
-            self._take_floor()
-            if self._outlet.last_writer is not self:
-                self._leave_floor()
-                self._on_split_binary()
+            self._unbroken = self._outlet.unbroken = threading.Event()
+
+    def _follow_start(self, data: bytes) -> None:
+        with FLOOR:
+            if self._outlet.last_writer is self:
+                return self._pass_on(data)
+        self._let_others_write()
+        self._hold(data)
+        if self._on_split_binary:
+            self._on_split_binary()
+
+    def _let_others_write(self) -> None:
+        if self._unbroken:
+            if self._outlet.unbroken is self._unbroken:
+                self._outlet.unbroken = None
+            self._unbroken.set()
+            self._unbroken = None
 
     def _hold(self, data: bytes) -> None:
         if self._held and self._held.size > _LONGEST_HELD_LINE and not self._is_binary:
-            self._take_floor()
+            self._has_floor = self._has_floor or FLOOR.acquire()
         if self._has_floor:
             self._pass_on(data)
         else:
@@ -67,9 +84,6 @@ class Relay:
         else:
             self._outlet.write(ending, self)
 
-    def _take_floor(self) -> None:
-        self._has_floor = self._has_floor or FLOOR.acquire()
-
     def _leave_floor(self) -> None:
         if self._has_floor:
             self._has_floor = False
@@ -77,7 +91,10 @@ class Relay:
 
     def finish(self) -> None:
         """The run is over. A last line of text gets the newline that it lacks."""
+        if self._unbroken:
+            self._let_others_write()
         if self._held or self._has_floor:
+            self._outlet.make_way(self)
             try:
                 self._pass_on(b"" if self._has_nul else b"\n")
             finally:

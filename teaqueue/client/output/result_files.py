@@ -16,11 +16,9 @@ from teaqueue.client.jobs import Job
 from teaqueue.client.output.claiming import Claiming
 from teaqueue.client.output.plumbing import Plumbing
 from teaqueue.client.output.staging import Stage, Staging, TreeDisk
-from teaqueue.client.runner import JoinedQueue
 from teaqueue.core.line_values import BadLine
 from teaqueue.core.text import printable
 from teaqueue.errors import Refused, explain
-from teaqueue.storage.paths import Paths
 
 _ADVICE = "If the worker writes a file itself, give it {out} as the name"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
@@ -91,6 +89,7 @@ class ResultFile:
             self._check_what_is_replaced()
             for companion in companions:
                 self._admit(os.path.join(os.path.dirname(self._name), companion))
+            self._keep_mode()
             self._staging.commit(self._stage, companions)
         self._is_open = False
         if self._printed == 0:
@@ -122,6 +121,12 @@ class ResultFile:
                 f"the worker printed nothing, which would empty {shown}. Delete that if it is right. {_ADVICE}"
             )
 
+    def _keep_mode(self) -> None:
+        """As `>` does. A file that the worker has made only loses what others could not do with the older one."""
+        with contextlib.suppress(OSError):
+            old, new = (os.stat(path).st_mode & 0o777 for path in (self._name, self._stage.file))
+            os.chmod(self._stage.file, new & (old | stat.S_IRWXU) if self._printed is None else old)
+
     def close(self) -> None:
         if self._is_open:
             with contextlib.suppress(OSError):
@@ -131,12 +136,9 @@ class ResultFile:
 class ResultFiles:
     """All slots share it."""
 
-    def __init__(
-        self, template: OutTemplate, recipe: Recipe, buffer: JobBuffer, queue: JoinedQueue, plumbing: Plumbing
-    ) -> None:
+    def __init__(self, template: OutTemplate, recipe: Recipe, buffer: JobBuffer, plumbing: Plumbing) -> None:
         self._template = template
         self._recipe = recipe
-        self._queue = queue
         self._plumbing = plumbing
         self._staging = Staging(TreeDisk(), system.this_process(), system.is_gone)
         self._claiming = Claiming(buffer)
@@ -147,28 +149,18 @@ class ResultFiles:
     def begin(self, job: Job, slot: int) -> ResultFile:
         """For every job that is taken. Raises BadLine or NoServer."""
         try:
-            name, arguments = (
-                self._template.name_for(job.text),
-                self._recipe.for_lines([job.text], slot)[1][1:],
-            )
-            self._template.check_replacing(name, job.text, arguments, self._own_files())
+            name = self._template.name_for(job.text)
+            self._template.check_replacing(name, job.text, self._recipe)
         except BaseException:
             self._claiming.pass_turn(slot)
             raise
         self._claiming.claim_in_turn(slot, name, job)
         with _explaining(name):
-            file = ResultFile(
-                name, self._staging, self._plumbing, functools.partial(self._admit, job, arguments)
-            )
+            file = ResultFile(name, self._staging, self._plumbing, functools.partial(self._admit, job))
         if not self._recipe.uses_out:
             file.write(b"")
         return file
 
-    def _admit(self, job: Job, arguments: list[bytes], companion: str) -> None:
-        self._template.check_replacing(companion, job.text, arguments, self._own_files())
+    def _admit(self, job: Job, companion: str) -> None:
+        self._template.check_replacing(companion, job.text, self._recipe)
         self._claiming.claim_companion(companion, job)
-
-    def _own_files(self) -> Iterator[str]:
-        variable, path = self._queue.variable()
-        if variable == "TEAQUEUE_QUEUE":
-            yield from (path, Paths(path).default_done)

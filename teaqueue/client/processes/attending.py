@@ -13,6 +13,7 @@ from teaqueue.client.outcome import SUCCESS
 from teaqueue.client.output.keeping import PASSING_ON, Keeping
 from teaqueue.client.output.slot_taps import SlotTaps
 from teaqueue.client.output.tap import READ_BYTES
+from teaqueue.client.processes.deadline import Deadline
 from teaqueue.client.processes.feed import Feed
 from teaqueue.client.processes.process import Run
 from teaqueue.client.processes.slot import Equipment, ProcessSlot
@@ -47,7 +48,7 @@ class Ending(NamedTuple):
 
     def without_output(self) -> "Ending":
         """For a success, unless it is captured."""
-        return Ending(*self[:3], b"", b"", *self[5:8], Facts(*self.facts[:2]))
+        return self._replace(stdout=b"", stderr=b"", facts=self.facts._replace(stdout_cut=0, stderr_cut=0))
 
 
 class AttendingSlot(ProcessSlot):
@@ -87,7 +88,7 @@ class AttendingSlot(ProcessSlot):
                 timed_out = self._attend(process, jobs[0], feed, deadline)
             is_unread = is_watched and feed is not None and feed.is_unread()
             if keeping.must_be_whole and not timed_out:
-                timed_out = self._await_end_of_stdout(process, jobs[0], deadline)
+                timed_out = self._await_children(process, jobs[0], keeping, deadline)
             status = self.reap()
             self._last_seconds = seconds = working_time() - started
             may_share = is_quick and keeping is PASSING_ON and self.buffer.waiting > 0
@@ -124,72 +125,65 @@ class AttendingSlot(ProcessSlot):
         self._live = self._live or self.buffer.live.begin(job)
         self._taps.show_in(self._live)
 
-    def _attend(self, process: Run, job: Job, feed: Feed | None, deadline: float | None) -> bool:
+    def _attend(self, process: Run, job: Job, feed: Feed | None, ends_at: float | None) -> bool:
         """Feed it and relay its output until it exits. Returns whether it ran out of time."""
-        poller, exit_descriptor, timed_out, is_running = (
-            self._taps.poller,
-            process.exit_descriptor,
-            False,
-            True,
-        )
+        poller, exit_descriptor, is_running = self._taps.poller, process.exit_descriptor, True
+        deadline = Deadline(ends_at, process) if ends_at else None
         self._go_live(job)
         poller.register(exit_descriptor, select.POLLIN)
         if (inlet := feed.write_end if feed else None) is not None:
             poller.register(inlet, select.POLLOUT)
         try:
             while is_running:
-                # poll takes its milliseconds as a C int.
-                patience = min(max(0.0, deadline - working_time()), 3600) * 1000 if deadline else None
-                for descriptor, _ in poller.poll(patience):
+                for descriptor, _ in poller.poll(deadline.seconds_left() * 1000 if deadline else None):
                     if descriptor == exit_descriptor:
                         is_running = False
                     elif descriptor != inlet:
-                        if (
-                            self._taps.pump(descriptor, exit_descriptor) < READ_BYTES // 4
-                            and self._gathers_output
-                        ):
-                            # Many programs write each line on its own, and waking for each costs more than they do.
-                            wait_until_readable([exit_descriptor], _GATHER_SECONDS)
+                        if deadline:
+                            deadline.watch_from_a_thread()
+                        self._pump(descriptor, exit_descriptor)
                     elif feed and feed.send():
                         poller.unregister(descriptor)
                         inlet = None
-                # We may have been blocked on our own output while it exited in time.
-                if is_running and deadline and working_time() >= deadline and not process.has_exited():
-                    timed_out, deadline = True, None
-                    process.end()
+                if deadline:
+                    deadline.strike_if_due()
         finally:
+            if deadline:
+                deadline.cancel()
             poller.unregister(exit_descriptor)
             if inlet is not None:
                 poller.unregister(inlet)
-        return timed_out
+        return bool(deadline and deadline.has_struck)
 
-    def _await_end_of_stdout(self, process: Run, job: Job, deadline: float | None) -> bool:
+    def _pump(self, descriptor: int, exit_descriptor: int) -> None:
+        if self._taps.pump(descriptor, exit_descriptor) < READ_BYTES // 4 and self._gathers_output:
+            # Many programs write each line on its own, and waking for each costs more than they do.
+            wait_until_readable([exit_descriptor], _GATHER_SECONDS)
+
+    def _await_children(self, process: Run, job: Job, keeping: Keeping, deadline: float | None) -> bool:
         """As `$(...)` does, since a child may have more to add. Returns whether it ran out of time."""
-        taps = self._taps
-        taps.stdout.seal()
-        if taps.stdout.has_ended:
-            return False
-        since = working_time()
-        while not self._was_signalled:
-            for descriptor, _ in taps.poller.poll(100):
-                taps.pump(descriptor, process.exit_descriptor)
-            if taps.stdout.has_ended:
-                break
-            self._go_live(job)
-            if deadline and working_time() >= deadline:
-                process.end()
-                return True
-            if working_time() - since > _QUIET_WAIT_SECONDS:
-                self.plumbing.warn_once(
-                    f"The worker for {printable(job.text, 80)} has exited, but something that it started still has "
-                    "its stdout, so the line waits. If that is to stay running, start it with >/dev/null.",
-                    "open stdout",
-                )
+        taps, since = self._taps, working_time()
+        for tap in [taps.stdout, taps.stderr] if keeping.writes_a_file else [taps.stdout]:
+            tap.seal()
+            while not (tap.has_ended or self._was_signalled):
+                self._go_live(job)
+                if deadline and working_time() >= deadline:
+                    process.end()
+                    return True
+                if working_time() - since > _QUIET_WAIT_SECONDS:
+                    self.plumbing.warn_once(
+                        f"The worker for {printable(job.text, 80)} has exited, but something that it started still "
+                        "has its output, so the line waits. If that is to stay running, start it with >/dev/null 2>&1.",
+                        "open output",
+                    )
+                open_ends = {each.read_end for each in (taps.stdout, taps.stderr) if not each.has_ended}
+                for descriptor in wait_until_readable(open_ends, 0.1):
+                    taps.pump(descriptor, process.exit_descriptor)
         return False
 
     def _watches(self, feed: Feed) -> bool:
         """Whether to keep its read end, to see afterwards if the worker has read it."""
-        if self._reads_stdin or self.buffer.unread_runs >= MOST_UNREAD_RUNS:
+        if self._reads_stdin or self.recipe.uses_out or self.buffer.unread_runs >= MOST_UNREAD_RUNS:
             feed.let_go()
             return False
         return True

@@ -58,5 +58,5 @@ def _equipment_for(options: WorkerOptions, buffer: JobBuffer, queue: JoinedQueue
     if template := options.command.out_template(queue.layout):
         from teaqueue.client.output.result_files import ResultFiles
 
-        files = ResultFiles(template, recipe, buffer, queue, plumbing)
+        files = ResultFiles(template, recipe, buffer, plumbing)
     return Equipment(options, buffer, queue, recipe, plumbing, order, files)

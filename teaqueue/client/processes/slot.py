@@ -51,9 +51,11 @@ class Equipment(NamedTuple):
 class ProcessSlot:
     def __init__(self, number: int, equipment: Equipment, spawner: Spawner) -> None:
         self.number = number
-        self.options, self.buffer, queue, self.recipe, self.plumbing, self._order, self._files = equipment
+        self.options, self.buffer = equipment.options, equipment.buffer
+        self.recipe, self.plumbing = equipment.recipe, equipment.plumbing
+        self._order, self._files = equipment.order, equipment.files
         self.spawner = spawner
-        self._layout = queue.layout
+        self._layout = equipment.queue.layout
         self._takes_seats = self.options.slot_values is not None and self.options.command.style.max_args == 1
         self._process: Run | None = None
         self._jobs: Iterable[Job] = ()

@@ -85,7 +85,8 @@ class SpawnSlot(AttendingSlot):
             keeping.keepers += (keeping.collector.write,)
         if not keeping.keepers and (options.group or self._order or self._holds_stdout):
             keeping.stdout = Held()
-        keeping.must_be_whole = bool(keeping.keepers or self._order)
+        keeping.must_be_whole = bool(keeping.keepers or self._order or file)
+        keeping.writes_a_file = file is not None and self.recipe.uses_out
         return keeping
 
     def _outcome_of(self, jobs: Sequence[Job], ending: Ending) -> str:
@@ -132,8 +133,10 @@ class SpawnSlot(AttendingSlot):
 
     def _divert(self, stdout: Held, ending: Ending) -> None:
         """A failed line will run again, now or at the next start, so this is no part of the ordered output."""
-        self.plumbing.warn_once("Under -k, the stdout of a run that fails goes to stderr.")
-        if 0 not in ending.stdout:  # Binary data would help nobody there.
+        self.plumbing.warn_once(
+            "Under -k, a failed run's stdout goes to stderr, or is dropped if it is binary."
+        )
+        if 0 not in ending.stdout:
             stdout.pass_on(self.plumbing.stderr, ending=b"" if ending.stdout.endswith(b"\n") else b"\n")
 
     def _print(self, stdout: Held | None, stderr: Held | None) -> None:

@@ -66,11 +66,18 @@ def steps_since(trail: Trail, rewrites: int) -> list[Step] | None:
     return steps[len(steps) - count :] if 0 <= count <= len(steps) else None
 
 
-def has_finished(step: Step, position: int) -> bool:
-    return any(start <= position < stop for start, stop in step["finished"])
+def follow(steps: Sequence[Step], position: int) -> tuple[int | None, str | None]:
+    """Where a line is after these steps. If it is gone, None, and the digest of what a verb removed there."""
+    for step in steps:
+        if str(position) in step["removed"]:
+            return None, step["removed"][str(position)]
+        if any(start <= position < stop for start, stop in step["finished"]):
+            return None, None
+        position = _new_position(step, position)
+    return position, None
 
 
-def new_position(step: Step, position: int) -> int:
+def _new_position(step: Step, position: int) -> int:
     """Of a line that the rewrite kept."""
     if position in step["moved"]:
         return step["prepended"] + sorted(step["moved"]).index(position)

@@ -20,7 +20,7 @@ from teaqueue.protocol.typed import Typed
 _WHY_MISSED = {
     "running": "has started",
     "done": "has finished",
-    "gone": "is no longer in the queue",
+    "gone": "is no longer in the queue, or not where it was",
 }
 
 
@@ -34,7 +34,10 @@ _REPEATED = Outcome("That had been done already.")
 
 
 class Action:
-    """One press of a button. Its form has `once`, under which a second press or a replay does nothing."""
+    """One press of a button. Its form has `once`, under which a second press or a replay does nothing.
+
+    Pause, resume and slots need none, since they name the state that is wanted.
+    """
 
     def __init__(self, queue: Shown, verb: str, fields: Mapping[str, str]) -> None:
         self._queue = queue
@@ -42,7 +45,7 @@ class Action:
         self._fields = fields
         parts = [
             verb,
-            *(fields.get(name, "") for name in ("once", "line", "id", "digest", "lines", "reason")),
+            *(fields.get(name, "") for name in ("once", "aim", "line", "id", "digest", "lines", "reason")),
         ]
         self._request_id = key_digest(encode("\0".join(parts))) if "once" in fields else new_request_id()
 

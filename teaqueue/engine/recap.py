@@ -4,10 +4,11 @@ import heapq
 from collections.abc import Iterable, Sequence
 from typing import Any, TypedDict
 
+from teaqueue.core.chart import Chart
 from teaqueue.core.lease import Lease
 from teaqueue.core.ledger import Ledger
 from teaqueue.core.lines import split_options
-from teaqueue.core.pace import Chart, Pace
+from teaqueue.core.pace import Pace
 from teaqueue.core.records import Note
 from teaqueue.core.search import key_digest
 from teaqueue.core.text import decode

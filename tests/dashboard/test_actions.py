@@ -117,7 +117,10 @@ def test_a_replayed_request_or_an_old_page_takes_no_second_copy(here):
     )
     assert fetch(link, form, b"once=1") == "Cancelled “x”."
     assert fetch(link, form, b"once=1") == "That had been done already."
-    assert fetch(link, form, b"once=2") == "Nothing was done: “x” is no longer in the queue."
+    assert (
+        fetch(link, form, b"once=2")
+        == "Nothing was done: “x” is no longer in the queue, or not where it was."
+    )
     assert here.lines() == ["x", "x"]
 
 

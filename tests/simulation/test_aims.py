@@ -136,8 +136,36 @@ def test_a_line_is_found_by_its_text_however_the_file_has_it(line, form):
     assert rig.ask("cancel", b"x").fields["count"] == 1
 
 
+@with_and_without_a_server
+@pytest.mark.parametrize("how", ["by hand", "beyond the trail"])
+def test_when_a_copy_has_gone_its_twin_is_not_taken_for_it(is_served, how):
+    rig = rig_with([*"axbcxd", *map(str, range(501))], is_served)
+    first = listed(rig)[1]
+    if how == "by hand":
+        rig.save(*(letter.encode() for letter in "abcxd"))
+    else:
+        aim(rig, "cancel", first), rig.ask("cancel", match="[0-9]")
+    assert aim(rig, "cancel", first)["missed"] == ["gone"] and text(rig) == "abcxd"
+
+
+@with_and_without_a_server
+def test_an_edit_before_a_rewrite_of_ours_does_not_mislead_the_trail(is_served):
+    rig = rig_with("xxxbx", is_served)
+    last = listed(rig)[-1]
+    rig.save(*(letter.encode() for letter in "mnxxxbx"))
+    rig.ask("front", b"n")
+    assert aim(rig, "cancel", last)["count"] == 1 and text(rig) == "nmxxxb"
+
+
+def test_a_line_without_a_twin_is_found_wherever_it_has_been_moved():
+    rig = rig_with("abcde")
+    middle = listed(rig)[2]
+    rig.save(*(letter.encode() for letter in "bdace"))
+    assert aim(rig, "cancel", middle)["count"] == 1 and text(rig) == "bdae"
+
+
 def test_what_is_no_aim_is_refused():
-    assert aim(rig_with("a"), "cancel", (b"a", "0.99...."))["missed"] == ["gone"]
+    assert aim(rig_with("a"), "cancel", (b"a", "0.99....."))["missed"] == ["gone"]
     assert "not from a listing" in aim(rig_with("a"), "cancel", (b"a", "1.2"))["message"]
 
 

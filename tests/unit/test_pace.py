@@ -5,7 +5,8 @@ import random
 
 import pytest
 
-from teaqueue.core.pace import Chart, Pace
+from teaqueue.core.chart import Chart
+from teaqueue.core.pace import Pace
 
 
 class Run:

@@ -10,7 +10,7 @@ from teaqueue.core.lease import Lease
 from teaqueue.core.lines import filled_lines, key_of, keys_of, split_options
 from teaqueue.core.marks import BACKOFF, FAILED, MARKS_OF, RUNNING
 from teaqueue.core.values import check_states, format_time
-from teaqueue.engine.copies import aims_at, rewrites_in
+from teaqueue.engine.copies import Aimer
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.reasons import failure_of, group_of
 from teaqueue.engine.selection import Selection, Skimmed
@@ -55,7 +55,7 @@ class _Listing:
         choice = Choice(exact=bool(request.body), body=request.body)
         self._selection = Selection(choice, request.meta, request.search, request.digest)
         self._file = Skimmed(engine.follower.file, self._sheet, self._selection)
-        self._rewrites = rewrites_in(engine.ledger)
+        self._aimer = Aimer(engine.ledger, engine.follower.file, self._sheet)
         self._deferred = [list(addition.lines) for addition in engine.ledger.deferred]
         self._log_end = engine.ledger.log_end.offset
         self._unlogged = list(engine.ledger.unlogged)
@@ -130,7 +130,7 @@ class _Listing:
         elif run.first_row is not None and self._request.explains:
             notes = {str(row): {"row": run.first_row + index} for row, index in enumerate(shown)}
         if self._request.aims and run.positions:
-            aims = aims_at(self._sheet, self._rewrites, state, [run.positions[index] for index in shown])
+            aims = self._aimer.aims(state, [run.positions[index] for index in shown], lines)
         return ListPage(state=state, notes=notes, body=join_lines(lines), aims=aims)
 
     def _note(self, run: _Run, index: int) -> dict[str, Any]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import sys
+import threading
 from collections.abc import AsyncGenerator, AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, Self
@@ -77,16 +79,25 @@ class AsyncWork:
 
 async def in_order(run: MapRun) -> AsyncGenerator[Any, None]:
     thread = ThreadPoolExecutor(1)  # One, so that the end comes after a wait that was cancelled.
-    try:
-        async with _begun(run.work, asyncio.create_task(on_thread(thread, run.begin))):
-            run.show_bar()
-            while results := await _next_results(run, thread):
-                for result in results:
-                    yield result
-    finally:
-        ending = thread.submit(run.end)
-        thread.shutdown(wait=False)
-        await asyncio.shield(asyncio.wrap_future(ending))
+    loop = asyncio.get_running_loop()
+
+    def stop_and_exit() -> None:
+        """For a SIGTERM in the body of the caller's loop. Handlers on this loop must finish first."""
+        stop_all_work()
+        with contextlib.suppress(RuntimeError):  # The loop has closed.
+            loop.call_soon_threadsafe(sys.exit, run.work.exit_after_sigterm().code)
+
+    with sigterm.handled(threading.Thread(target=stop_and_exit, name="teaqueue exit", daemon=True).start):
+        try:
+            async with _begun(run.work, asyncio.create_task(on_thread(thread, run.begin))):
+                run.show_bar()
+                while results := await _next_results(run, thread):
+                    for result in results:
+                        yield result
+        finally:
+            ending = thread.submit(run.end)
+            thread.shutdown(wait=False)
+            await asyncio.shield(asyncio.wrap_future(ending))
 
 
 async def _next_results(run: MapRun, thread: ThreadPoolExecutor) -> list[Any]:

@@ -74,10 +74,11 @@ class Work:
         ]
         self._stations: list[Station] = []
 
-    def begin(self, is_unattended: bool = False) -> Self:
+    def begin(self, is_unattended: bool = False, finishes_at_exit: bool = False) -> Self:
         """If it `is_unattended`, an error that ends it is logged, since `wait` may never be called to raise it."""
         # Otherwise an exit would lose the last results, and wait for ever for handler processes.
-        atexit.register(self.stop, _EXIT_SECONDS)
+        self._exit_seconds = None if finishes_at_exit else _EXIT_SECONDS
+        atexit.register(self._stop_at_exit)
         _going.add(self)
         try:
             while self._unbegun:
@@ -105,7 +106,7 @@ class Work:
             if (left := deadline - time.monotonic()) <= 0:
                 return False
             running[0].ended.wait(min(left, _LOOK_SECONDS))
-        atexit.unregister(self.stop)
+        atexit.unregister(self._stop_at_exit)
         _going.discard(self)
         return True
 
@@ -127,11 +128,15 @@ class Work:
         self.join(_INTERRUPT_SECONDS)
         return False
 
+    def _stop_at_exit(self) -> None:
+        self.stop(self._exit_seconds)
+
     def wind_down(self) -> None:
         """Stop, and on Ctrl-C interrupt the running lines."""
         try:
             self.stop()
         except KeyboardInterrupt:
+            self._exit_seconds = _EXIT_SECONDS  # A plain function may never return.
             self.stop(0)
             raise
 

@@ -4,8 +4,10 @@ import asyncio
 import dataclasses
 import json
 import signal
+import subprocess
 import sys
 import threading
+import uuid
 from pathlib import Path
 
 import numpy
@@ -129,6 +131,7 @@ class Row:
         (lambda queue: queue.map(echo, [numpy.arange(2)]), "tolist"),
         (lambda queue: queue.map(echo, [Path("a")]), r"str\(path\)"),
         (lambda queue: queue.map(echo, [float("nan")]), "nan"),
+        (lambda queue: queue.map(echo, [{"id": uuid.uuid4()}]), "UUID"),
         (lambda queue: queue.map(echo, ["x" * (17 << 20)]), "16 MiB"),
         (lambda queue: queue.map(echo, [1], on_change="yes"), "refuse, reuse or rerun"),
         (lambda queue: queue.map(echo, [1], header=True), "header"),
@@ -156,12 +159,15 @@ def test_a_file_of_the_users_own_is_not_taken_for_a_queue(queue, here):
 
 PROGRAM = """
 import functools, os, sys, teaqueue
-PROMPT = "Say {}"
+PROMPT = "Say {} ".strip()
+class Tidier:
+    def tidy(self, text):
+        return str(text)
 KEY = os.environ["KEY"]
 STOPS = ["x"]
 @functools.cache
 def clean(text):
-    return text.strip(*STOPS)
+    return Tidier().tidy(text).strip(*STOPS)
 def ask(item, model, tries=1):
     print(item, file=sys.stderr)
     return clean(PROMPT.format(item)) if KEY and item in {"a", "b", "c"} else None
@@ -181,7 +187,12 @@ def test_results_of_other_code_are_refused_until_it_is_said_what_to_do(here):
     out, err = run(KEY="rotated")
     assert out == "Say a" and "KEY had another value" in err
     assert run("tries=1):", 'tries=1):  # A comment.\n    """A docstring."""\n') == ("Say a", "")
-    changes = {"PROMPT": ("Say", "Sing"), "clean": ("strip", "upper"), "ask": ("tries=1", "tries=2")}
+    changes = {
+        "PROMPT": ("Say", "Sing"),
+        "clean": ("strip(*", "lstrip(*"),
+        "tidy": ("str(", "repr("),
+        "ask": ("tries=1", "tries=2"),
+    }
     for name, change in (
         changes | {"STOPS": ('"x"', '"y"'), "its bound arguments": ("small", "large")}
     ).items():
@@ -256,6 +267,44 @@ def test_a_signal_lets_the_running_item_finish_and_is_no_success(here, number, s
     here.release("all")
     assert program.wait(PATIENCE) == status and program.out == ""
     assert here.python(SHARED).ends().out == "-19900\n" and len(here.lines("calls")) == 200
+
+
+BUSY_BODY = """
+import asyncio, os, time, teaqueue
+def note(item):
+    print(item, file=open("calls", "a"), flush=True)
+    while item and os.path.exists("hold/all"):
+        time.sleep(0.01)
+async def note_later(item):
+    await asyncio.to_thread(note, item)
+def in_a_variable():
+    global results
+    results = teaqueue.Queue().map(note, range(9), jobs=2)
+    for _ in results:
+        time.sleep(open("busy", "w").write("x") * 300)
+async def on_a_loop():
+    async for _ in teaqueue.AsyncQueue().map(note_later, range(9), jobs=2):
+        await asyncio.sleep(open("busy", "w").write("x") * 300)
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "number", "status"),
+    [
+        ("in_a_variable()", signal.SIGTERM, 143),
+        ("in_a_variable()", signal.SIGINT, -signal.SIGINT),
+        ("asyncio.run(on_a_loop())", signal.SIGTERM, 143),
+    ],
+)
+def test_a_signal_in_the_body_of_the_loop_lets_running_items_finish(here, call, number, status):
+    here.hold("all")
+    program = here.python(BUSY_BODY + call)
+    wait_for(lambda: (here / "busy").exists() and len(here.lines("calls")) == 3)
+    program.send_signal(number)
+    with pytest.raises(subprocess.TimeoutExpired):
+        program.wait(1.5)  # Longer than other work gets when a program exits.
+    here.release("all")
+    assert program.wait(PATIENCE) == status and sorted(here.lines("done.txt")) == list("012")
 
 
 def test_async_map_runs_on_the_callers_loop_and_a_cancel_hands_back(queue):

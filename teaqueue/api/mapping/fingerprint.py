@@ -15,11 +15,12 @@ from collections.abc import Iterator
 from enum import Enum
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from xxhash import xxh3_64_hexdigest
 
 _SCALARS = (str, bytes, int, float, complex, type(None), type(...))
+_CONTAINERS = (list, dict, set)
 _FUNCTION_TYPES = (FunctionType, type(functools.cache(len)))
 
 
@@ -47,7 +48,7 @@ class _Parts:
         self.values: dict[str, str] = {}
         self.assigned: set[str] = set()  # By the code itself, as a counter is.
         self._seen: list[object] = []
-        self._literals = functools.cache(_literals_in)
+        self._assignments = functools.cache(_assignments_in)
 
     def add(self, function: object) -> None:
         if function is None or any(function is each for each in self._seen):
@@ -55,6 +56,10 @@ class _Parts:
         self._seen.append(function)
         if isinstance(function, functools.partial):
             self._note("its bound arguments", _text_of([function.args, sorted(function.keywords.items())]))
+            for argument in (*function.args, *function.keywords.values()):
+                if any(hasattr(type(argument), sign) for sign in ("__dataclass_fields__", "model_fields")):
+                    for name, value in getattr(argument, "__dict__", {}).items():
+                        self._note_value(name, value)
             self.add(function.func)
         elif isinstance(function, MethodType):
             self.add(function.__func__)
@@ -72,7 +77,7 @@ class _Parts:
         self.texts.setdefault(name, []).append(text)
 
     def _note_value(self, name: str, value: object) -> None:
-        if issubclass(type(value), (*_SCALARS, PurePath, Enum)) and value is not None:
+        if issubclass(type(value), (*_SCALARS, tuple, PurePath, Enum)) and value is not None:
             self.values[name] = _text_of(value)
 
     def _add_methods(self, owner: object, method: object) -> None:
@@ -85,8 +90,8 @@ class _Parts:
 
     def _add_function(self, function: FunctionType) -> None:
         defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-        # A list or a dict as a default is a cache, which fills as the function runs.
-        fixed = [value for value in defaults if not isinstance(value, list | dict | set)]
+        fixed = [value for value in defaults if not isinstance(value, _CONTAINERS)]
+        self._note_container(f"a default of {function.__name__}", [*filter(_is_container, defaults)])
         self._note(function.__name__, _text_of([function.__code__, fixed]))
         self.assigned.update(_assigned_in(function.__code__))
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
@@ -97,19 +102,39 @@ class _Parts:
         for name in _names_in(function.__code__):
             if _is_helper(value := function.__globals__.get(name), function):
                 self.add(value)
+            elif issubclass(type(value), type) and value.__module__ == function.__module__:
+                self._add_class(cast(type, value), function)
             elif name.isupper() and value is not None:
-                self._add_constant(name, value, self._literals(function.__module__))
-            if name not in self.texts:
+                self._add_constant(name, value, self._assignments(function.__module__))
+            else:
                 self._note_value(name, value)
 
-    def _add_constant(self, name: str, value: object, literals: dict[str, object] | None) -> None:
-        if issubclass(type(value), (*_SCALARS, tuple)):
-            if literals is None or name in literals:
+    def _add_constant(self, name: str, value: object, sources: dict[str, list[ast.expr]] | None) -> None:
+        """What is written in the module is code. What that comes to may differ in each run, as a key does."""
+        written = (sources or {}).get(name, [])
+        if sources is None or (written and all(isinstance(each, ast.Constant) for each in written)):
+            if issubclass(type(value), (*_SCALARS, tuple)):
                 self.texts[name] = [_text_of(value)]
-        elif (
-            literals and name in literals
-        ):  # As it is written, since it may be a cache that has filled since.
-            self.texts[name] = [_text_of(literals[name])]
+                return
+        elif written:
+            self.texts[name] = list(map(ast.dump, written))
+        self._note_value(name, value)
+        self._note_container(name, [value] if _is_container(value) else [])
+
+    def _note_container(self, name: str, containers: list[object]) -> None:
+        """One that starts empty is a cache, which fills as the function runs."""
+        if containers and all(containers):
+            self.values[name] = _text_of(containers)
+
+    def _add_class(self, kind: type, caller: FunctionType) -> None:
+        for member in vars(kind).values():
+            method = member.__func__ if isinstance(member, staticmethod | classmethod) else member
+            if _is_helper(method, caller):
+                self.add(method)
+
+
+def _is_container(value: object) -> bool:
+    return issubclass(type(value), _CONTAINERS)
 
 
 def _is_helper(value: object, caller: FunctionType) -> bool:
@@ -133,23 +158,19 @@ def _assigned_in(code: CodeType) -> Iterator[str]:
             yield from _assigned_in(step.argval)
 
 
-def _literals_in(module: str) -> dict[str, object] | None:
-    """The names whose value is written out in the module, and so is code. None with no source, as in a notebook.
-
-    One that comes from the environment, such as a key or a port, may differ in each run.
-    """
+def _assignments_in(module: str) -> dict[str, list[ast.expr]] | None:
+    """What is assigned to each name at its top level. None with no source, as in a notebook."""
     try:
         statements = ast.parse(inspect.getsource(sys.modules[module])).body
     except (KeyError, OSError, TypeError, SyntaxError):
         return None
-    literals: dict[str, object] = {}
+    assignments: dict[str, list[ast.expr]] = {}
     for statement in statements:
-        if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
-            with contextlib.suppress(ValueError, TypeError):
-                value = ast.literal_eval(statement.value)
-                targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-                literals |= {target.id: value for target in targets if isinstance(target, ast.Name)}
-    return literals
+        if isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign) and statement.value:
+            for target in statement.targets if isinstance(statement, ast.Assign) else [statement.target]:
+                if isinstance(target, ast.Name):
+                    assignments.setdefault(target.id, []).append(statement.value)
+    return assignments
 
 
 def _text_of(value: object) -> str:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Mapping
 
 from teaqueue.client.handlers import exact_json
-from teaqueue.client.handlers.plain_values import NotJson, is_a, simpler
+from teaqueue.client.handlers.plain_values import NotJson, is_a, plain, simpler
 from teaqueue.core.lines import MAX_LINE_BYTES
 from teaqueue.errors import Refused
 
@@ -48,6 +48,8 @@ class Items:
         for item in items:
             try:
                 line = (data := dumps(item, _simpler_item)).decode()
+                if type(item) not in (str, int):
+                    plain(item, _simpler_item)  # orjson writes a UUID or an enum without asking.
                 if len(data) > MAX_LINE_BYTES:
                     raise NotJson("it is over 16 MiB, so put the data in a file and pass its name")
                 if "{" in line:

@@ -18,13 +18,14 @@ from teaqueue.api.mapping.kept import Kept
 from teaqueue.api.mapping.stocking import Stocking
 from teaqueue.api.station import Assignment
 from teaqueue.api.work_options import MapOptions
-from teaqueue.api.working import Work
-from teaqueue.errors import Refused, TeaqueueError, TimedOut, explain
+from teaqueue.api.working import Work, sigterm
+from teaqueue.errors import Failed, Refused, TeaqueueError, TimedOut, explain
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 _AT_ONCE = 10_000
+_FAILURES_AT_ONCE = 500
 _END_SECONDS = 1.0  # It takes longer only if another program has lines in the queue too.
 _SHORTEST_PAUSE_SECONDS = 0.025  # Rows come with each commit, and looking more often slows the work.
 _LONGEST_PAUSE_SECONDS = 0.05
@@ -53,6 +54,7 @@ class MapRun:
         self._stocking = Stocking(assignment.caller, paths, self._items, self._kept)
         self._failures = Failures(assignment.caller, self._items)
         self._name = paths.name
+        self._is_on_a_loop = loop is not None
         self._bar: Bar | None = None
         self._next = 0  # The index of the first item whose result has not been given.
         self._has_ended = False
@@ -62,7 +64,8 @@ class MapRun:
             with contextlib.ExitStack() as undo, self._stocking.alone():
                 undo.callback(self._kept.close)
                 if self._stocking.stock(self._code, self._options.on_change):
-                    self.work.begin()
+                    # Its running calls may be paid for. But at exit, the caller's loop no longer runs them.
+                    self.work.begin(finishes_at_exit=not self._is_on_a_loop)
                 undo.pop_all()
         except OSError as error:
             raise Refused(
@@ -90,17 +93,24 @@ class MapRun:
         if self._items.lines[self._next] in self._failures.lines and (
             self._options.return_exceptions or self._has_ended
         ):
-            error = self._failures.error_at(self._next)
             if not self._options.return_exceptions:
-                raise error
-            self._next += 1
-            return [error]
+                raise self._failures.error_at(self._next)
+            return self._failures_in_a_row()
         if self._has_ended:
             raise TeaqueueError(
                 f"item {self._next} has no result, since it was cancelled, or the work was stopped or halted "
                 "before it. Call map again to go on."
             )
         return None
+
+    def _failures_in_a_row(self) -> list[Failed]:
+        errors = []
+        for line in self._items.lines[self._next : self._next + _FAILURES_AT_ONCE]:
+            if line not in self._failures.lines or self._kept.has(line):
+                break
+            errors.append(self._failures.error_at(self._next))
+            self._next += 1
+        return errors
 
     def _look(self) -> None:
         has_ended = self.work.join(0)  # Asked first, so that no row can come after the last look.
@@ -111,7 +121,8 @@ class MapRun:
             self._failures.look(is_due=has_ended)
         self._has_ended = has_ended
         if self._bar:
-            self._bar.show(self._kept.count, sum(not self._kept.has(line) for line in self._failures.lines))
+            lacking = len(self._items.places) - self._kept.count
+            self._bar.show(self._kept.count, min(len(self._failures.lines), lacking))
 
     def await_results(self, seconds: float | None = None) -> list[Any]:
         """Like `ready_results`, but it waits."""
@@ -147,24 +158,30 @@ def in_order(run: MapRun) -> Generator[Any, None, None]:
 
 def _results_of(run: MapRun) -> Generator[Any, None, None]:
     """Its first step only enters the `try`, so that dropping it stops the work even before a result is asked for."""
+
+    def end_the_program() -> None:
+        """In the loop's body, as Ctrl-C would."""
+        raise run.work.exit_after_sigterm()
+
     is_asked = False
-    try:
-        run.show_bar()
-        yield None
-        is_asked = True
-        while True:
-            with run.work.heeding_signals():
-                results = run.await_results()
-            if not results:
-                return
-            yield from results
-    finally:
-        if not (is_asked or run.is_settled):
-            warnings.warn(
-                "map was stopped, since nothing read its results. Use list() on it.", RuntimeWarning, 2
-            )
-        # The collector may drop it on one of the work's own threads, which must not wait for itself.
-        if threading.current_thread().name.startswith("teaqueue"):
-            run.work.ask_to_stop()
-        else:
-            run.end()
+    with sigterm.handled(end_the_program):
+        try:
+            run.show_bar()
+            yield None
+            is_asked = True
+            while True:
+                with run.work.heeding_signals():
+                    results = run.await_results()
+                if not results:
+                    return
+                yield from results
+        finally:
+            if not (is_asked or run.is_settled or sigterm.has_come):
+                warnings.warn(
+                    "map was stopped, since nothing read its results. Use list() on it.", RuntimeWarning, 2
+                )
+            # The collector may drop it on one of the work's own threads, which must not wait for itself.
+            if threading.current_thread().name.startswith("teaqueue"):
+                run.work.ask_to_stop()
+            else:
+                run.end()

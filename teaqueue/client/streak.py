@@ -4,7 +4,7 @@ from teaqueue.client.jobs import Job
 from teaqueue.client.outcome import SUCCESS
 from teaqueue.protocol.work import Result
 
-STREAK_SECONDS = 0.001
+STREAK_SECONDS = 0.004
 
 
 class Streak:

@@ -21,6 +21,7 @@ BEFORE_VALUE = (
 BEFORE_ID = b',"id":'
 AFTER_VALUE = b"}\n"
 _ROW = b'{"n":%d,"line":%b' + BEFORE_VALUE + b"%b" + AFTER_VALUE
+_PLAIN_ROW = _ROW.replace(b"%b", b'"%b"', 1)
 _BASE64 = b',"encoding":"base64"'
 _NO_NEWLINE = b',"newline":false'
 ENDING_BYTES = len(_BASE64) + 8  # Enough of a long value's end to tell how it is encoded.
@@ -96,8 +97,21 @@ def _lines_of(keys: Sequence[bytes]) -> list[bytes]:
         return list(map(_line_and_id, keys))
 
 
+def _need_no_escapes(keys: Sequence[bytes]) -> bool:
+    try:
+        return not has_options(data := b"\n".join(keys)) and (
+            len(orjson.dumps(data.decode()))
+            == len(data) + len(keys) + 1  # Two quotes, and `\\n` for each newline.
+        )
+    except UnicodeDecodeError:
+        return False
+
+
 def rows_of(numbers: Iterable[int], keys: Sequence[bytes], values: Iterable[bytes]) -> bytes:
-    return b"".join(map(_ROW.__mod__, zip(numbers, _lines_of(keys), values, strict=True)))
+    """In one formatting, which takes half the time of one for each row."""
+    is_plain, fields = _need_no_escapes(keys), list[object]([None]) * (3 * len(keys))
+    fields[::3], fields[1::3], fields[2::3] = numbers, keys if is_plain else _lines_of(keys), values
+    return (_PLAIN_ROW if is_plain else _ROW) * len(keys) % tuple(fields)
 
 
 def as_written(row: bytes) -> bytes:

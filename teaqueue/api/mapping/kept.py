@@ -60,8 +60,13 @@ class Kept:
         if self._items.has_equals or len(rows) > _SMALL_ROW_BYTES * count:
             return False
         try:
-            flat = exact_json.loads(_as_flat_list(rows, count))
-            places, values = list(map(self._items.places.__getitem__, flat[1::3])), flat[2::3]
+            if len(flat := exact_json.loads(_as_flat_list(rows))) != 3 * count:
+                return False
+            lines, values = flat[1::3], flat[2::3]
+            start = self._items.places[lines[0]]
+            if lines == self._items.lines[start : start + count]:
+                return self._take_in_order(start, values)
+            places = list(map(self._items.places.__getitem__, lines))
         except (ValueError, LookupError, TypeError):  # Some are for other items, or are not as we wrote them.
             return False
         if len(set(places)) < len(places) or any(map(self._where.__getitem__, places)):
@@ -69,6 +74,14 @@ class Kept:
         deque(map(self._held.__setitem__, places, values), maxlen=0)
         deque(map(self._where.__setitem__, places, itertools.repeat(_IN_MEMORY)), maxlen=0)
         self.count += len(places)
+        return True
+
+    def _take_in_order(self, start: int, values: list[Any]) -> bool:
+        stop = start + len(values)
+        if self._where.count(0, start, stop) < len(values):
+            return False
+        self._held[start:stop], self._where[start:stop] = values, bytes([_IN_MEMORY]) * len(values)
+        self.count += len(values)
         return True
 
     def _take_in_each(self, rows: bytes) -> None:
@@ -106,17 +119,14 @@ class Kept:
             self._file.close()
 
 
-def _as_flat_list(rows: bytes, count: int) -> bytes:
+def _as_flat_list(rows: bytes) -> bytes:
     """The number, line and value of each row in turn, which is read in half the time of an object for each.
 
-    If a row has any other field, that is no JSON.
+    If a row has any other field, or a value has one of these names, that is no JSON.
     """
-    data = b"}\n" + rows
     for name in (b'}\n{"n":', b',"line":', BEFORE_VALUE):
-        size, data = len(data), data.replace(name, b",")
-        if size - len(data) != count * (len(name) - 1):
-            raise ValueError("a row lacks that name, or a value has it too")
-    return b"[%b]" % data[1:-2]
+        rows = rows.replace(name, b",".ljust(len(name)))  # As long, so that it takes one pass.
+    return b"[%b]" % rows.removeprefix(b'{"n":').removesuffix(b"}\n")
 
 
 def _line_in(row: bytes) -> str:

@@ -9,6 +9,7 @@ import json
 from typing import Any
 
 import orjson
+from stringzilla import contains
 
 from teaqueue.client.handlers.plain_values import NotJson, Simpler, plain, simpler
 
@@ -26,7 +27,7 @@ def dumps(value: object, default: Simpler = simpler, sort_keys: bool = False) ->
             data = orjson.dumps(value, default, _OPTIONS | orjson.OPT_SORT_KEYS if sort_keys else _OPTIONS)
         except orjson.JSONEncodeError:
             return json.dumps(plain(value, default), separators=(",", ":"), sort_keys=sort_keys).encode()
-        if data.find(b"null") >= 0:  # Quicker than `in`.
+        if contains(data, b"null"):
             plain(value, default)
         return data
     except RecursionError:
@@ -44,7 +45,7 @@ def dumps_scalars(values: list[object]) -> list[str] | None:
 
 
 def loads(data: bytes) -> Any:
-    if len(data) < _LONG_DIGITS or _LONG_NUMBER not in data.translate(_DIGITS_AS_ZERO):
+    if len(data) < _LONG_DIGITS or not contains(data.translate(_DIGITS_AS_ZERO), _LONG_NUMBER):
         try:
             return orjson.loads(data)
         except orjson.JSONDecodeError:

@@ -12,10 +12,11 @@ from teaqueue.client.jobs import Job
 from teaqueue.client.live import LiveRun
 from teaqueue.client.outcome import SUCCESS
 from teaqueue.client.processes.suspects import Suspects, shortest_timeout
-from teaqueue.client.streak import STREAK_SECONDS, Streak
+from teaqueue.client.streak import Streak
 from teaqueue.client.suspension import working_time
 
 _SMALL_BYTES = 1024
+_QUICK_SECONDS = 0.00005  # Slower lines take turns with those of other slots, and so make no streak.
 
 
 class HandlerSlot:
@@ -109,7 +110,7 @@ class HandlerSlot:
             self._finish_by_showing(job, began, seconds, ended)  # type: ignore[arg-type]
         else:
             self.buffer.finish(job, SUCCESS, began, seconds, b"", b"", False, False, ended)  # type: ignore[arg-type]
-            if seconds < STREAK_SECONDS / 20 and not job.delivery.has_timeout:
+            if seconds < _QUICK_SECONDS and not job.delivery.has_timeout:
                 self._streak = Streak(job, began + seconds)
                 self.buffer.follow(self._streak)
 

@@ -119,7 +119,11 @@ class Engine:
     def claims(self) -> "Claims":
         from teaqueue.engine.claims import Claims
 
-        return Claims(self.world.disk, self.paths)
+        return Claims(self.world.disk, self.paths, self._logs)
+
+    def _logs(self) -> list[str]:
+        results = self.recorder.results.file if self.recorder.results else None
+        return [self.recorder.entries.log.path, *([results.path] if results else [])]
 
     @property
     def layout(self) -> Layout:

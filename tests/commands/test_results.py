@@ -198,3 +198,9 @@ def test_tail_shows_and_follows_running_lines_on_any_client(here):
     assert waiting.ends().out.startswith(f"==> three ({host}) <==\n1\n2\n") and waiting.out.endswith(
         "of three"
     )
+
+
+def test_out_replaces_neither_the_log_nor_the_results(here):
+    here.fill("log", "kept")
+    run = here.teaqueue("run", "--done", "log.txt", "--results", "kept.txt", "--out", "{}.txt", "echo", "{}", code=1)
+    assert "belongs to the queue" in run.err and here.lines() == ["log", "kept"]

@@ -93,9 +93,30 @@ def results_memory(scale: float) -> None:
             write("queue.txt", map(str, range(count)))
             kept = run("-j2", "--results", "r.jsonl", "sh", "-c", "exec cat text", "{}").finish()
             printing = Running("teaqueue", "results", stdout=subprocess.PIPE)
-            assert printing.stdout
-            printed = sum(map(len, iter(functools.partial(os.read, printing.stdout.fileno(), 1 << 20), b"")))
-            check(printed == count * size, "teaqueue results")
+            check(_count_output(printing) == count * size, "teaqueue results")
             read = printing.finish()
         figures = (kept.seconds, kept.megabytes, read.seconds, read.megabytes)
         row(f"{count:,} of {size / 1e6:g} MB", *map(round, figures))
+    heading("`-k`, behind one slow line", "Seconds", "Peak MB")
+    for size in (50_000, 10_000_000):
+        count = max(2, round(1e9 * scale / size))
+        with scratch():
+            write("queue.txt", map(str, range(count + 1)))
+            worker = f"case $0 in 0) until [ -e last ]; do sleep 0.1; done; exit;; {count}) touch last;; esac"
+            running = run(
+                "-k",
+                "-j3",
+                "sh",
+                "-c",
+                f"{worker}; exec head -c {size} /dev/zero",
+                "{}",
+                stdout=subprocess.PIPE,
+            )
+            check(_count_output(running) == count * size, "-k")
+            sample = running.finish()
+        row(f"{count:,} of {size / 1e6:g} MB waiting", round(sample.seconds), round(sample.megabytes))
+
+
+def _count_output(running: Running) -> int:
+    assert running.stdout
+    return sum(map(len, iter(functools.partial(os.read, running.stdout.fileno(), 1 << 20), b"")))

@@ -202,5 +202,7 @@ def test_tail_shows_and_follows_running_lines_on_any_client(here):
 
 def test_out_replaces_neither_the_log_nor_the_results(here):
     here.fill("log", "kept")
-    run = here.teaqueue("run", "--done", "log.txt", "--results", "kept.txt", "--out", "{}.txt", "echo", "{}", code=1)
+    run = here.teaqueue(
+        "run", "--done", "log.txt", "--results", "kept.txt", "--out", "{}.txt", "echo", "{}", code=1
+    )
     assert "belongs to the queue" in run.err and here.lines() == ["log", "kept"]

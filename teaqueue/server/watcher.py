@@ -14,7 +14,7 @@ _LOOKS_BEFORE_EVENTS = 50  # A run of under a second is spared the import of wat
 _STEP_MILLISECONDS = 10
 # Then we look for a change that had no event, such as one made before the watch began.
 _SILENT_MILLISECONDS = 1000
-# A file that is written all the time, as by `> out` or by adds, wakes the watch for each write. Then looking is cheaper.
+# A file that is written all the time, as by `> out`, wakes the watch for each write. Then looking is cheaper.
 _NOISY_STEPS, _LOOKS_AFTER_NOISE = 20, 250
 
 

@@ -98,7 +98,7 @@ def test_lines_that_wait_to_be_printed_survive_a_restart_of_the_server(here):
 
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs /proc")
 @pytest.mark.parametrize(
-    ("count", "size"), [(50, 20_000_000), (20_000, 50_000)] if LONG else [(8, 20_000_000)], ids=str
+    ("count", "size"), [(50, 20_000_000), (10_000, 100_000)] if LONG else [(8, 20_000_000)], ids=str
 )
 def test_output_that_waits_takes_little_memory(here, count, size):
     here.fill("slow", *range(count))

@@ -10,8 +10,8 @@ from teaqueue.client.output.held import Held, Scratch
 from teaqueue.client.output.outlet import Outlet
 
 _OUTPUT_IN_MEMORY = 4 * 1024 * 1024  # More than this waits on disk.
-_REPORTS_IN_MEMORY = 48 * 1024 * 1024  # With more than this to remember about them, the slots wait.
-_ENTRY_BYTES = 1200  # With the objects that it keeps alive.
+_REPORTS_IN_MEMORY = 72 * 1024 * 1024  # With more than this to remember about them, the slots wait.
+_ENTRY_BYTES = 3600  # With all that it keeps alive, also in a server in this process.
 _SCRATCH_BYTES = 64 * 1024 * 1024  # Several files, so that room is given back while others still wait.
 
 

@@ -29,7 +29,7 @@ def _digest(*parts: str | None) -> int:
 class Claims:
     """The rows are on disk, so that a line which failed for a clash does not win at the next start."""
 
-    def __init__(self, disk: Disk, paths: Paths, logs: Callable[[], Iterable[str]] = tuple) -> None:
+    def __init__(self, disk: Disk, paths: Paths, logs: Callable[[], Iterable[str]]) -> None:
         """`logs` gives the files that the server writes besides the queue's usual ones."""
         self._disk = disk
         self._paths = paths

@@ -198,6 +198,14 @@ def test_a_line_fails_and_changes_nothing(here, line, template, worker, reason):
     assert not (litter(here) or (here / "o").exists() or (here / "escaped").exists())
 
 
+def test_no_line_replaces_a_log_or_results_of_any_name(here):
+    here.fill("one", "log", "kept")
+    run = here.teaqueue(
+        "run", "--done", "log.txt", "--results", "kept.txt", "--out", "{}.txt", "echo", "{}", code=1
+    )
+    assert here.lines("log.txt") == ["one"] and len(here.lines("kept.txt")) == 1 and "to the queue" in run.err
+
+
 def test_no_line_replaces_another_lines_input(here):
     (here / "a.txt").write_text("precious")
     here.fill("./a.md", "./a.txt")

@@ -31,10 +31,12 @@ class Pacer:
             (result.stop - result.start, result.seconds) for result in results if result.outcome != "returned"
         ]
         if count := sum(lines for lines, _ in ran):
-            mean = sum(lines * seconds for lines, seconds in ran) / count
-            self._line_seconds = mean if self._line_seconds is None else (self._line_seconds + mean) / 2
-            is_quick = mean < _QUICK_SECONDS + 2 * self.round_trip
-            self._quick_streak = self._quick_streak + count if is_quick else 0
+            self.note_runs(count, sum(lines * seconds for lines, seconds in ran) / count)
+
+    def note_runs(self, count: int, mean: float) -> None:
+        self._line_seconds = mean if self._line_seconds is None else (self._line_seconds + mean) / 2
+        is_quick = mean < _QUICK_SECONDS + 2 * self.round_trip
+        self._quick_streak = self._quick_streak + count if is_quick else 0
 
     def slow_down(self) -> None:
         """Fetch nothing ahead until lines have proved quick again."""

@@ -47,6 +47,7 @@ class Policy:
         self._is_connected = self._is_stopping = self._has_interrupted = False
         self._expects_server = True
         self._abort_at: float | None = None
+        self._parked, self._parked_at = 0, now
         self._alone_since = self._progress_at = self._reported_at = now
 
     @property
@@ -173,6 +174,11 @@ class Policy:
 
     def settle(self, results: Sequence[Result], now: float) -> None:
         """Count what the buffer has collected."""
+        # Lines that wait to be printed have no result yet. Unless they count, each would need a lease of its own.
+        if (newly_parked := self._buffer.parked - self._parked) > 0 and not results:
+            self._pacer.note_runs(newly_parked, (now - self._parked_at) * self._buffer.slots / newly_parked)
+        if newly_parked or results:
+            self._parked, self._parked_at = self._parked + newly_parked, now
         self._reported_at = now
         self.tally.failed_workers = self._buffer.failed_workers
         self.tally.unread_runs = self._buffer.unread_runs

@@ -24,9 +24,8 @@ class Seats:
     def take(self, slot: int, job: Job, slots: int) -> tuple[int, ...]:
         with self._lock:
             if (numbers := self._taken.get(job)) is None:
-                was_lowered = (
-                    self._value_count and max(self._in_use, default=0) >= slots
-                )  # By `teaqueue jobs`.
+                # By `teaqueue jobs`.
+                was_lowered = self._value_count and max(self._in_use, default=0) >= slots
                 if (count := job.detail.slots) == 1 and slot not in self._in_use and not was_lowered:
                     numbers = (slot,)
                 else:

@@ -73,9 +73,8 @@ class Board:
         self._unplaced = set(self._busy) - ledger.detached
         self._firings: dict[int, Firing] = {}
         # The same objects, under types that let others only read them.
-        self.busy: Mapping[bytes, int] = (
-            self._busy
-        )  # For each run that is out or waits to retry, its line's position.
+        # For each run that is out or waits to retry, its line's position.
+        self.busy: Mapping[bytes, int] = self._busy
         self.unplaced: Set[bytes] = self._unplaced  # Running lines whose copy the file lacks.
         self.firings: Mapping[int, Firing] = self._firings
         self.keys = Catalog(sheet, keys_of)

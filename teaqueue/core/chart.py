@@ -13,9 +13,8 @@ class Chart:
     def __init__(self) -> None:
         self._step = 1
         self._whole: dict[int, int] = {}  # By the number of the step.
-        self._seconds: deque[list[int]] = deque(
-            maxlen=_SECONDS_KEPT
-        )  # Only those in which something finished.
+        # Only those in which something finished.
+        self._seconds: deque[list[int]] = deque(maxlen=_SECONDS_KEPT)
 
     def add(self, count: int, now: float) -> None:
         if not self._seconds or self._seconds[-1][0] != int(now):

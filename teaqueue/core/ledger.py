@@ -103,9 +103,8 @@ class Ledger:
         # The latest failure of each line that has failed and not succeeded since, also in an earlier run.
         self.failures: Mapping[bytes, Failure] = self._failures
         self.kept_numbers: Mapping[bytes, Sequence[int]] = self._numbering.kept
-        self.unsaved: Sequence[Rows] = (
-            self._unsaved
-        )  # Next to be appended to the results file, at results_end.
+        # Next to be appended to the results file, at results_end.
+        self.unsaved: Sequence[Rows] = self._unsaved
         # For each cron line, the time that its next firing follows.
         self.fired: Mapping[bytes, float] = self._fired
         self.unlogged: Keys = self._unlogged  # Done, and next to be appended at log_end.

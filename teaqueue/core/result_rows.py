@@ -15,9 +15,8 @@ from teaqueue.core.text import decode
 
 NOTHING = b"null"
 LOST = b'null,"lost":true'
-BEFORE_VALUE = (
-    b',"result":'  # A quote in a string is escaped, so its first occurrence in a row is the real one.
-)
+# A quote in a string is escaped, so its first occurrence in a row is the real one.
+BEFORE_VALUE = b',"result":'
 BEFORE_ID = b',"id":'
 AFTER_VALUE = b"}\n"
 _ROW = b'{"n":%d,"line":%b' + BEFORE_VALUE + b"%b" + AFTER_VALUE

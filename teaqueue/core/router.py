@@ -55,9 +55,8 @@ class Router:
         self._sorted_up_to = dict.fromkeys(WAITING, 0)
         self._returned: list[Sequence[int]] = [list(board.firings)]
         self._sheet.returned = self._returned
-        self._keys: tuple[DigestSet, DigestSet] | None = (
-            None  # Those sorted so far: alone, and with their demands.
-        )
+        # Those sorted so far: alone, and with their demands.
+        self._keys: tuple[DigestSet, DigestSet] | None = None
         self._end = 0
         self._done_at_first = self._sheet.totals[DONE]
         self._reserving: set[str] = set()  # The clients that keep their slots free for a line, in this round.

@@ -28,9 +28,8 @@ class Batch(NamedTuple):
 
     keys: list[bytes]
     texts: list[bytes]
-    details: dict[
-        int, dict[str, Any]
-    ]  # The id, meta, timeout, slots and attempt of lines that are not plain.
+    # The id, meta, timeout, slots and attempt of lines that are not plain.
+    details: dict[int, dict[str, Any]]
     copies: dict[int, int]  # The number of each that is out beside a twin.
 
     def each(self, values: dict[int, int], usual: int) -> list[int]:

@@ -60,9 +60,8 @@ class Sheet:
         self._first_late_problem: str | None = None
         self.barriers: list[int] = []
         self.is_particular = False  # Some line has needs, takes several slots, or is a barrier.
-        self.returned: list[Sequence[int]] | None = (
-            None  # If it is a list, it gets the lines that begin to wait.
-        )
+        # If it is a list, it gets the lines that begin to wait.
+        self.returned: list[Sequence[int]] | None = None
         # The marks as the file gives them, up to the last that is not the default.
         self._listed = bytearray()
         self._none_before = [0] * len(MARKS)  # For each mark, a position before which no line has it.

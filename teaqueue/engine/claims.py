@@ -36,9 +36,8 @@ class Claims:
         self._logs = logs
         self._listed = ListedPaths(disk, paths.queue)
         self._log = TextLog(disk, paths.in_state("claims"))
-        self._entries = defaultdict[int, bytearray](
-            bytearray
-        )  # A dict of them would take five times the room.
+        # A dict of them would take five times the room.
+        self._entries = defaultdict[int, bytearray](bytearray)
         self._inherited_bytes = 0
         with contextlib.suppress(OSError):
             self._load()

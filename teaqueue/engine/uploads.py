@@ -63,9 +63,8 @@ class Uploads:
 
     def _write(self, peer: Peer, piece: Piece) -> None:
         name = name_of(piece.lease, piece.index)
-        if (
-            size := self.size(name)
-        ) < piece.offset:  # It was deleted. A client that reconnects starts afresh.
+        # It was deleted. A client that reconnects starts afresh.
+        if (size := self.size(name)) < piece.offset:
             return peer.close()
         self._names.add(name)
         self._unsynced.add(name)

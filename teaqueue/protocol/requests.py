@@ -51,9 +51,8 @@ class PutBack(Typed):
     _kind = "put_back"
     body: bytes  # The key of a cancelled line.
     request_id: str | None = None
-    row: int | None = (
-        None  # From its note in a listing. Without it, the copy that was cancelled last is meant.
-    )
+    # From its note in a listing. Without it, the copy that was cancelled last is meant.
+    row: int | None = None
 
 
 class Retry(Typed):
@@ -142,9 +141,8 @@ class ListLines(Typed):
     offset: int = 0
     limit: int | None = None
     aims: bool | None = None  # Whether pages should have them.
-    explains: bool | None = (
-        None  # Whether their notes should say where lines run, and why they wait or failed.
-    )
+    # Whether their notes should say where lines run, and why they wait or failed.
+    explains: bool | None = None
     reason: str | None = None  # As for Retry.
     body: bytes = b""  # Only the copies of this key,
     digest: str | None = None  # or of the key that starts so and has this digest.

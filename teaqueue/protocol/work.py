@@ -39,9 +39,8 @@ class Facts(NamedTuple):
     retry_after: float | None = None  # The line asks to run again after so long, which uses up no retry.
     uploaded_bytes: int = 0  # The size of a value that has gone ahead in pieces.
     is_shared: bool = False  # The lines that began at this time have one value, so they count all or none.
-    form: str = (
-        ""  # "json" if stdout is a handler's value, and "sketch" if it only hints at one that was no JSON.
-    )
+    # "json" if stdout is a handler's value, and "sketch" if it only hints at one that was no JSON.
+    form: str = ""
 
 
 NO_FACTS = Facts()

@@ -87,9 +87,8 @@ class IdIndex:
         if self._database:
             self._database.close()
         self._database = None
-        if isinstance(
-            error, sqlite3.OperationalError
-        ):  # Read-only, locked or full. A temporary one does too.
+        # Read-only, locked or full. A temporary one does too.
+        if isinstance(error, sqlite3.OperationalError):
             self._may_keep = False
         elif self._may_keep:
             with contextlib.suppress(OSError):
@@ -143,9 +142,8 @@ class IdIndex:
             return end
         if not database.in_transaction:
             database.execute("begin immediate")
-        if not (
-            end := self._indexed_part(name, reader)
-        ):  # Asked again, since another process may have done it.
+        # Asked again, since another process may have done it.
+        if not (end := self._indexed_part(name, reader)):
             database.execute(f"drop table if exists {name}")
             database.execute(f"create table {name} (id, offset, primary key (id, offset)) without rowid")
         entries, is_whole = list[tuple[int, int]](), True

@@ -36,9 +36,8 @@ class QueueFile:
         self.opened_as = reader.stamp()
         self.sheet = Sheet(self, sieve.rules.trims)
         self.size = 0
-        self.first_misspelled: int | None = (
-            None  # The position of a line that seems to be meant to have options.
-        )
+        # The position of a line that seems to be meant to have options.
+        self.first_misspelled: int | None = None
         self.terminated = self.is_kept_whole = True
         self.blocks: list[Block] = []
         self.starts: list[int] = []  # The position of each block's first line.

@@ -65,9 +65,8 @@ class SyncedLog:
         """How much of these an append that was cut off has written at `mark`. None if something else is there."""
         count, size = 0, self.size()
         for piece in pieces if size > mark.offset else ():
-            found = self.read(mark.offset + count, len(piece)).partition(b"\0")[
-                0
-            ]  # A power cut can leave zeros.
+            # A power cut can leave zeros.
+            found = self.read(mark.offset + count, len(piece)).partition(b"\0")[0]
             if not piece.startswith(found):
                 return None
             count += len(found)

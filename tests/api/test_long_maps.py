@@ -44,9 +44,8 @@ def test_5000_prompts_through_ten_kills(here, monkeypatch):
 
     def respond(path, times):
         number = int(path[1:])
-        time.sleep(
-            0.03
-        )  # As a service takes. For quicker calls, a slot does not wait for its last to be noted.
+        # As a service takes. For quicker calls, a slot does not wait for its last to be noted.
+        time.sleep(0.03)
         if times == 1 and number % 1000 == 500:
             is_over.wait(3 * PATIENCE)
         if times == 1 and number % 10 == 3:

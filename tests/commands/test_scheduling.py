@@ -34,9 +34,8 @@ class Site:
         self.open += 1
         self.most_open = max(self.most_open, self.open)
         await reader.readuntil(b"\r\n\r\n")
-        await asyncio.sleep(
-            0.05 if len(self.arrivals) % 200 < 6 else 0.001
-        )  # So each limit is in turn the tighter.
+        # So each limit is in turn the tighter.
+        await asyncio.sleep(0.05 if len(self.arrivals) % 200 < 6 else 0.001)
         self.open -= 1
         writer.write(b"HTTP/1.0 200 OK\r\n\r\n")
         writer.close()

@@ -165,9 +165,8 @@ class Machine(RuleBasedStateMachine):
             if not (key in running or key in ledger.failed or key in ledger.tries or options.hold)
             and self.may_pass_barriers(key)
         }
-        has_wide_line = any(
-            options.slots > 1 for options in waiting.values()
-        )  # It keeps its turn under a limit.
+        # It keeps its turn under a limit.
+        has_wide_line = any(options.slots > 1 for options in waiting.values())
         for client, (key, options) in itertools.product(self.rig.clients, waiting.items()):
             is_idle = not (client.running or self.rig.engine.clients.is_benched(client.id))
             is_able = needs_of(options) <= set(client.has) and options.slots <= client.slots

@@ -33,9 +33,8 @@ class Items:
         remaining = iter(items)
         while batch := list(itertools.islice(remaining, _BATCH)):
             self._add(batch)
-        self.places = dict(
-            zip(self.lines, itertools.count(), strict=False)
-        )  # For each distinct line, in order.
+        # For each distinct line, in order.
+        self.places = dict(zip(self.lines, itertools.count(), strict=False))
         self.has_equals = len(self.places) < len(self.lines)
         if self.has_equals:
             self.places = dict(zip(self.places, itertools.count(), strict=False))

@@ -37,9 +37,8 @@ class Policy:
         self._buffer = buffer
         self._pacer = Pacer(plan.slots, plan.most_slots, plan.min_rate)
         self._deliveries: dict[str, Delivery] = {}
-        self._unreported: dict[
-            str, bytearray
-        ] = {}  # For each lease, a 1 for each line that has no result yet.
+        # For each lease, a 1 for each line that has no result yet.
+        self._unreported: dict[str, bytearray] = {}
         self._holding = 0  # How many such lines there are.
         self._announced = _NOTHING_ANNOUNCED
         self._obstacle: str | None = None
@@ -143,9 +142,8 @@ class Policy:
             if is_overdue or buffer.is_closed or not self._is_connected:
                 self.hand_back_waiting()
         if self._follows_rate and not buffer.is_closed:
-            if (
-                self._holding - buffer.parked < buffer.slots
-            ):  # A slot is idle, so more of them would not help.
+            # A slot is idle, so more of them would not help.
+            if self._holding - buffer.parked < buffer.slots:
                 self._progress_at = now
             buffer.set_slots(self._pacer.slots(now - self._progress_at))
         return self._abort_if_due(now)

@@ -44,9 +44,8 @@ class Outlet:
                     raise
                 self._write_elsewhere(data)
             except OSError as error:
-                if not (
-                    self.is_terminal and error.errno == errno.EIO
-                ):  # It was closed, and we were disowned.
+                # It was closed, and we were disowned.
+                if not (self.is_terminal and error.errno == errno.EIO):
                     raise Refused(
                         f"cannot write the workers' output ({explain(error)}). Make room and start again."
                     ) from None

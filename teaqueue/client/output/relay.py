@@ -46,9 +46,8 @@ class Relay:
         if self._on_split_binary is None or (self._has_passed_on and self._outlet.is_watched):
             return
         self._is_binary = True
-        if (
-            self._has_passed_on
-        ):  # Its start looked like text. Only by following that can the rest stay with it.
+        # Its start looked like text. Only by following that can the rest stay with it.
+        if self._has_passed_on:
             self._unbroken = self._outlet.unbroken = threading.Event()
 
     def _follow_start(self, data: bytes) -> None:

@@ -85,9 +85,8 @@ class SlotTaps:
                 tap.seal(LAST_WORDS_SECONDS if has_failed else _START_SECONDS)
         self._small_runs = 0 if stdout.size + stderr.size > _LITTLE_BYTES else self._small_runs + 1
         self.can_wait = self._small_runs >= _SMALL_RUNS
-        of_stderr = (
-            stderr.finish() if stderr.size else _NOTHING
-        )  # First, since one tap for both counts as stderr.
+        # First, since one tap for both counts as stderr.
+        of_stderr = stderr.finish() if stderr.size else _NOTHING
         of_stdout = stdout.finish() if stdout.size else _NOTHING
         if not is_sharing:
             self.close()

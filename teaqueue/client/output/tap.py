@@ -11,9 +11,8 @@ from teaqueue.net.waker import wait_until_readable
 
 READ_BYTES = 65536
 LAST_WORDS_SECONDS = 0.05  # For those of a worker that come through a `tee`.
-_MOST_READS = (
-    32  # Enough to empty the largest pipe or terminal, but not to chase a child that goes on writing.
-)
+# Enough to empty the largest pipe or terminal, but not to chase a child that goes on writing.
+_MOST_READS = 32
 
 Write = Callable[[bytes], None]
 

@@ -25,9 +25,8 @@ class BatchSlot(SpawnSlot):
         self._size = BatchSize()
         self._suspects = Suspects(self.buffer)
         self._unsettled: int | None = None  # How many lines of this turn are neither done nor failed.
-        self.buffer.set_demand(
-            number, self._fixed_size or 1
-        )  # So that the very first lease has a whole batch.
+        # So that the very first lease has a whole batch.
+        self.buffer.set_demand(number, self._fixed_size or 1)
 
     def _run_jobs(self) -> None:
         while jobs := self._suspects.await_next_group() or self._take():

@@ -18,9 +18,8 @@ from teaqueue.errors import Refused
 from teaqueue.net.waker import wait_until_readable
 
 _USUAL = Detail()
-_QUICK_SECONDS = (
-    0.1  # After a slower line, the next has its own bash, and so its own CPU time and peak memory.
-)
+# After a slower line, the next has its own bash, and so its own CPU time and peak memory.
+_QUICK_SECONDS = 0.1
 
 
 class _Loop:

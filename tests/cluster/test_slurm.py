@@ -85,8 +85,9 @@ def test_four_jobs_drain_a_queue_while_one_is_cancelled_and_the_server_restarts(
     cluster("scancel", f"{array}_2")
     server.says("left")
     assert "will run again" not in server.interrupt().err
+    server = here.start(*serve).says("joined", times=3)  # One that missed a short run would wait for another.
     here.release("all")
-    assert "0 failed" in here.start(*serve).ends().err
+    assert "0 failed" in server.ends().err
     assert sorted(here.lines("done.txt")) == sorted(here.lines("finished")) == sorted(lines)
     wait_for(lambda: not cluster("squeue", "-h").out)
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from teaqueue.engine.engine import Engine
+from teaqueue.engine.serving import ServingEngine
 from teaqueue.errors import Busy
 from teaqueue.storage.last_seen import LastSeen
 from teaqueue.storage.queue_file import QueueFile
-from tests.simulation.rig import DONE, QUEUE, Rig
+from tests.simulation.rig import DONE, QUEUE, NoRivals, Rig
 
 
 def test_a_save_that_lands_in_the_replaced_file_is_carried_over_after_a_long_stop():
@@ -48,7 +48,7 @@ def test_a_rewrite_that_gives_the_same_bytes_still_takes_effect():
 def test_a_start_while_an_editor_has_the_file_moved_away_is_worth_trying_again():
     rig = Rig(b"a\n")
     rig.disk.user_removes(QUEUE)
-    engine = Engine(rig.world, rig.paths, rig.settings)
+    engine = ServingEngine(rig.world, rig.paths, rig.settings, NoRivals())
     with pytest.raises(Busy):
         engine.start_run()
     rig.save(b"a")

@@ -175,7 +175,9 @@ class _Story:
 
     def _details(self, row: PlacedRow, with_output: bool) -> dict[str, Any]:
         attempts, columns = Attempts(self._engine, row[1][6]), parse_row(b"\t".join(row[1])) or {}
-        details = attempts.details(row[1], attempts.facts_of([row])[0], with_output)
+        details = attempts.details(row[1], facts := attempts.facts_of([row])[0], with_output)
+        if with_output and self._engine.recorder.results and not facts and columns["outcome"] == "done":
+            details |= DROPPED  # A power cut took the facts, which say where its result is.
         return {name: columns[name] for name in ("outcome", "exit", "host")} | details
 
 

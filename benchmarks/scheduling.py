@@ -98,7 +98,7 @@ def results_memory(scale: float) -> None:
         figures = (kept.seconds, kept.megabytes, read.seconds, read.megabytes)
         row(f"{count:,} of {size / 1e6:g} MB", *map(round, figures))
     heading("`-k`, behind one slow line", "Seconds", "Peak MB")
-    for size in (50_000, 10_000_000):
+    for size in (100_000, 10_000_000):  # Few enough lines for -k to run all of them ahead.
         count = max(2, round(1e9 * scale / size))
         with scratch():
             write("queue.txt", map(str, range(count + 1)))

@@ -32,7 +32,8 @@ class Saves:
     def must_be_whole(self, board: Board) -> bool:
         """Whether settling half of a save would do harm."""
         may_lack_twins = self.last_seen.differs and board.has_past()
-        return bool(board.misses_lines() or board.unplaced or self._ledger.overtaken or may_lack_twins)
+        may_get_results = board.unplaced or self._ledger.lost
+        return bool(board.misses_lines() or may_get_results or self._ledger.overtaken or may_lack_twins)
 
     def settle(self, board: Board, file: QueueFile) -> None:
         ledger, was_saved = self._ledger, self.last_seen.differs

@@ -1,5 +1,7 @@
 """Late results, dying clients and bad hosts."""
 
+import pytest
+
 from tests.simulation.rig import DONE, QUEUE, Rig
 
 
@@ -133,3 +135,24 @@ def test_retries_of_one_line_bench_nobody():
     for _ in range(15):
         client.finish("failed")
     assert client.running
+
+
+# Where writers cannot be seen, a file that stays empty and quiet cannot be told from one that was cleared.
+@pytest.mark.parametrize(("is_linux", "cut"), [(True, 0), (True, 2), (False, 2)])
+def test_a_late_result_counts_for_a_line_that_a_refill_has_yet_to_put_back(is_linux, cut):
+    rig = Rig(b"first\n", is_linux=is_linux).start()
+    client = rig.client(1)
+    rig.wait(1)
+    client.disconnect("silent")
+    client.finish()
+    file = rig.disk.files[QUEUE]
+    file.writers.append(False)
+    rig.disk.user_writes(file, b"first\n"[:cut])
+    rig.wait(0.3 if cut else 1.2)
+    client.connect()
+    rig.wait(0.05)
+    rig.disk.user_writes(file, b"first\nsecond\n")
+    file.writers.clear()
+    rig.wait(1)
+    rig.drain(client)
+    assert rig.lines(DONE) == [key for _, key in rig.starts] == [b"first", b"second"]

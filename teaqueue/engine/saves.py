@@ -97,7 +97,10 @@ class Saves:
     def _mend(self, board: Board, undone: old_buffer.Undone, was_saved: bool) -> Counter[bytes]:
         """Returns the keys of the lines that it puts back."""
         ledger = self._ledger
-        if not (was_saved or undone.lacking or (undone.returned and ledger.note(TAIL_IS_CUT))):
+        tail_is_cut = ledger.note(TAIL_IS_CUT)
+        # One line alone may be an `echo >>`, but not with others that earlier rewrites removed.
+        is_tail_back = tail_is_cut is not None and undone.returned.total() > (0 if tail_is_cut else 1)
+        if not (was_saved or undone.lacking or is_tail_back):
             # Only an append, so the save is yet to come.
             if undone.appended.added:
                 lines, ends = undone.appended.flat()

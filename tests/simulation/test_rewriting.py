@@ -108,3 +108,18 @@ def test_a_save_in_place_that_goes_on_while_the_server_is_held_up_repeats_nothin
     rig.wait(3)
     rig.drain(client)
     assert rig.started() == [b"a", b"b", b"c"]
+
+
+def test_an_old_buffer_saved_over_a_file_that_two_rewrites_emptied_repeats_nothing():
+    rig = Rig(b"a\nb\nc\n", is_linux=False).start()
+    client = rig.client(3)
+    rig.has_editor = True
+    for lines in ([b"a", b"b"], [b"c"]):
+        for line in lines:
+            client.finish(only=line)
+        rig.wait(0.6)
+        rig.ask("tidy")
+    assert rig.lines(QUEUE) == []
+    rig.save(b"a", b"b", b"c", in_place=True)
+    rig.wait(3)
+    assert [key for _, key in rig.starts] == [b"a", b"b", b"c"]

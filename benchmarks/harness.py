@@ -98,7 +98,7 @@ class Running(subprocess.Popen[bytes]):
     def _follow(self) -> None:
         while self.returncode is None:
             self.peak()
-            time.sleep(0.05)
+            time.sleep(0.02)
 
     def peak(self) -> float:
         with contextlib.suppress(OSError, IndexError):

@@ -28,6 +28,16 @@ def _echo(*flags: str) -> Sample:
     return sample
 
 
+def _table() -> Sample:
+    """The same arguments and output as `_echo`, from one of three columns."""
+    write("queue.txt", ["size,path,kind", *(f"{len(text)},{text},video" for text in numbered(_PROCESSES))])
+    with open("output", "ab") as output:
+        sample = run("-j2", "--header", *peers.ECHO.words, "{path}", stdout=output).finish(_PROCESSES)
+    check(count_lines("done.txt") == _PROCESSES, "--header")
+    peers.ECHO.check_output(_PROCESSES)
+    return sample
+
+
 def _stream_with_results() -> Sample:
     sample = _drain(_ANSWERS, "--results", "kept.jsonl", "--stream", "sed", "-e", "s/$/\\tresult/")
     printed = subprocess.check_output(["teaqueue", "results", "kept.jsonl"])
@@ -38,6 +48,7 @@ def _stream_with_results() -> Sample:
 RACES: dict[str, dict[str, Callable[[], Sample]]] = {
     "`-k`, with `echo {}`": {"teaqueue": functools.partial(_echo, "-k"), "without `-k`": _echo},
     "`--tag`, with `echo {}`": {"teaqueue": functools.partial(_echo, "--tag"), "without `--tag`": _echo},
+    "`--header`, with `echo {path}`": {"teaqueue": _table, "without `--header`": _echo},
     "`--stream` with a result for each line, and `--results`": {
         "teaqueue": _stream_with_results,
         "`--stream cat`": lambda: _drain(_ANSWERS, "--stream", "cat"),

@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 from benchmarks.harness import (
     Running,
@@ -26,10 +27,11 @@ _LINES = 5000
 
 
 def _echo(lines: Iterable[str], *flags: str) -> Sample:
-    write("queue.txt", lines)
+    write("queue.txt", lines := list(lines))
     with open("output", "wb") as output:
         sample = run(*flags, "echo", "{}", stdout=output).finish(_LINES)
-    check(count_lines("output") == count_lines("done.txt") == _LINES, " ".join(flags))
+    check(count_lines("done.txt") == _LINES, " ".join(flags))
+    check(sorted(Path("output").read_text().splitlines()) == sorted(lines), "the output")
     return sample
 
 
@@ -45,7 +47,7 @@ def _xargs_on_pairs() -> Sample:
     write("list", _pairs())
     with open("output", "wb") as output:
         sample = Running("xargs", "-a", "list", "-n1", "echo", stdout=output).finish(_LINES)
-    check(count_lines("output") == _LINES, "xargs")
+    check(Path("output").read_text().splitlines() == list(_pairs()), "xargs")
     return sample
 
 

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Sequence
 
 import teaqueue
-from benchmarks import checksums, output, peers, scheduling, startup
+from benchmarks import checksums, output, peers, resuming, scheduling, startup
 from benchmarks.harness import (
     Running,
     Sample,
@@ -117,6 +117,7 @@ RACES: dict[str, dict[str, Callable[[], Sample]]] = {
         "teaqueue": lambda: _first_line(1_000_001, 1_000_000, ["-j2", *peers.ECHO.words, "{}"]),
         "rush": peers.rush_resuming,
     },
+    **resuming.RACES,
     **startup.RACES,
     **output.RACES,
     **scheduling.RACES,

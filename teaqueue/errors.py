@@ -24,6 +24,10 @@ class Busy(Refused):
     """The queue file is being written by someone else. The same request may work later."""
 
 
+class HasNul(Refused):
+    """What should be lines of text has NUL bytes, which may be what ends its items."""
+
+
 class Unreachable(TeaqueueError):
     """No server answered."""
 

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable
 
-from teaqueue.errors import Refused
+from teaqueue.errors import HasNul, Refused
 
 _WIDE_STARTS = {
     "UTF-32": rb"\xff\xfe\0\0|\0\0\xfe\xff",
@@ -26,26 +26,24 @@ def encode(text: str) -> bytes:
         raise Refused("the text has half of a Unicode surrogate pair. Remove it.") from None
 
 
-def _fault_in(data: bytes, is_start: bool) -> tuple[str, str] | None:
-    """What is wrong, and a filter that mends it."""
+def check_encoding(data: bytes, name: str | None, is_start: bool) -> None:
+    """Refuse a piece of a file (None for stdin), cut after a newline or at the end, that is not lines of text."""
     if is_start:
         for encoding, start in _WIDE_STARTS.items():
             if re.match(start, data):
-                return f"is {encoding}", f"iconv -f {encoding} -t UTF-8"
+                raise Refused(_how_to_mend(name, f"is {encoding}", f"iconv -f {encoding} -t UTF-8"))
     if b"\0" in data:
-        return "has NUL bytes, as a binary file or the output of find -print0 has", "tr '\\0' '\\n'"
+        fault = "has NUL bytes, as a binary file or the output of find -print0 has"
+        raise HasNul(_how_to_mend(name, fault, "tr '\\0' '\\n'"))
     if b"\r" in data[data.rfind(b"\n") + 1 :].strip(b"\r"):
-        return "has CR-only line ends", "tr '\\r' '\\n'"
-    return None
+        raise Refused(_how_to_mend(name, "has CR-only line ends", "tr '\\r' '\\n'"))
 
 
-def check_encoding(data: bytes, name: str | None, is_start: bool) -> None:
-    """Refuse a piece of a file (None for stdin), cut after a newline or at the end, that is not lines of text."""
-    if fault := _fault_in(data, is_start):
-        if name is None:
-            raise Refused(f"the input {fault[0]}. Pipe it through: {fault[1]}")
-        file = shlex.quote(name)
-        raise Refused(f"{name} {fault[0]}. Convert it: {fault[1]} < {file} > new.txt && mv new.txt {file}")
+def _how_to_mend(name: str | None, fault: str, mending_filter: str) -> str:
+    if name is None:
+        return f"the input {fault}. Pipe it through: {mending_filter}"
+    file = shlex.quote(name)
+    return f"{name} {fault}. Convert it: {mending_filter} < {file} > new.txt && mv new.txt {file}"
 
 
 def _escape(match: re.Match[str]) -> str:

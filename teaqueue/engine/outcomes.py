@@ -96,14 +96,15 @@ class Outcomes:
         if outcome == "done":
             with self._recorder.ledger.together():  # No line is done without its row.
                 for result in run:
-                    self._log(scheduler, lease, result)
+                    self._keep_attempt(scheduler, lease, result)
                 scheduler.succeed(lease, run[0].start, run[-1].stop, now)
             return self._done(lease, run, now)
-        for result in run if outcome != "returned" else ():
-            self._log(scheduler, lease, result)
+        attempts = [(result, _reason_of(result)) for result in run if outcome != "returned"]
+        for result, reason in attempts:
+            self._keep_attempt(scheduler, lease, result, reason)
         if outcome in FAILURES:
-            for result in run:
-                self._failed(scheduler, lease, result, now)
+            for result, reason in attempts:
+                self._failed(scheduler, lease, result, reason, now)
         elif outcome == "postponed":
             for result in run:
                 for index in range(result.start, result.stop):
@@ -113,8 +114,8 @@ class Outcomes:
         else:
             scheduler.close(lease, range(run[0].start, run[-1].stop))
 
-    def _keep_output_and_rows(self, lease: Lease, result: Result) -> dict[str, Any]:
-        """Returns what the history must know to find them."""
+    def _keep_attempt(self, scheduler: Scheduler, lease: Lease, result: Result, reason: str = "") -> None:
+        """Its output, its rows of results, and its rows of the history, which says where those are."""
         more, facts, results = dict[str, Any](), result.facts, self._recorder.results
         if result.stdout or result.stderr:
             more["output"] = self._outputs.add(
@@ -126,26 +127,26 @@ class Outcomes:
                 stderr_cut=facts.stderr_cut,
                 form=facts.form,
             )
-            if result.outcome != "done" and (reason := _reason_of(result)):
-                more["reason"] = reason
+        if reason:
+            more["reason"] = reason
         if lease.numbers and result.outcome == "done" and results:
             more["rows"] = results.add(lease, result)
-        return more
-
-    def _log(self, scheduler: Scheduler, lease: Lease, result: Result) -> None:
-        keys, tries = lease.keys[result.start : result.stop], self._recorder.ledger.tries
-        more, runs = self._keep_output_and_rows(lease, result), lease.runs[result.start : result.stop]
-        are_retries = tries and not tries.keys().isdisjoint(runs)
+        keys, runs = lease.keys[result.start : result.stop], lease.runs[result.start : result.stop]
+        are_retries = (tries := self._recorder.ledger.tries) and not tries.keys().isdisjoint(runs)
         for run, group in zip(runs, [[key] for key in keys] if are_retries else [keys], strict=False):
-            columns = (
+            self._history.add(
                 result.began,
                 result.seconds,
                 result.outcome,
                 result.status,
                 lease.host,
                 scheduler.attempt(run),
+                group,
+                command=lease.command,
+                cpu_seconds=facts.cpu_seconds,
+                peak_bytes=facts.peak_bytes,
+                more=more,
             )
-            self._history.add(*columns, group, lease.command, *result.facts[:2], more)
 
     def _done(self, lease: Lease, run: list[Result], now: float) -> None:
         keys = lease.keys[run[0].start : run[-1].stop]
@@ -159,10 +160,10 @@ class Outcomes:
                 DoneEvent(time=now, host=lease.host, seconds=result.seconds, body=join_lines(own))
             )
 
-    def _failed(self, scheduler: Scheduler, lease: Lease, result: Result, now: float) -> None:
+    def _failed(self, scheduler: Scheduler, lease: Lease, result: Result, reason: str, now: float) -> None:
         status = int(result.status) if result.status.isdigit() else result.status or None
         is_final = bool(result.facts.is_final) or status in self._recorder.settings.no_retry_on
-        failure = Failure(result.outcome, status, lease.host, _reason_of(result), is_final)
+        failure = Failure(result.outcome, status, lease.host, reason, is_final)
         for index in range(result.start, result.stop):
             key = lease.keys[index]
             attempt, position, is_known = (
@@ -170,27 +171,33 @@ class Outcomes:
                 scheduler.board.busy[lease.runs[index]],
                 self._has_failed_before(key),
             )
-            if not (will_retry := scheduler.fail(lease, index, now, failure)):
-                self._count_failure(is_known)
+            will_retry = scheduler.fail(lease, index, now, failure)
             # A line that fails for good says nothing about its client.
             if not is_final and (
                 offered := self._clients.failed(
                     lease.client, (key, position), _able_to_run(scheduler.board, position), now
                 )
             ):
-                self._offer_to_others(scheduler, offered)
+                self._offer_to_others(scheduler, offered, uncounted=None if will_retry else key)
                 will_retry = True
-            if not will_retry:
-                self.recap.finished(lease, [result._replace(start=index, stop=index + 1)], now)
-            self._announce_failure(key, lease, failure, attempt, will_retry, now)
+            if will_retry:
+                self._announce_failure(key, lease, failure, attempt, True, now)
+            else:
+                own = result._replace(start=index, stop=index + 1)
+                self._give_up(lease, own, failure, attempt, is_known, now)
 
     def _has_failed_before(self, key: bytes) -> bool:
         ledger = self._recorder.ledger
         return key in ledger.failures and key not in ledger.failed
 
-    def _count_failure(self, is_known: bool) -> None:
+    def _give_up(
+        self, lease: Lease, result: Result, cause: Failure, attempt: int, is_known: bool, now: float
+    ) -> None:
+        """The one line of this result has failed, with no further try. If `is_known`, it did in an earlier run too."""
         self.failed += 1
         self.failed_anew += not is_known
+        self.recap.finished(lease, [result], now)
+        self._announce_failure(lease.keys[result.start], lease, cause, attempt, False, now)
 
     def _announce_failure(
         self, key: bytes, lease: Lease, cause: Failure, attempt: int, will_retry: bool, now: float
@@ -226,10 +233,11 @@ class Outcomes:
                 f"More lines are failing than can be shown. See: teaqueue history{self._flags} --failed",
             )
 
-    def _offer_to_others(self, scheduler: Scheduler, copies: list[Copy]) -> None:
+    def _offer_to_others(self, scheduler: Scheduler, copies: list[Copy], uncounted: bytes | None) -> None:
         for key, position in copies:
             if key in self._recorder.ledger.failed:
-                self.failed, self.failed_anew = self.failed - 1, max(0, self.failed_anew - 1)
+                if key != uncounted:
+                    self.failed, self.failed_anew = self.failed - 1, max(0, self.failed_anew - 1)
                 self.first_failures = [failure for failure in self.first_failures if failure.body[:-1] != key]
                 scheduler.give_second_chance(key, position)
 
@@ -239,7 +247,7 @@ class Outcomes:
             if not (keys := [lease.keys[index] for index in lease.indexes(OUT)]):
                 continue
             for start, stop in spans_of(lease.indexes(OUT)):
-                self._log(
+                self._keep_attempt(
                     scheduler,
                     lease,
                     Result(lease.id, start, stop, "lost", "", lease.at, max(0.0, now - lease.at)),
@@ -247,11 +255,8 @@ class Outcomes:
             known = set(filter(self._has_failed_before, keys))
             doomed = scheduler.lose(lease, now)
             for key in doomed:
-                self._count_failure(key in known)
-                self.recap.finished(
-                    lease, [Result(lease.id, index := lease.keys.index(key), index + 1, "lost")], now
-                )
-                self._announce_failure(key, lease, Failure("lost", host=lease.host), 1, False, now)
+                own = Result(lease.id, index := lease.keys.index(key), index + 1, "lost")
+                self._give_up(lease, own, Failure("lost", host=lease.host), 1, key in known, now)
             if recovered := [key for key in keys if key not in doomed]:
                 self.events.emit(RecoveredEvent(time=now, host=lease.host, body=join_lines(recovered)))
                 host, count = lease.host, count + len(recovered)

@@ -2,19 +2,17 @@
 
 from teaqueue.core.lines import filled_lines
 from teaqueue.core.text import check_encoding, printable
-from teaqueue.errors import Refused
+from teaqueue.errors import HasNul, Refused
 
 
 def check_input(data: bytes, is_start: bool) -> None:
     """Refuse what is not lines of text. `data` ends after a newline, or where the input does."""
     try:
         check_encoding(data, None, is_start)
-    except Refused as error:
-        if "-print0" in str(error):
-            raise Refused(
-                "the input has NUL bytes. If they end its items, as after find -print0, add -0."
-            ) from None
-        raise
+    except HasNul:
+        raise Refused(
+            "the input has NUL bytes. If they end its items, as after find -print0, add -0."
+        ) from None
 
 
 def texts_in(data: bytes, is_null_separated: bool) -> list[bytes]:

@@ -18,7 +18,7 @@ def carries_a_list() -> bool:
     if not os.path.exists("/proc/self/fd/0"):
         return _has_input() or _is_in_a_job_with_others()
     process = os.getppid()
-    while _has_open(process, 0, ours):  # We have it from this ancestor.
+    while _has_open(f"/proc/{process}", 0, ours):  # We have it from this ancestor.
         if _is_shell(process) and _controls_jobs(process):  # zsh runs `LIST | function` in itself.
             return True
         if _is_shell(process) and _reads_it_itself(process):
@@ -48,9 +48,9 @@ def _about(process: int, subject: str) -> str:
     return ""
 
 
-def _has_open(process: int | str, descriptor: int, pipe: os.stat_result) -> bool:
+def _has_open(process_folder: str, descriptor: int, pipe: os.stat_result) -> bool:
     with contextlib.suppress(OSError):
-        return os.path.samestat(os.stat(f"/proc/{process}/fd/{descriptor}"), pipe)
+        return os.path.samestat(os.stat(f"{process_folder}/fd/{descriptor}"), pipe)
     return False
 
 
@@ -89,5 +89,5 @@ def _reads_it_itself(shell: int) -> bool:
 def _is_written_by_a_stranger(pipe: os.stat_result) -> bool:
     """As when a program has joined two of its children."""
     return stat.S_ISFIFO(pipe.st_mode) and any(
-        _has_open(name, 1, pipe) for name in os.listdir("/proc") if name.isdecimal()
+        _has_open(folder, 1, pipe) for folder in system.process_folders()
     )

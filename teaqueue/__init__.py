@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from teaqueue.protocol.peeking import Glimpse
     from teaqueue.protocol.status import Status
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AsyncQueue",
     "Busy",

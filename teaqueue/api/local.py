@@ -29,6 +29,8 @@ _PAUSE_SECONDS = 0.02
 class LocalCall:
     """Looks like a channel to the caller, and like a peer to the engine."""
 
+    is_local = True
+
     def __init__(self) -> None:
         self._replies: deque[Message] = deque()
         self._requests: Requests | None = None

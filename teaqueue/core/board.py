@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from teaqueue.core.clock import CORRECTION_SECONDS, rely_on
-from teaqueue.core.counting import pay, subtract
+from teaqueue.core.counting import pay, pay_from, subtract
 from teaqueue.core.cron import next_firing
 from teaqueue.core.lease import key_of_run, run_of
 from teaqueue.core.ledger import Ledger
@@ -108,13 +108,11 @@ class Board:
         """Take in the lines from this position on, which the sheet has just gained."""
         sheet = self.sheet
         if self._paid_up_to < len(sheet.marks):
-            self._unmatched = pay(sheet, [list(self._unmatched.elements())], DONE, start)
+            pay_from(sheet, self._unmatched, DONE, start)
             self._paid_up_to = len(sheet.marks)
-        self._absent_dropped = pay(
-            sheet, [list(self._absent_dropped.elements())], SKIPPED, start, (*UNSTARTED, CRON)
-        )
+        pay_from(sheet, self._absent_dropped, SKIPPED, start, (*UNSTARTED, CRON))
         self._place(set(self._unplaced), start)
-        self._absent_failed = pay(sheet, [list(self._absent_failed.elements())], FAILED, start)
+        pay_from(sheet, self._absent_failed, FAILED, start)
         self._absent_tries -= self._busy.keys()  # A further copy may have been given that name since.
         for run, position in self._lay(self._absent_tries, BACKOFF, start).items():
             self._absent_tries.remove(run)

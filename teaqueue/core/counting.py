@@ -7,7 +7,7 @@ from operator import not_
 
 from teaqueue.core.lines import keys_of
 from teaqueue.core.marks import UNSTARTED, Mark
-from teaqueue.core.sheet import Sheet
+from teaqueue.core.sheet import Chunk, Sheet
 
 _LEAD = 2000  # Entries are read so far ahead, so that most copies find theirs waiting.
 _OUT_OF_STEP = 20_000
@@ -25,9 +25,7 @@ def pay(
     Both sides are read in step and only what is unmatched so far is kept. Lines finish in about the
     order of the file, so that is usually little, however many there are.
     """
-    # Whatever their priorities, the copies above a barrier run before those below it.
-    ends = [start, *(position + 1 for position in sheet.barriers if position >= start), len(sheet.marks)]
-    chunks = chain.from_iterable(sheet.chunks(among, first, end=end) for first, end in pairwise(ends))
+    chunks = _in_running_order(sheet, among, start)
     batches = filter(None, entries)
     credit = Counter[bytes]()  # Entries that have met no copy yet.
     unpaid: dict[bytes, list[int]] = {}  # Copies that have met no entry yet.
@@ -67,6 +65,22 @@ def pay(
         else:
             break
     return credit.copy()  # A dict keeps the room that it once needed.
+
+
+def pay_from(
+    sheet: Sheet, credit: Counter[bytes], mark: Mark, start: int, among: Sequence[Mark] = UNSTARTED
+) -> None:
+    """Like `pay`, but it takes the keys out of `credit`, so an append costs no more when there are many."""
+    for positions, lines in _in_running_order(sheet, among, start) if credit else ():
+        sheet.move(list(compress(positions, _spend(credit, keys_of(lines)))), mark)
+        if not credit:
+            break
+
+
+def _in_running_order(sheet: Sheet, among: Sequence[Mark], start: int) -> Iterator[Chunk]:
+    """Whatever their priorities, the copies above a barrier run before those below it."""
+    ends = [start, *(position + 1 for position in sheet.barriers if position >= start), len(sheet.marks)]
+    return chain.from_iterable(sheet.chunks(among, first, end=end) for first, end in pairwise(ends))
 
 
 def _spend(credit: Counter[bytes], keys: list[bytes]) -> bytes:

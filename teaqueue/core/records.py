@@ -29,6 +29,21 @@ class Record(NamedTuple):
 GROUP = "group"  # The kind of a record that makes the next `count` records apply all together or not at all.
 
 
+def is_routine(record: Record) -> bool:
+    """Whether a power cut that takes this record, and spares a line that was appended after it, can lose no line.
+
+    One that says a line was deleted is not: without it, that line's past run would count for the new one.
+    """
+    kind, fields, _ = record
+    if kind == "note":
+        return fields["name"] in (APPEND.name, FILE_STAMP.name)
+    if kind == "log_end":
+        return "logged" in fields  # By us.
+    if kind == "done":
+        return not fields.get("spent")
+    return kind in (GROUP, "requests", "lease", "rows", "results_end")
+
+
 class Place(NamedTuple):
     """A place in a file, with a digest of what comes just before it, to tell if it is still that file."""
 
@@ -198,6 +213,7 @@ class SwappedOut(TypedDict):
 
 
 APPEND = Note[AppendIntent]("append")
+BARE_APPENDS = Note[bool]("bare")  # There may have been an append whose intent was not synced.
 REWRITE = Note[RewriteIntent]("rewrite")
 WATCHED = Note[dict[str, Watch]]("retired")  # By the file's name, oldest first.
 IDENTITY = Note[Identity]("queue")

@@ -12,7 +12,7 @@ from teaqueue.core.marks import UNFINISHED
 from teaqueue.core.records import Addition, Effects, remembering_requests, undeferring
 from teaqueue.core.sheet import Stale
 from teaqueue.core.text import check_encoding
-from teaqueue.engine.appender import Appender
+from teaqueue.engine.appender import NOBODY, Appender, Askers
 from teaqueue.engine.edit import Edit
 from teaqueue.engine.editors import Editors
 from teaqueue.engine.follower import Follower
@@ -34,6 +34,7 @@ class Added(NamedTuple):
     skipped: int
     lines: Sequence[bytes]  # As they were written, or as given if they were skipped.
     is_earlier: bool = False  # They went in before this request, or were there already.
+    position: int | None = None  # That the first will have on the board, if that is known without a look.
 
 
 class Adder:
@@ -58,8 +59,9 @@ class Adder:
         self._rewriter = rewriter
         self._editors = editors
 
-    def add(self, addition: Addition, request_ids: list[str]) -> Added:
+    def add(self, addition: Addition, askers: Askers) -> Added:
         """On disk when this returns: in the queue file, or while a writer is in the way, in the journal."""
+        request_ids = list(askers.request_ids)
         if request_ids and request_ids[0] in self._ledger.requests:  # The reply to it was lost.
             return Added(len(addition.lines), 0, 0, addition.lines, is_earlier=True)
         self.prepare_file()
@@ -67,7 +69,7 @@ class Adder:
         effects = [remembering_requests(request_ids)] if request_ids else []
         if not self._ledger.deferred:
             try:
-                return self._put_in(addition, effects, request_ids)
+                return self._put_in(addition, effects, askers)
             except Stale:
                 self._follower.outdate()
             except Busy:
@@ -146,20 +148,20 @@ class Adder:
         self,
         addition: Addition,
         effects: Effects,
-        request_ids: Sequence[str] = (),
+        askers: Askers = NOBODY,
         despite_writers: bool = False,
     ) -> Added:
         lines, front, unique, _, as_is = addition
         is_put_back = as_is and bool(self._ledger.deferred)
-        has_names = not (as_is or unique) and any_has_a_name(join_lines(lines), request_ids)
+        has_names = not (as_is or unique) and any_has_a_name(join_lines(lines), askers.request_ids)
         # A writer that we cannot see keeps the old file, so it cannot write over lines that go into a new one.
         needs_new_file = (
-            not (is_put_back or self._rewriter.obstacle()) and self._appender.may_have_hidden_writer()
+            not is_put_back and self._appender.may_have_hidden_writer() and not self._rewriter.obstacle()
         )
         board = self._board(
             bool(unique or front or has_names or needs_new_file or self._recorder.settings.unique)
         )
-        edit = Edit()
+        edit, position = Edit(), None
         if board and not as_is:
             lines = self._only_new(lines, count_deferred=False) if unique else lines
             lines = plan_replacements(self._follower.scheduler, lines, edit) if has_names else lines
@@ -186,7 +188,9 @@ class Adder:
                 self._follower.file if board else None, lines, is_put_back
             )
             # If an editor saves over the line, only the record of the append shows that it was confirmed.
-            self._appender.append(lines, [*effects, *remembering], bool(request_ids) and not remembering)
+            offset = self._appender.append(lines, [*effects, *remembering], NOBODY if remembering else askers)
+            if board and offset == self._follower.file.size:
+                position = len(board.sheet.marks)
         skipped = len(addition.lines) - len(lines) - len(replacements)
         written = [*replacements, *lines] if replacements else lines
         return Added(
@@ -195,6 +199,7 @@ class Adder:
             skipped,
             written or self._in_place_of(addition),
             is_earlier=not written,
+            position=position,
         )
 
     def _append_by_rewrite(self, lines: Sequence[bytes], effects: Effects) -> bool:

@@ -3,15 +3,29 @@
 import contextlib
 import os
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from teaqueue.core.joined import join_lines
-from teaqueue.core.records import APPEND, OWN_END, OWN_GROWTH, AppendIntent, Effects, Place
+from teaqueue.core.records import APPEND, BARE_APPENDS, OWN_END, OWN_GROWTH, AppendIntent, Effects, Place
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
 from teaqueue.errors import Busy
 from teaqueue.storage.blocks import has_place, is_terminated
+from teaqueue.storage.disk import Reader
 from teaqueue.storage.paths import Paths
+
+_SECTOR_BYTES = 512  # A disk writes so many whole or not at all.
+
+
+class Askers(NamedTuple):
+    """Those who have asked for an add, and ask again until it is confirmed."""
+
+    request_ids: Sequence[str] = ()
+    are_local: bool = False  # They are on this host, so none of them outlives a power cut.
+
+
+NOBODY = Askers()
 
 
 class Appender:
@@ -20,36 +34,44 @@ class Appender:
         self._paths = paths
         self._recorder = recorder
         self._writers = writers
-        self._is_own_file = False  # Only our own record says that the file has no writer.
 
-    def append(self, lines: Sequence[bytes], effects: Effects = (), is_request: bool = False) -> None:
+    def append(self, lines: Sequence[bytes], effects: Effects = (), askers: Askers = NOBODY) -> int | None:
         """On disk when this returns. If it raises, nothing was added.
 
-        If it `is_request`, which is sent again until it is confirmed, a single line needs one sync fewer.
+        Returns the offset at which the lines start, unless another program changed the file meanwhile.
         """
-        ledger = self._recorder.ledger
-        start, lead = self._end()
-        # Were the user to delete the last of several lines, recovery would take the append for a torn one.
-        is_light = is_request and len(lines) == 1
-        ledger.set_note(APPEND, AppendIntent(at=start + len(lead), sequel=effects, light=is_light), lines)
+        ledger, reader = self._recorder.ledger, self._disk.open(self._paths.queue)
+        is_open = self._writers.is_open(reader)
+        start, lead = self._end(reader, is_open)
         data = lead + join_lines(lines)
+        is_own_file = is_open is None and self._is_own(reader)
+        # Were the user to delete the last of several lines, recovery would take the append for a torn one.
+        is_light = bool(askers.request_ids) and len(lines) == 1
+        # A power cut cannot tear it, and nobody will be left to ask again, so the intent is only for a kill.
+        fits_a_sector = start % _SECTOR_BYTES + len(data) <= _SECTOR_BYTES
+        is_bare = is_light and askers.are_local and is_open is False and fits_a_sector and not lead
+        if is_bare and not ledger.note(BARE_APPENDS):
+            ledger.set_note(BARE_APPENDS, True)
+        ledger.set_note(APPEND, AppendIntent(at=start + len(lead), sequel=effects, light=is_light), lines)
         try:
-            self._recorder.sync()
-            self._write(data)
+            self._recorder.sync_unless_routine() if is_bare else self._recorder.sync()
+            written_at = self._write(data)
         except OSError:
             ledger.set_note(APPEND, None)
             with contextlib.suppress(OSError):
                 if (torn := self._read(start, len(data) + 1)) and data.startswith(torn):
                     self._disk.truncate(self._paths.queue, start)
             raise
-        if self._is_own_file:
+        if is_own_file:
             ledger.set_note(OWN_GROWTH, start + len(data))
-        self._close(effects, sync=not is_light)
+        self._close(effects)
+        if not is_light:
+            self._sync_closing()
+        return start + len(lead) if written_at == start else None
 
-    def _end(self) -> tuple[int, bytes]:
+    def _end(self, reader: Reader, is_open: bool | None) -> tuple[int, bytes]:
         """The size, and the newline that the last line needs if it has none."""
-        reader = self._disk.open(self._paths.queue)
-        if self._writers.will_overwrite(reader):
+        if is_open is not False and self._writers.will_overwrite(reader):
             raise Busy(f"another program is filling {self._paths.shown}. Try again when it ends.")
         size = reader.stamp().size
         if is_terminated(reader, size):
@@ -63,35 +85,42 @@ class Appender:
     def _read(self, offset: int, size: int) -> bytes:
         return self._disk.open(self._paths.queue).read(offset, size)
 
-    def _write(self, data: bytes) -> None:
+    def _write(self, data: bytes) -> int | None:
+        """Returns where, if that is certain."""
         before = self._disk.stamp(self._paths.queue)
         quiet = self._writers.quiet_for(before) if before else 0
         self._disk.append(self._paths.queue, data, sync=True)
         after = self._disk.stamp(self._paths.queue)
         if before and after and after.same_file(before) and after.size == before.size + len(data):
             self._writers.wrote(before, after, quiet)
+            return before.size
+        return None
 
-    def _close(self, effects: Effects, sync: bool) -> None:
+    def _close(self, effects: Effects) -> None:
         with self._recorder.ledger.together():
             self._recorder.ledger.take_effect(effects)
             self._recorder.ledger.set_note(APPEND, None)
-        # Once the user may edit the file again, recovery could no longer tell that these lines went in.
+
+    def _sync_closing(self) -> None:
+        """Once the user may edit the file again, recovery could no longer tell that these lines went in."""
         with contextlib.suppress(OSError):
-            self._recorder.sync() if sync else self._recorder.flush()
+            self._recorder.sync()
 
     def may_have_hidden_writer(self) -> bool:
         """Whether a writer that we cannot see might write over an append."""
-        reader, self._is_own_file = self._disk.open(self._paths.queue), False
-        is_open = self._writers.is_open(reader)
-        if is_open is None and (own := self._recorder.ledger.note(OWN_END)):
-            end = Place.read(own)
-            has_shrunk = reader.stamp().size < (self._recorder.ledger.note(OWN_GROWTH) or 0)
-            if end.offset and has_place(reader, end) and not has_shrunk:
-                self._is_own_file = True
-                return False  # We made this file, and nobody has emptied it since to fill it anew.
+        reader = self._disk.open(self._paths.queue)
+        if (is_open := self._writers.is_open(reader)) is None and self._is_own(reader):
+            return False
         if is_open is False or self._writers.visible(reader):
             return False
         return self._writers.is_open(reader) is not False  # It may have left during the search.
+
+    def _is_own(self, reader: Reader) -> bool:
+        """Whether we made this file, and nobody has emptied it since to fill it anew."""
+        if not (own := self._recorder.ledger.note(OWN_END)):
+            return False
+        has_shrunk = reader.stamp().size < (self._recorder.ledger.note(OWN_GROWTH) or 0)
+        return bool((end := Place.read(own)).offset and has_place(reader, end) and not has_shrunk)
 
     def create(self) -> None:
         self._disk.append(self._paths.queue, b"", sync=True)
@@ -99,6 +128,9 @@ class Appender:
 
     def recover(self) -> None:
         """Complete an append that a crash cut off."""
+        if self._recorder.ledger.note(BARE_APPENDS):
+            self._remove_zeros()
+            self.end_bare_appends()
         intent = self._recorder.ledger.note(APPEND)
         if intent is None or (stamp := self._disk.stamp(self._paths.queue)) is None:
             return
@@ -119,7 +151,22 @@ class Appender:
             effects = ()
         else:
             try:
-                self._write(self._end()[1] + data)
+                reader = self._disk.open(self._paths.queue)
+                self._write(self._end(reader, self._writers.is_open(reader))[1] + data)
             except Busy:
                 self._recorder.ledger.defer(self._recorder.ledger.lines_of(APPEND), as_is=True)
-        self._close(effects, sync=True)
+        self._close(effects)
+        self._sync_closing()
+
+    def end_bare_appends(self) -> None:
+        if self._recorder.ledger.note(BARE_APPENDS):
+            self._recorder.ledger.set_note(BARE_APPENDS, None)
+
+    def _remove_zeros(self) -> None:
+        """A power cut can leave them in place of a line that was not yet confirmed."""
+        if stamp := self._disk.stamp(self._paths.queue):
+            start = max(0, stamp.size - _SECTOR_BYTES - 1)
+            kept = (tail := self._read(start, stamp.size - start)).rstrip(b"\0")
+            follows_a_line = kept.endswith(b"\n") or not (kept or start)
+            if kept != tail and follows_a_line and b"\0" not in kept:  # Else it may be UTF-16.
+                self._disk.truncate(self._paths.queue, start + len(kept))

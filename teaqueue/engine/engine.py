@@ -13,7 +13,7 @@ from teaqueue.core.marks import MALFORMED, MARKS_OF
 from teaqueue.core.records import PAUSED, Addition
 from teaqueue.core.sheet import Stale
 from teaqueue.engine.adder import Added, Adder
-from teaqueue.engine.appender import Appender
+from teaqueue.engine.appender import Appender, Askers
 from teaqueue.engine.clients import Clients
 from teaqueue.engine.dispatcher import Dispatcher
 from teaqueue.engine.edit import Edit
@@ -58,7 +58,7 @@ class Engine:
         self._home = Home(world, paths, recorder, tenant) if tenant else None
         writers, editors = Writers(world, paths), Editors(world, paths, self.ledger)
         self.follower = Follower(world, paths, recorder, writers, editors)
-        appender = Appender(world, paths, recorder, writers)
+        self._appender = appender = Appender(world, paths, recorder, writers)
         self.rewriter = Rewriter(world, paths, recorder, self.follower, writers, appender, editors)
         self.adder = Adder(world, paths, recorder, self.follower, writers, appender, self.rewriter, editors)
         self.history = History(world.disk, paths, enabled=not self.settings.no_history)
@@ -147,15 +147,25 @@ class Engine:
         """Whether the server still has its folder. Raises AlreadyServed if another has taken its place."""
         return self._home is None or self._home.check(is_last_chance)
 
-    def add(self, addition: Addition, request_ids: list[str]) -> Added:
-        added = self.adder.add(addition, request_ids)
+    def add(self, addition: Addition, askers: Askers) -> Added:
+        added = self.add_unseen(addition, askers)
+        self.see_added()
+        return added
+
+    def add_unseen(self, addition: Addition, askers: Askers) -> Added:
+        """Call `see_added` next. A reply that goes out in between spares its caller the wait for that."""
+        added = self.adder.add(addition, askers)
         if not (added.is_earlier or self.settings.no_history):
             self.added.add(join_lines(added.lines), self.world.clock())
+        return added
+
+    def see_added(self) -> None:
         if self.follower.is_loaded:
             with contextlib.suppress(OSError):  # The lines are in, so nothing may refuse the request now.
                 self.follower.follow()
                 self.follower.remember()
-        return added
+        with contextlib.suppress(OSError):
+            self.recorder.flush()
 
     def complete_board(self) -> Board:
         """The current board, with the deferred lines if they can go in now."""
@@ -285,12 +295,13 @@ class Engine:
                             "or the lines that have finished will run again.",
                         )
                         self.ledger.forget_changes()  # The work is over, and whatever is saved next is a new list.
-            while self.follower.remember():
-                pass
+            if self.follower.remember():
+                self.follower.finish_copy()
             if self.is_server and not self.settings.is_endless and self._is_all_done():
                 self._forget_run()
         if self.is_server:
             self._in_force.write_end(self.settings, self.world.clock())
+        self._appender.end_bare_appends()
         self.outcomes.recap.keep(self.outcomes.recent_failures)
         self.flush()
         self.commit(compact=self.is_server or self.recorder.is_slow_to_open)

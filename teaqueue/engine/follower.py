@@ -207,7 +207,7 @@ class Follower:
     def _look(self) -> None:
         disk, now = self._world.disk, self._world.clock()
         stamp = disk.stamp(self._paths.queue)
-        changed, self._seen = stamp != self._seen, stamp
+        changed, before, self._seen = stamp != self._seen, self._seen, stamp
         self.missing_since = None if stamp else self.missing_since or now
         if self.is_loaded and self.is_gone:
             raise Refused(f"{self._paths.shown} is gone. Move it back, or create it anew.")
@@ -218,6 +218,9 @@ class Follower:
             self.suspect()
         if self.problem and not changed and stamp:
             return
+        may_extend = self.is_current and not self.is_stale
+        if may_extend and stamp and self.file.terminated and self._writers.is_own_append(before, stamp):
+            return self._extend(stamp.size, now)
         if stamp and (changed or not self._reader):
             try:
                 self._reader = disk.open(self._paths.queue)
@@ -226,11 +229,12 @@ class Follower:
         if self._reader is None:
             raise missing_queue(self._paths)
         reader = self._reader
-        if self.is_current and not self.is_stale:
+        if may_extend:
             if not (changed or self.has_tail()):
                 return self._reload(self.file.reader, now) if self._audit.finds_an_edit(now) else None
             if self._is_append(reader):
-                return self._extend(reader, now)
+                size, self._had_writer = self._probe(reader)
+                return self._extend(size, now)
         self._reload(reader, now)
 
     def _is_append(self, reader: Reader) -> bool:
@@ -248,10 +252,9 @@ class Follower:
         stamp = reader.stamp()
         return stamp.size, self._writers.is_writing(reader) or reader.stamp() != stamp
 
-    def _extend(self, reader: Reader, now: float) -> None:
+    def _extend(self, size: int, now: float) -> None:
         sheet = self.file.sheet
         start = len(sheet.marks)
-        size, self._had_writer = self._probe(reader)
         self.file.scan(size, not self._had_writer, now)
         if len(sheet.marks) > start:
             self._grown_at, removed = now, self._recorder.ledger.overtaken_keys
@@ -259,7 +262,7 @@ class Follower:
                 not removed.isdisjoint(keys_of(lines)) for _, lines in sheet.chunks(STATE_OF, start)
             ):
                 # A save in place looks like this if only the last lines were removed.
-                return self._reload(reader, now)
+                return self._reload(self.file.reader, now)
             self.board.count_from(start, now)
             self.notices.on_lines(self.file, start)
             self.notices.on_append(len(sheet.marks) - start - sheet.marks.count(BLANK, start))
@@ -274,7 +277,7 @@ class Follower:
             if is_within(limit, self._replaced_at, now):
                 return
         if self.is_loaded and not (self._is_own_rewrite or reader.stamp().same_file(self.file.opened_as)):
-            self._finish_copy()
+            self.finish_copy()
         file = QueueFile(reader, self._paths.shown, self.layouts.new_sieve())
         try:
             file.scan(size, not writing, now)
@@ -309,8 +312,8 @@ class Follower:
             self._world.say("info", f"{self._paths.shown} can be served again.")
             self.problem = None
 
-    def _finish_copy(self) -> None:
-        """A save has come before all of the old file was copied, but that is still open."""
+    def finish_copy(self) -> None:
+        """Of the version that the board shows, which is still open even if a save has replaced it."""
         with contextlib.suppress(Stale):
             while self.board.is_settled and self.saves.remember(self.board, self.file):
                 pass

@@ -12,6 +12,8 @@ Parting = Literal["goodbye", "closed", "silent"]
 class Peer(Protocol):
     """One connection. Neither method blocks."""
 
+    is_local: bool  # Its other end is on this host.
+
     def send(self, message: Message) -> None: ...
 
     def close(self) -> None: ...

@@ -169,6 +169,11 @@ class Recorder:
         """Enough to survive a power cut."""
         self._journal.write(self.ledger, sync=True, compact=compact)
 
+    def sync_unless_routine(self) -> None:
+        self.flush()
+        if self._journal.needs_sync:
+            self.sync()
+
     @property
     def keeps_results(self) -> bool:
         return self.results is not None and self.results.is_kept

@@ -95,8 +95,10 @@ class Requests:
         self._gathered.clear()
         with self._refusing(peers):
             self._check_can_act()
-            for peer, reply in zip(peers, add.add_together(self._engine, adds), strict=True):
+            replies = add.add_together(self._engine, adds, all(peer.is_local for peer in peers))
+            for peer, reply in zip(peers, replies, strict=True):
                 peer.send(reply.frame())
+            self._engine.see_added()
 
     def handle(self, peer: Peer, message: Message) -> None:
         with self._refusing([peer]):

@@ -22,6 +22,7 @@ class Writers:
         self._local_devices: dict[int, bool] = {}
         # The last one: its file, time and findings.
         self._search: tuple[Stamp, float, list[bool]] | None = None
+        self._own_append: tuple[Stamp, Stamp] | None = None  # The file before and after our latest.
 
     def spare_folder(self) -> str:
         """A folder of ours on the same file system as the queue file, which a symlink may put elsewhere."""
@@ -81,6 +82,11 @@ class Writers:
         if self._search and self._search[0] == before and not self._search[2]:
             self._search = (stamp, *self._search[1:])
         self._remember(stamp, self._world.clock() - quiet_before)
+        self._own_append = (before, stamp)
+
+    def is_own_append(self, before: Stamp | None, stamp: Stamp) -> bool:
+        """Whether that is all that happened, and every reader of the file has it."""
+        return self._own_append == (before, stamp) and self.is_local(stamp) and self._world.disk.keeps_writes
 
     def _remember(self, stamp: Stamp, since: float) -> None:
         self._changes.pop(stamp[:2], None)

@@ -13,8 +13,10 @@ from teaqueue.engine.peers import Parting
 from teaqueue.errors import TeaqueueError
 from teaqueue.net.channel import Channel, tune
 from teaqueue.net.door import Door
+from teaqueue.net.finding import is_loopback
 from teaqueue.net.waker import Waker
 from teaqueue.protocol.frames import Message, ProtocolError, check_version
+from teaqueue.protocol.hello import ClientHello
 from teaqueue.protocol.replies import Error
 from teaqueue.protocol.work import Closing, Pong
 from teaqueue.storage.address import Address
@@ -40,7 +42,7 @@ class Connection:
         self.channel = channel
         self.heard_at = time.monotonic()
         self.events = selectors.EVENT_READ
-        self.has_greeted = self.is_client = self.is_closing = self.is_closed = False
+        self.has_greeted = self.is_local = self.is_client = self.is_closing = self.is_closed = False
         self.socket_lock = threading.RLock()
         self._touch = touch
 
@@ -76,6 +78,12 @@ class Connection:
     def close(self) -> None:
         self.is_closing = True
         self._touch(self)
+
+
+def _is_within_this_host(connection: socket.socket) -> bool:
+    return connection.family == socket.AF_UNIX or is_loopback(
+        connection.getsockname()[0].removeprefix("::ffff:")
+    )
 
 
 # What the engine is told: a message, or how the connection ended.
@@ -243,6 +251,9 @@ class Network:
         if not connection.has_greeted:
             check_version(message, "client")
             connection.has_greeted = True
+            # A tunnel looks like loopback, and hosts may share a name, so it takes both.
+            has_our_name = ClientHello.read(message).host == socket.gethostname()
+            connection.is_local = has_our_name and _is_within_this_host(connection.channel.socket)
         elif message.kind == "ping":
             connection.channel.queue(_PONG)
         else:

@@ -111,9 +111,10 @@ class Disk:
         folder, name = self._at(path)
         if not (flags & os.O_CREAT and self._paths):
             return os.open(name, flags, 0o666, dir_fd=folder)
-        with contextlib.suppress(FileNotFoundError):
+        try:
             return os.open(name, flags & ~os.O_CREAT, dir_fd=folder)
-        mode = access.first_mode(self._stat(self._paths.queue))
+        except FileNotFoundError:
+            mode = access.first_mode(self._stat(self._paths.queue))
         try:
             descriptor = os.open(name, flags | os.O_EXCL, mode, dir_fd=folder)
         # It has just appeared, or is a symlink to nothing yet. Then it is not ours to share.

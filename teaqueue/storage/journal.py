@@ -8,7 +8,7 @@ from xxhash import xxh3_64_hexdigest
 
 from teaqueue.core.joined import join_lines, unjoin_lines
 from teaqueue.core.ledger import Ledger
-from teaqueue.core.records import GROUP, Record
+from teaqueue.core.records import GROUP, Record, is_routine
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.paths import Paths
 
@@ -77,6 +77,7 @@ class Journal:
         self._path = paths.in_state("journal")
         self._size = self._compact_size = 0
         self.is_unsynced = False
+        self.needs_sync = False  # Something that is not routine is unsynced.
         self._appendable = self._name_is_synced = False
 
     def load(self) -> Loaded | None:
@@ -87,7 +88,8 @@ class Journal:
         self._size = reader.stamp().size
         loaded = load_ledger(reader.read(0, self._size))
         self._appendable = not (loaded.torn or loaded.damaged)
-        self.is_unsynced = True  # The server that wrote it may have been killed before it synced.
+        # The server that wrote it may have been killed before it synced.
+        self.is_unsynced = self.needs_sync = True
         return loaded
 
     def write(self, ledger: Ledger, *, sync: bool, compact: bool = False) -> None:
@@ -96,7 +98,7 @@ class Journal:
         if not appendable or compact or (sync and self._size > 2 * self._compact_size + _SLACK_BYTES):
             self._replace(ledger)
         elif ledger.has_unwritten or (sync and self.is_unsynced):
-            data = b"".join(encode_records(ledger.take_unwritten()))
+            data = b"".join(encode_records(records := ledger.take_unwritten()))
             stamp = self._disk.stamp(self._path)
             # It was deleted, or a sync tool put back an old one.
             if stamp is None or stamp.size != self._size:
@@ -108,6 +110,7 @@ class Journal:
                     self._name_is_synced = True
                 self._size += len(data)
                 self.is_unsynced = not sync
+                self.needs_sync = not sync and (self.needs_sync or not all(map(is_routine, records)))
         self._appendable = True
 
     def _replace(self, ledger: Ledger) -> None:
@@ -117,4 +120,4 @@ class Journal:
         self._disk.rename(self._path + ".new", self._path)
         self._disk.sync_folder(self._paths.state)
         self._size = self._compact_size = sum(map(len, pieces))
-        self.is_unsynced = False
+        self.is_unsynced = self.needs_sync = False

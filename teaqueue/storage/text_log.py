@@ -30,14 +30,17 @@ class TextLog:
 
     def end(self) -> int:
         """The offset that the next row will have."""
-        if not (size := self.size()):
+        return self._end_at(self.size())
+
+    def _end_at(self, size: int) -> int:
+        if not size:
             return len(self._header)
         return size + (size != self._clean_size and not is_terminated(self._disk.open(self.path), size))
 
     def append(self, rows: bytes) -> int | None:
         """Returns their offset, or None if they could not be written."""
         try:
-            size, offset = self.size(), self.end()
+            offset = self._end_at(size := self.size())
             self._disk.append(
                 self.path, (b"\n" * (offset - size) if size else self._header) + rows, sync=False
             )

@@ -66,6 +66,7 @@ class FakeDisk:
         self.is_full = False
         self.writes = 0
         self.has_links = True
+        self.has_whole_sectors = False  # If so, no write that lies within one is torn.
         self.folder_name = "/work"  # None while it is unmounted.
 
     # What the engine calls.
@@ -187,6 +188,8 @@ class FakeDisk:
             if file.data != file.synced:
                 base = file.synced if file.data.startswith(file.synced) else b""
                 torn = file.data[: self.chance.randint(len(base), len(file.data))]
+                if self._is_atomic(len(base), len(file.data)):
+                    torn = base
                 zeros = torn.ljust(len(file.data), b"\0")
                 self.user_writes(file, self.chance.choice([file.synced, file.synced, torn, zeros, file.data]))
 
@@ -208,9 +211,12 @@ class FakeDisk:
         if data != file.data:
             file.data, file.version, file.modified = data, file.version + 1, self.clock()
 
+    def _is_atomic(self, start, stop):
+        return self.has_whole_sectors and start // 512 == (stop - 1) // 512
+
     def _write(self, file, data):
         is_torn = self.is_full or self.fuse == 0
-        if is_torn and data:
+        if is_torn and data and not self._is_atomic(len(file.data), len(file.data + data)):
             self._set(file, file.data + data[: self.chance.randrange(len(data))])
         self._step()
         if is_torn and data:

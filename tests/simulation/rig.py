@@ -40,7 +40,7 @@ def is_large(key):
 
 
 class Inbox(list):
-    is_closed = False
+    is_closed = is_local = False
 
     def send(self, message):
         self.append(over_the_wire(message))
@@ -199,6 +199,7 @@ class Rig:
         self.settings, self.paths = Settings(**settings), Paths(QUEUE)
         assert self.paths.queue == QUEUE
         self.engine = self.requests = None
+        self.has_local_callers = False
         self.clients, self.starts, self.successes = [], [], Counter()
         self.on_start = lambda client, key: None
         self._names = itertools.count(1)
@@ -265,6 +266,7 @@ class Rig:
         """With no server, the engine is opened for this one verb."""
         world = replace(self.world, disk=OverlayDisk(self.disk)) if verb in LOOKS else self.world
         inbox, engine = Inbox(), self.engine or Engine(world, self.paths, None)
+        inbox.is_local = self.has_local_callers
         requests, self.latest_ledger = self.requests or Requests(engine), engine.ledger
         request = Message(verb, json.loads(json.dumps(fields)), b"".join(line + b"\n" for line in lines))
         if self.engine:

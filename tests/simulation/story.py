@@ -46,6 +46,11 @@ class Story:
         for window in (1, 3):
             self.rig.client(window, slots=1 if copies == "in turn" else window)
 
+    def with_local_callers(self):
+        """Their adds take one sync, which relies on a disk that tears no sector."""
+        self.rig.has_local_callers = self.disk.has_whole_sectors = True
+        return self
+
     @contextlib.contextmanager
     def step(self):
         try:
@@ -63,6 +68,11 @@ class Story:
         if cuts_power:
             self.may_repeat.update(key for _, key in self.rig.starts[self._synced_starts :])
             self.disk.cut_power()
+            if self.rig.has_local_callers and self.unfinished_request and self.unfinished_request[0] == "add":
+                key, self.unfinished_request = key_of(self.unfinished_request[1]), None
+                self.may_log_extra[key] += 1  # Its caller is gone, and never learned whether it went in.
+                self.may_repeat[key] += 1
+                self.is_in_transit = True
 
     def _take_stock(self):
         rig, journal = self.rig, self.disk.files.get(_JOURNAL)

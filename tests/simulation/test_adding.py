@@ -13,6 +13,7 @@ from tests.simulation.story import Story
 def together(rig, *requests):
     inboxes = [Inbox() for _ in requests]
     for inbox, request in zip(inboxes, requests, strict=True):
+        inbox.is_local = rig.has_local_callers
         rig.requests.gather(inbox, request)
     rig.requests.write_gathered()
     return [reply for (reply,) in inboxes]
@@ -32,6 +33,61 @@ def test_adds_that_arrive_together_share_their_syncs(callers, syncs, monkeypatch
     assert len(synced) == syncs
     rig.disk.cut_power()
     assert rig.lines(QUEUE) == [b"first", *lines]
+
+
+def local_rig(content, seed=0):
+    """Past its first add, which announces those that follow."""
+    rig = Rig(content, seed).start()
+    rig.has_local_callers = rig.disk.has_whole_sectors = True
+    together(rig, *adds(b"first\n"))
+    return rig
+
+
+@pytest.mark.parametrize(("length", "syncs"), [(505, 1), (506, 2)])
+def test_an_add_from_this_host_takes_one_sync_unless_it_could_be_torn(length, syncs, monkeypatch):
+    rig, synced, sync = local_rig(b""), [], FakeDisk._sync
+    monkeypatch.setattr(FakeDisk, "_sync", lambda *given: synced.append(sync(*given)))
+    together(rig, *adds(b"x" * length + b"\n"))
+    assert len(synced) == syncs
+    rig.disk.cut_power()
+    assert rig.lines(QUEUE) == [b"first", b"x" * length]
+
+
+@pytest.mark.parametrize("has_finished", [False, True])
+def test_a_line_that_is_deleted_and_added_again_runs_again_after_a_power_cut(has_finished):
+    for seed in range(10):
+        rig = local_rig(b"a\nb #tq: hold\n", seed)
+        client = rig.client()
+        client.window = 0
+        if has_finished:
+            client.finish()
+        rig.wait(1)
+        rig.save(b"b #tq: hold", b"first")
+        together(rig, *adds(b"a\n"))
+        rig.disk.cut_power()
+        client.window = 1
+        rig.restart()
+        rig.drain(client)
+        rig.drain(client)
+        assert rig.started().count(b"a") == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (b"first\n\0\0\0", b"first\n"),
+        (bytes(3), b""),
+        (b"from find\0", b"from find\0"),
+        ("a\n".encode("utf-16-le"), "a\n".encode("utf-16-le")),
+    ],
+)
+def test_only_zeros_in_place_of_an_add_are_removed(content, expected):
+    rig = local_rig(b"")
+    rig.disk.cut_power()
+    rig.kill()
+    rig.disk.user_saves(QUEUE, content, in_place=True)
+    rig.ask("pause")
+    assert rig.disk.content(QUEUE) == expected
 
 
 def test_each_caller_gets_the_answer_that_it_would_get_alone():

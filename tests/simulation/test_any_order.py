@@ -42,9 +42,12 @@ class Machine(RuleBasedStateMachine):
         has_links=st.booleans(),
         results=st.sampled_from([RESULTS, RESULTS, None]),
         copies=st.sampled_from(["apart", "in turn", "at once"]),
+        is_local=st.booleans(),
     )
-    def begin(self, first, cron, seed, is_linux, retries, has_links, results, copies):
+    def begin(self, first, cron, seed, is_linux, retries, has_links, results, copies, is_local):
         self.story = Story([*first, *[CRON] * cron], seed, is_linux, retries, has_links, results, copies)
+        if is_local:
+            self.story.with_local_callers()
         self.story.start()
 
     def check_invariants(self, *arguments):

@@ -107,6 +107,30 @@ def test_a_crash_at_any_write_beside_other_programs_loses_and_repeats_nothing(
             story.conclude()
 
 
+def add_a_stream(story):
+    """Beside a client, and once just after the same line has finished and been deleted."""
+    for number in range(8):
+        story.start()
+        story.verb("add", b"%d " % number + b"x" * 90)
+        story.finish(story.rig.clients[1], 0, "done")
+    story.wait(0.6)
+    story.delete(b"one", in_place=False)
+    story.in_doubt.clear()
+    story.verb("add", b"one")
+    story.crash(cuts_power=True)
+
+
+@pytest.mark.parametrize("cuts_power", [False, True])
+def test_a_crash_at_any_write_of_adds_from_this_host_loses_and_repeats_nothing(cuts_power):
+    add_a_stream(whole := new_story(0, is_linux=True).with_local_callers())
+    for write in range(whole.disk.writes + 1):
+        for seed in seeds_for(write) if cuts_power else [0]:
+            story = new_story(seed, is_linux=True).with_local_callers()
+            story.disk.fuse, story.cuts_power = write, cuts_power
+            add_a_stream(story)
+            story.conclude()
+
+
 def cut_again_during_recovery(story, seed):
     crash = story.crash
 

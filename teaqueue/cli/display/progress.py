@@ -23,6 +23,8 @@ _REFRESH_SECONDS = 0.25
 class _LineLog:
     """Subscribes to the engine's events like any other peer."""
 
+    is_local = True
+
     def __init__(self) -> None:
         self._say = messenger(verbose=True)
 

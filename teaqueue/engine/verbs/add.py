@@ -19,6 +19,7 @@ from teaqueue.core.marks import DONE
 from teaqueue.core.records import HAS_FIRST, Addition
 from teaqueue.core.sheet import Stale
 from teaqueue.engine.adder import Added
+from teaqueue.engine.appender import NOBODY, Askers
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.replacing import any_has_a_name
 from teaqueue.engine.selection import Selection
@@ -37,11 +38,13 @@ def add(engine: Engine, request: Add) -> AddReply:
         engine.ledger.log_end.offset,
     )
     engine.follower.layouts.refuse_open_rows(addition.lines)
-    return _reply(engine, engine.add(addition, _ids([request])), log_offset, followed_by=0)
+    # The look that follows the add may have changed every position.
+    added = engine.add(addition, _askers([request]))._replace(position=None)
+    return _reply(engine, added, log_offset, followed_by=0)
 
 
-def _ids(requests: Sequence[Add | Redo]) -> list[str]:
-    return [request.request_id for request in requests if request.request_id]
+def _askers(requests: Sequence[Add | Redo], are_local: bool = False) -> Askers:
+    return Askers([request.request_id for request in requests if request.request_id], are_local)
 
 
 def can_share_a_write(engine: Engine, request: Add) -> bool:
@@ -58,14 +61,20 @@ def can_share_a_write(engine: Engine, request: Add) -> bool:
     )
 
 
-def add_together(engine: Engine, requests: Sequence[Add]) -> list[AddReply]:
-    """Adds that `can_share_a_write`, each with a name of its own, for the syncs of one."""
+def add_together(engine: Engine, requests: Sequence[Add], are_local: bool) -> list[AddReply]:
+    """Adds that `can_share_a_write`, each with a name of its own, for the syncs of one. Call `see_added` next."""
     lines, log_offset = Joined(b"".join(request.body for request in requests)), engine.ledger.log_end.offset
-    engine.add(Addition(lines), _ids(requests))
+    position = engine.add_unseen(Addition(lines), _askers(requests, are_local)).position
+    if position is None:
+        engine.see_added()
     replies, left = [], len(lines)
     for own in map(_lines_in, requests):
-        left -= len(own)
-        replies.append(_reply(engine, Added(len(own), 0, 0, own), log_offset, followed_by=left))
+        count = len(own)
+        left -= count
+        replies.append(
+            _reply(engine, Added(count, 0, 0, own, position=position), log_offset, followed_by=left)
+        )
+        position = None if position is None else position + count
     return replies
 
 
@@ -73,7 +82,8 @@ def _reply(engine: Engine, outcome: Added, log_offset: int, followed_by: int) ->
     key, hint = None, None
     if len(outcome.lines) == 1:
         key = key_of(split_lines(outcome.lines[0] + b"\n", engine.settings.trim)[0])
-        hint = _hint(engine, key, followed_by)
+        position = _last_position(engine, key, followed_by) if outcome.position is None else outcome.position
+        hint = None if position is None or not engine.is_server else [engine.follower.generation, position]
     return AddReply(
         added=outcome.added,
         replaced=outcome.replaced,
@@ -84,7 +94,7 @@ def _reply(engine: Engine, outcome: Added, log_offset: int, followed_by: int) ->
     )
 
 
-def _hint(engine: Engine, key: bytes, followed_by: int) -> list[str | int] | None:
+def _last_position(engine: Engine, key: bytes, followed_by: int) -> int | None:
     """Where the line that was just appended is, so that asking about it needs no search."""
     if not engine.is_server or engine.ledger.deferred:
         return None
@@ -92,7 +102,7 @@ def _hint(engine: Engine, key: bytes, followed_by: int) -> list[str | int] | Non
     position = len(sheet.marks) - 1 - followed_by
     with contextlib.suppress(Stale):  # The line is in, so nothing may refuse the request now.
         if engine.follower.is_current and position >= 0 and key_of(sheet.line(position)) == key:
-            return [engine.follower.generation, position]
+            return position
     return None
 
 
@@ -110,7 +120,7 @@ def redo(engine: Engine, request: Redo) -> Count:
     keys = dict.fromkeys(make_key(text, given_id(line_id)) for text, line_id, _ in chosen)
     if keys:
         lines = _as_first_listed(engine, keys) if request.choice.all else list(keys)
-        engine.add(Addition(lines), _ids([request]))
+        engine.add(Addition(lines), _askers([request]))
     return Count(count=len(keys))
 
 
@@ -148,7 +158,7 @@ def restore(engine: Engine, request: Restore) -> Count:
     elif state == "cancelled":
         engine.cancelled.append(join_lines(lines))
     elif lines:
-        engine.add(Addition(lines, as_is=True), [])
+        engine.add(Addition(lines, as_is=True), NOBODY)
         if state == "failed":
             engine.ledger.fail(keys_of(lines))
             engine.follower.outdate()

@@ -9,6 +9,7 @@ from teaqueue.core.lease import Lease
 from teaqueue.core.lines import key_of, keys_of
 from teaqueue.core.marks import BACKOFF, BLANK, FAILED, RUNNING, STATE_OF, TOO_LONG, UNFINISHED, Mark, mask_of
 from teaqueue.core.records import Addition, Effects, remembering_requests
+from teaqueue.engine.appender import Askers
 from teaqueue.engine.copies import find_copies, former_place
 from teaqueue.engine.edit import Edit
 from teaqueue.engine.engine import Engine
@@ -102,7 +103,7 @@ def put_back(engine: Engine, request: PutBack) -> Count:
     staying = board.sheet.marks.translate(mask_of(BLANK, *(mark for mark in UNFINISHED if mark != TOO_LONG)))
     # Under --unique it may need a fresh id, which only an add gives it.
     if place is None or engine.settings.unique:
-        engine.add(Addition([line]), [request.request_id] if request.request_id else [])
+        engine.add(Addition([line]), Askers([request.request_id] if request.request_id else []))
     else:
         place = (staying + b"\1").find(1, min(place, len(staying)))
         engine.rewriter.rewrite(Edit(insert={place: line}), _remembering(request.request_id))

@@ -22,11 +22,13 @@ class Fields:
         return {key: value for base in cls.__bases__ for key, value in getattr(base, table).items()}
 
     def __init__(self, *values: Any, **named: Any) -> None:
-        named.update(zip(self._types, values, strict=False))
+        if values:
+            named.update(zip(self._types, values, strict=False))
         if len(values) > len(self._types) or not named.keys() <= self._types.keys():
             raise TypeError(f"{type(self).__name__} has only the fields {', '.join(self._types)}")
+        own = self.__dict__
         for name in self._types:
-            self.__dict__[name] = named[name] if name in named else getattr(self, name)
+            own[name] = named[name] if name in named else getattr(self, name)
 
     def _asdict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._types}

@@ -154,13 +154,7 @@ class Adder:
         lines, front, unique, _, as_is = addition
         is_put_back = as_is and bool(self._ledger.deferred)
         has_names = not (as_is or unique) and any_has_a_name(join_lines(lines), askers.request_ids)
-        # A writer that we cannot see keeps the old file, so it cannot write over lines that go into a new one.
-        needs_new_file = (
-            not is_put_back and self._appender.may_have_hidden_writer() and not self._rewriter.obstacle()
-        )
-        board = self._board(
-            bool(unique or front or has_names or needs_new_file or self._recorder.settings.unique)
-        )
+        board = self._board(bool(unique or front or has_names or self._recorder.settings.unique))
         edit, position = Edit(), None
         if board and not as_is:
             lines = self._only_new(lines, count_deferred=False) if unique else lines
@@ -183,14 +177,8 @@ class Adder:
         if edit:
             edit.append = [] if front else lines
             self._rewriter.rewrite(edit, effects, despite_writers)
-        elif lines and not (needs_new_file and self._append_by_rewrite(lines, effects)):
-            remembering = self._editors.remembering_append(
-                self._follower.file if board else None, lines, is_put_back
-            )
-            # If an editor saves over the line, only the record of the append shows that it was confirmed.
-            offset = self._appender.append(lines, [*effects, *remembering], NOBODY if remembering else askers)
-            if board and offset == self._follower.file.size:
-                position = len(board.sheet.marks)
+        elif lines:
+            position = self._append(board, lines, effects, askers, is_put_back)
         skipped = len(addition.lines) - len(lines) - len(replacements)
         written = [*replacements, *lines] if replacements else lines
         return Added(
@@ -202,8 +190,27 @@ class Adder:
             position=position,
         )
 
+    def _append(
+        self, board: Board | None, lines: Sequence[bytes], effects: Effects, askers: Askers, is_put_back: bool
+    ) -> int | None:
+        """Returns the position that the first line will have, if that is certain."""
+        file = self._follower.file if board else None
+        remembering = self._editors.remembering_append(file, lines, is_put_back)
+        look = self._appender.look()
+        # A writer that we cannot see keeps the old file, so it cannot write over lines that go into a new one.
+        if not is_put_back and self._appender.may_have_hidden_writer(look) and not self._rewriter.obstacle():
+            if self._append_by_rewrite(lines, effects):
+                return None
+            look = self._appender.look()
+        # If an editor saves over the line, only the record of the append shows that it was confirmed.
+        offset = self._appender.append(
+            lines, [*effects, *remembering], NOBODY if remembering else askers, look
+        )
+        return len(file.sheet.marks) if file and offset == file.size else None
+
     def _append_by_rewrite(self, lines: Sequence[bytes], effects: Effects) -> bool:
         """False if the file cannot be replaced."""
+        self._board(is_needed=True)
         try:
             self._rewriter.rewrite(Edit(append=lines), effects, despite_writers=True)
         except Busy:

@@ -28,6 +28,14 @@ class Askers(NamedTuple):
 NOBODY = Askers()
 
 
+class Look(NamedTuple):
+    """At the queue file, just before an append."""
+
+    reader: Reader
+    is_open: bool | None  # For writing, by anybody. None where the system cannot tell.
+    is_own: bool  # Where it cannot: we made this file, and nobody has emptied it since to fill it anew.
+
+
 class Appender:
     def __init__(self, world: World, paths: Paths, recorder: Recorder, writers: Writers) -> None:
         self._disk = world.disk
@@ -35,21 +43,26 @@ class Appender:
         self._recorder = recorder
         self._writers = writers
 
-    def append(self, lines: Sequence[bytes], effects: Effects = (), askers: Askers = NOBODY) -> int | None:
+    def look(self) -> Look:
+        reader = self._disk.open(self._paths.queue)
+        is_open = self._writers.is_open(reader)
+        return Look(reader, is_open, is_open is None and self._is_own(reader))
+
+    def append(
+        self, lines: Sequence[bytes], effects: Effects = (), askers: Askers = NOBODY, look: Look | None = None
+    ) -> int | None:
         """On disk when this returns. If it raises, nothing was added.
 
         Returns the offset at which the lines start, unless another program changed the file meanwhile.
         """
-        ledger, reader = self._recorder.ledger, self._disk.open(self._paths.queue)
-        is_open = self._writers.is_open(reader)
-        start, lead = self._end(reader, is_open)
+        ledger, look = self._recorder.ledger, look or self.look()
+        start, lead = self._end(look)
         data = lead + join_lines(lines)
-        is_own_file = is_open is None and self._is_own(reader)
         # Were the user to delete the last of several lines, recovery would take the append for a torn one.
         is_light = bool(askers.request_ids) and len(lines) == 1
         # A power cut cannot tear it, and nobody will be left to ask again, so the intent is only for a kill.
         fits_a_sector = start % _SECTOR_BYTES + len(data) <= _SECTOR_BYTES
-        is_bare = is_light and askers.are_local and is_open is False and fits_a_sector and not lead
+        is_bare = is_light and askers.are_local and look.is_open is False and fits_a_sector and not lead
         if is_bare and not ledger.note(BARE_APPENDS):
             ledger.set_note(BARE_APPENDS, True)
         ledger.set_note(APPEND, AppendIntent(at=start + len(lead), sequel=effects, light=is_light), lines)
@@ -62,16 +75,17 @@ class Appender:
                 if (torn := self._read(start, len(data) + 1)) and data.startswith(torn):
                     self._disk.truncate(self._paths.queue, start)
             raise
-        if is_own_file:
+        if look.is_own:
             ledger.set_note(OWN_GROWTH, start + len(data))
         self._close(effects)
         if not is_light:
             self._sync_closing()
         return start + len(lead) if written_at == start else None
 
-    def _end(self, reader: Reader, is_open: bool | None) -> tuple[int, bytes]:
+    def _end(self, look: Look) -> tuple[int, bytes]:
         """The size, and the newline that the last line needs if it has none."""
-        if is_open is not False and self._writers.will_overwrite(reader):
+        reader = look.reader
+        if look.is_open is not False and self._writers.will_overwrite(reader):
             raise Busy(f"another program is filling {self._paths.shown}. Try again when it ends.")
         size = reader.stamp().size
         if is_terminated(reader, size):
@@ -106,17 +120,13 @@ class Appender:
         with contextlib.suppress(OSError):
             self._recorder.sync()
 
-    def may_have_hidden_writer(self) -> bool:
+    def may_have_hidden_writer(self, look: Look) -> bool:
         """Whether a writer that we cannot see might write over an append."""
-        reader = self._disk.open(self._paths.queue)
-        if (is_open := self._writers.is_open(reader)) is None and self._is_own(reader):
+        if look.is_open is False or look.is_own or self._writers.visible(look.reader):
             return False
-        if is_open is False or self._writers.visible(reader):
-            return False
-        return self._writers.is_open(reader) is not False  # It may have left during the search.
+        return self._writers.is_open(look.reader) is not False  # It may have left during the search.
 
     def _is_own(self, reader: Reader) -> bool:
-        """Whether we made this file, and nobody has emptied it since to fill it anew."""
         if not (own := self._recorder.ledger.note(OWN_END)):
             return False
         has_shrunk = reader.stamp().size < (self._recorder.ledger.note(OWN_GROWTH) or 0)
@@ -151,8 +161,7 @@ class Appender:
             effects = ()
         else:
             try:
-                reader = self._disk.open(self._paths.queue)
-                self._write(self._end(reader, self._writers.is_open(reader))[1] + data)
+                self._write(self._end(self.look())[1] + data)
             except Busy:
                 self._recorder.ledger.defer(self._recorder.ledger.lines_of(APPEND), as_is=True)
         self._close(effects)

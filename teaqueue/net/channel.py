@@ -26,11 +26,12 @@ class Channel:
 
     def __init__(self, connection: socket.socket) -> None:
         """It has TLS, unless both ends are in this process."""
-        self._would_block: tuple[type[OSError], ...] = (BlockingIOError,)
+        would_block: tuple[type[OSError], ...] = (BlockingIOError,)
         if connection.family != socket.AF_UNIX:
             import ssl
 
-            self._would_block += (ssl.SSLWantReadError, ssl.SSLWantWriteError)
+            would_block += (ssl.SSLWantReadError, ssl.SSLWantWriteError)
+        self._until_it_would_block = contextlib.suppress(*would_block)
         connection.setblocking(False)
         self.socket = connection
         self.received: deque[Message] = deque()
@@ -51,7 +52,7 @@ class Channel:
 
     def write(self) -> None:
         """Send what the socket will take."""
-        with contextlib.suppress(*self._would_block):
+        with self._until_it_would_block:
             while self._outgoing:
                 count = self.socket.send(self._outgoing[0][:_WRITE_BYTES])
                 self.sent_bytes += count
@@ -62,7 +63,7 @@ class Channel:
 
     def read(self) -> None:
         """Add what has arrived to `received`. Raises OSError at the end of the connection."""
-        with contextlib.suppress(*self._would_block):
+        with self._until_it_would_block:
             for _ in range(_RECORDS_PER_TURN):
                 if not (data := self.socket.recv(_RECORD_BYTES)):
                     raise ConnectionResetError(0, "the server closed the connection")

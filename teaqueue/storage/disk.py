@@ -6,7 +6,7 @@ import fcntl
 import os
 import select
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from teaqueue import system
@@ -87,6 +87,22 @@ class Reader:
         return [bool(flags & os.O_APPEND) for flags in system.writers_of(self._descriptor)]
 
 
+class _Opened:
+    """A descriptor for a `with` block, whose errors get the file's name. A generator would take twice as long."""
+
+    def __init__(self, descriptor: int, name: str) -> None:
+        self._descriptor = descriptor
+        self._name = name
+
+    def __enter__(self) -> int:
+        return self._descriptor
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if isinstance(error, OSError):
+            error.filename = error.filename or self._name
+        os.close(self._descriptor)
+
+
 class Disk:
     keeps_writes = True
 
@@ -132,16 +148,8 @@ class Disk:
             queue = None if path == self._paths.queue else self._stat(self._paths.queue)
             access.share(descriptor, parent, queue or folder, folder)
 
-    @contextlib.contextmanager
-    def _opened(self, path: str, flags: int) -> Iterator[int]:
-        descriptor = self.descriptor(path, flags)
-        try:
-            yield descriptor
-        except OSError as error:
-            error.filename = error.filename or self._at(path)[1]
-            raise
-        finally:
-            os.close(descriptor)
+    def _opened(self, path: str, flags: int) -> _Opened:
+        return _Opened(self.descriptor(path, flags), self._at(path)[1])
 
     def open(self, path: str) -> Reader:
         return Reader(self.descriptor(path, os.O_RDONLY | os.O_NONBLOCK), path)  # Opening a FIFO would hang.

@@ -5,7 +5,6 @@ import functools
 import os
 import re
 import time
-from collections.abc import Iterator
 
 from teaqueue import system
 
@@ -22,36 +21,40 @@ def has_open(path: str, is_thorough: bool) -> bool:
 def _leaves_a_sign(path: str) -> bool:
     """By the swap or lock file of an editor that has not ended."""
     for name in {path, os.path.realpath(path)} if os.path.islink(path) else [path]:
-        for host, pid in _sign_makers(*os.path.split(name)):
-            if not (_is_this_host(host) and system.has_ended(pid)):
-                return True
+        for sign in _sign_names(name):
+            if os.access(sign, os.F_OK, follow_symlinks=False) and (maker := _maker_of(sign)):
+                host, pid = maker
+                if not (_is_this_host(host) and system.has_ended(pid)):
+                    return True
     return False
 
 
 @functools.lru_cache(maxsize=64)
-def _swap_names(folder: str, name: str, home: str, state: str | None, data: str | None) -> list[str]:
-    flat = os.path.join(folder, name).replace(os.sep, "%")
+def _sign_names(path: str) -> list[str]:
+    (folder, name), flat, home = (
+        os.path.split(path),
+        path.replace(os.sep, "%"),
+        os.path.expanduser("~/.local"),
+    )
     stems = [
         os.path.join(folder, "." + name.removeprefix(".")),  # vim and nano
-        os.path.join(state or f"{home}/state", "nvim/swap", flat),
-        os.path.join(data or f"{home}/share", "nvim/swap", flat),  # Before neovim 0.8.
+        os.path.join(os.getenv("XDG_STATE_HOME") or f"{home}/state", "nvim/swap", flat),
+        os.path.join(os.getenv("XDG_DATA_HOME") or f"{home}/share", "nvim/swap", flat),  # Before neovim 0.8.
     ]
-    return [f"{stem}.{ending}" for stem in stems for ending in _SWAP_ENDINGS]
+    swaps = [f"{stem}.{ending}" for stem in stems for ending in _SWAP_ENDINGS]
+    return [*swaps, os.path.join(folder, f".#{name}")]  # emacs
 
 
-def _sign_makers(folder: str, name: str) -> Iterator[tuple[str, int]]:
-    homes = os.path.expanduser("~/.local"), os.getenv("XDG_STATE_HOME"), os.getenv("XDG_DATA_HOME")
-    for swap in _swap_names(folder, name, *homes):
-        if os.access(swap, os.F_OK) and (maker := _maker_of(swap)):
-            yield maker
-    with contextlib.suppress(OSError):
-        if lock := re.fullmatch(
-            r".*@(.*)\.([0-9]+)(?::[0-9]+)?", os.readlink(os.path.join(folder, f".#{name}"))
-        ):
-            yield lock[1], int(lock[2])
+def _maker_of(sign: str) -> tuple[str, int] | None:
+    """Its host and process."""
+    try:
+        lock = re.fullmatch(r".*@(.*)\.([0-9]+)(?::[0-9]+)?", os.readlink(sign))
+    except OSError:
+        return _maker_of_swap(sign)
+    return (lock[1], int(lock[2])) if lock else None
 
 
-def _maker_of(swap: str) -> tuple[str, int] | None:
+def _maker_of_swap(swap: str) -> tuple[str, int] | None:
     is_recent = False
     try:
         is_recent = time.time() - os.stat(swap).st_mtime < _BELIEVED_SECONDS

@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -27,6 +28,7 @@ from teaqueue.net.token import load_token
 from teaqueue.storage.disk import write_all
 
 _SENT_BYTES = 1024 * 1024
+_SERVER_START_SECONDS = 5
 _TAKEN = "teaqueue.launch"  # The key in click's context for the words that we take out before it parses.
 
 _shared_options = together(
@@ -48,11 +50,21 @@ def _own_client() -> str:
     return beside if os.path.exists(beside) else shutil.which("teaqueue-client") or "teaqueue-client"
 
 
+def _give_server_time(target: Target) -> None:
+    """After `teaqueue-server &`, the next command comes before the server listens."""
+    deadline = time.monotonic() + _SERVER_START_SECONDS
+    while feeding.served_layout(target) is None and time.monotonic() < deadline:
+        time.sleep(0.05)
+
+
 def _client_options(flags: Mapping[str, Any], worker: Sequence[str], target: Target) -> ProgramOptions:
     """Refuses here what each client would refuse over there."""
     options = ProgramOptions(**given(ProgramOptions, flags))
     feeding.refuse_values_in(worker, options)
-    if to_run := feeding.command_from(worker, options, looks_up=False):
+    to_run = feeding.command_from(worker, options, looks_up=False)
+    if not flags["dry_run"]:
+        _give_server_time(target)
+    if to_run:
         to_run.recipe(layout := feeding.served_layout(target))
         to_run.out_template(layout)
     return options

@@ -1,15 +1,17 @@
 """Lines from JSON: an array, or JSON Lines."""
 
+import io
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from teaqueue.api.composing import bytes_of, suffix_of
-from teaqueue.core.joined import join_lines
 from teaqueue.core.lines import compose
 from teaqueue.core.text import encode
 from teaqueue.errors import Refused
+from teaqueue.protocol.frames import check_size
 
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 _ONLY_REPORTED = ("state", "queue", "due", "problem")  # So that `list --json` can be fed back in.
@@ -17,8 +19,8 @@ _ONLY_REPORTED = ("state", "queue", "due", "problem")  # So that `list --json` c
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(fields := dict(pairs)) < len(pairs):
-        names = [name for name, _ in pairs]
-        raise ValueError(f"an object has {next(name for name in names if names.count(name) > 1)!r} twice")
+        ((name, _),) = Counter(name for name, _ in pairs).most_common(1)
+        raise ValueError(f"an object has {name!r:.80} twice")
     return fields
 
 
@@ -43,9 +45,8 @@ def read_values(data: bytes, name: str) -> Iterator[Any]:
         ) from None
 
 
-def compose_item(item: Any, defaults: Mapping[str, Any]) -> bytes:
+def _compose_item(item: Any, defaults: Mapping[str, Any], suffix: bytes) -> bytes:
     """An object with a `line` is that line with options. Any other value is itself the line."""
-    options = dict(defaults)
     if isinstance(item, dict) and "line" in (
         fields := {name.strip().lower(): value for name, value in item.items()}
     ):
@@ -53,22 +54,23 @@ def compose_item(item: Any, defaults: Mapping[str, Any]) -> bytes:
         own = {
             name: value for name, value in fields.items() if name not in _ONLY_REPORTED and value is not None
         }
-        if own.keys() & {"at", "delay"}:
-            options |= {"at": None, "delay": None}
-        options |= own
+        if own:
+            times = {"at": None, "delay": None} if own.keys() & {"at", "delay"} else {}
+            suffix = suffix_of({**defaults, **times, **own})
     if item is None or isinstance(item, bool):
         raise Refused(f"{json.dumps(item)} is not a line.")
     return compose(
         encode(str(item)) if isinstance(item, str | int | float) else bytes_of(item),
-        suffix_of(options) if options else b"",
+        suffix,
     )
 
 
 def compose_items(items: Iterable[Any], defaults: Mapping[str, Any], name: str) -> bytes:
-    lines = []
+    suffix, body = suffix_of(defaults), io.BytesIO()
     for number, item in enumerate(items, 1):
         try:
-            lines.append(compose_item(item, defaults))
+            body.write(_compose_item(item, defaults, suffix) + b"\n")
         except Refused as error:
             raise Refused(f"{name} item {number}: {error} Nothing was added.") from None
-    return join_lines(lines)
+        check_size(body.tell())
+    return body.getvalue()

@@ -33,7 +33,7 @@ def _read_slots(value: object) -> tuple[int, int]:
         if fewest <= (most or fewest) <= MAX_SLOTS:
             return fewest, most
     raise Refused(
-        f"{value!r} is not a number of slots. Write it like 4 or 2..8, up to {MAX_SLOTS}, or 0 for one per core."
+        f"{value!r:.80} is not a number of slots. Write it like 4 or 2..8, up to {MAX_SLOTS:,}, or 0 for one per core."
     )
 
 

@@ -32,7 +32,9 @@ def next_firing(schedule: str, after: float) -> float:
         return float(_first_from(_NICKNAMES.get(schedule.lower(), schedule), math.floor(after) + 1))
     except (CronSimError, StopIteration, ValueError, OverflowError, OSError) as error:
         reason = str(error).lower() or "it never fires"
-        raise Refused(f'{schedule!r} is not a schedule ({reason}). Write it like cron="0 9 * * *".') from None
+        raise Refused(
+            f'{schedule!r:.80} is not a schedule ({reason}). Write it like cron="0 9 * * *".'
+        ) from None
 
 
 def _first_from(schedule: str, start: int) -> int:

@@ -66,10 +66,11 @@ def _read_labels(value: object) -> dict[str, str]:
 def whole_number(lowest: int, highest: int | None = None, metavar: str = "N") -> Kind[int]:
     def read(value: object) -> int:
         digits = as_text(value)
-        is_number = digits.isascii() and digits.isdigit() and len(digits) <= _MOST_DIGITS
-        if is_number and lowest <= int(digits) <= (highest or math.inf):
+        is_number = digits.isascii() and digits.isdigit()
+        if is_number and len(digits) <= _MOST_DIGITS and lowest <= int(digits) <= (highest or math.inf):
             return int(digits)
-        limits = f" from {lowest} to {highest:,}" if highest else f", {lowest} or more"
+        most = highest or (is_number and len(digits) > _MOST_DIGITS and 10**_MOST_DIGITS - 1)
+        limits = f" from {lowest} to {most:,}" if most else f", {lowest} or more"
         raise MustBe(f"a whole number{limits}")
 
     return Kind(metavar, read)

@@ -1,7 +1,6 @@
 """What each placeholder stands for, in each line."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -29,7 +28,7 @@ def _stem(path: bytes) -> bytes:
 
 def _folder(path: bytes) -> bytes:
     """As dirname has it."""
-    folder = re.sub(rb"[^/]*\Z", b"", path.rstrip(b"/")).rstrip(b"/")
+    folder = path.rstrip(b"/").rpartition(b"/")[0].rstrip(b"/")
     return folder or (b"/" if path.startswith(b"/") else b".")
 
 
@@ -98,12 +97,14 @@ class _JsonObject:
 
     def text_of(self, key: str) -> bytes:
         if key not in self._fields:
-            raise BadLine(f"it has no key {printable(key)}")
+            raise BadLine(f"it has no key {printable(key, 80)}")
         try:
             if not isinstance(value := self._fields[key], str):
                 value = json.dumps(json.loads(self._text)[key], ensure_ascii=False)
             if "\0" not in value:
                 return encode(value)
-        except (Refused, ValueError):
+        except (Refused, ValueError, RecursionError):
             pass
-        raise BadLine(f"its {printable(key)} cannot be an argument. Have the worker read the line from stdin")
+        raise BadLine(
+            f"its {printable(key, 80)} cannot be an argument. Have the worker read the line from stdin"
+        )

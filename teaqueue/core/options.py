@@ -101,7 +101,7 @@ _DECLARED = LineOptions.declared()
 def _unknown(word: str) -> Refused:
     names = [name for name, option in _DECLARED.items() if option.kind is not LABELS]
     return Refused(
-        f"{word!r} is not an option. Use {', '.join(names)} or meta.KEY=VALUE, and quote a value that has spaces."
+        f"{word!r:.80} is not an option. Use {', '.join(names)} or meta.KEY=VALUE, and quote a value that has spaces."
     )
 
 

@@ -14,7 +14,7 @@ OUT = "{out}"  # As a field, the temporary file of --out. No JSON key that we ta
 _SUFFIXES = ("", "//", "/.", "/", ".")
 _BRACES = r"\{([^{}]*)\}"
 _NAME = r"(?!.*\.\.)\w(?:[\w .-]*\w)?"
-_PERL = r"(?s)(?<!\$)\{-?\d*=.*=\}"
+_PERL_START = r"(?<!\$)\{-?\d*="
 _IN_BASH = "Use --shell, and let bash do it: 'f={}; echo \"${f%%.*}\"'"
 # What GNU parallel has between braces and we do not, with what to do instead.
 _FOREIGN = {
@@ -59,13 +59,14 @@ def find_placeholders(
     words: Sequence[str], layout: Layout | None, as_json: bool, has_out: bool = False
 ) -> list[list[Found]]:
     """Those of each word. While the layout is not known, only those that need none."""
-    if perl := re.search(_PERL, " ".join(words)):
-        raise _foreign(perl[0], f"It would run Perl. {_IN_BASH}")
+    before, end, _ = " ".join(words).rpartition("=}")
+    if perl := re.search(_PERL_START, before):
+        raise _foreign(before[perl.start() :] + end, f"It would run Perl. {_IN_BASH}")
     found: list[list[Found]] = [[] for _ in words]
     numbers = []
     for word, own in zip(words, found, strict=True):
         for match in re.finditer(_BRACES, word):
-            if match[1] and word[: match.start()].endswith("$"):
+            if match[1] and word.endswith("$", 0, match.start()):
                 continue  # A shell's own, as in ${1}.
             if has_out and match[1].startswith("out") and match[1][3:] in _SUFFIXES:
                 own.append(Found(*match.span(), Placeholder(OUT, match[1][3:])))
@@ -78,10 +79,11 @@ def find_placeholders(
                 )
             elif layout and re.fullmatch(r"-?[0-9]+(?://|/\.|/|\.)?", match[1]):
                 numbers.append(match[0])
+    passes_line = has_line(found)
     for number in numbers:
-        if not (number[-2].isdigit() and has_line(found)):  # Beside {}, it is text, as in grep -E 'a{2}' {}.
+        if not (number[-2].isdigit() and passes_line):  # Beside {}, it is text, as in grep -E 'a{2}' {}.
             raise Refused(
-                f"{number} is a column, and this queue has none. Use {{}} for the whole line, --colsep or --header "
+                f"{number:.80} is a column, and this queue has none. Use {{}} for the whole line, --colsep or --header "
                 "to split it, or --literal if the braces are text."
             )
     return found
@@ -113,8 +115,8 @@ def _read(inside: str, layout: Layout | None, as_json: bool) -> Placeholder | No
         if layout and layout.names and is_name:
             names = printable(", ".join(filter(None, layout.names)), 300)
             raise Refused(
-                f"the header has no column {printable(name)}. It has: {names}. "
-                f"If the braces are text, put a space inside them: {{ {printable(inside)} }}."
+                f"the header has no column {printable(name, 80)}. It has: {names}. "
+                f"If the braces are text, put a space inside them: {{ {printable(inside, 80)} }}."
             )
     return None
 

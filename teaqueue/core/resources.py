@@ -9,6 +9,7 @@ from teaqueue.errors import Refused
 _NUMBER = r"[0-9]{1,15}(?:\.[0-9]*)?|\.[0-9]+"
 _PREFIXES = "KMGT"
 _SMALLEST_SIZE = 1 << 20
+_LARGEST_SIZE = 1 << 49
 
 
 class SlotVariable(NamedTuple):
@@ -30,27 +31,29 @@ class Load(NamedTuple):
 def _read_slot_variable(value: object) -> SlotVariable:
     name, has_list, listed = as_text(value).partition("=")
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-        raise Refused(f"{name!r} is not the name of a variable. Write it like CUDA_VISIBLE_DEVICES.")
+        raise Refused(f"{name!r:.80} is not the name of a variable. Write it like CUDA_VISIBLE_DEVICES.")
     if name == "TEAQUEUE_CLIENT":
         raise Refused(f"teaqueue needs {name} to tell its workers from other processes. Use another name.")
     values = tuple(each.strip() for each in listed.split(",")) if has_list else ()
     if not all(values) or "\0" in listed:
-        raise Refused(f"{value!r} has an empty value. Write it like {name}=0,1, or as {name} alone.")
+        raise Refused(
+            f"{value!r:.80} has an empty value. Write it like {name:.80}=0,1, or as {name:.80} alone."
+        )
     return SlotVariable(name, values)
 
 
 def _read_size(value: object) -> int:
     match = re.fullmatch(rf"({_NUMBER}) *(?:([{_PREFIXES}])I?)?B?", as_text(value).strip().upper())
     size = int(float(match[1]) * 1024 ** (_PREFIXES.index(match[2]) + 1 if match[2] else 0)) if match else 0
-    if size < _SMALLEST_SIZE:  # Whoever writes 4 or 512 has left out the unit.
-        raise Refused(f"{value!r} is not a size of 1M or more. Write it like 512M, 4G or 1.5G.")
+    if not _SMALLEST_SIZE <= size <= _LARGEST_SIZE:  # Whoever writes 4 or 512 has left out the unit.
+        raise Refused(f"{value!r:.80} is not a size from 1M to 512T. Write it like 512M, 4G or 1.5G.")
     return size
 
 
 def _read_load(value: object) -> Load:
     match = re.fullmatch(rf"({_NUMBER})(%?)", as_text(value).strip())
     if not match or not round(float(match[1]), 6):
-        raise Refused(f"{value!r} is not a load above 0. Write it like 8, or like 80% of the cores.")
+        raise Refused(f"{value!r:.80} is not a load above 0. Write it like 8, or like 80% of the cores.")
     return Load(float(match[1]), bool(match[2]))
 
 

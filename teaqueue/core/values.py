@@ -31,12 +31,13 @@ def parse_duration(text: str) -> float:
             seconds = sum(float(number) * _UNITS[unit] for number, unit in parts)
             if seconds <= _LONGEST:
                 return seconds
-    raise Refused(f"{text!r} is not a duration. Write it like 90, 90s, 1.5h or 1h30m.")
+            raise Refused(f"{text!r:.80} is over 100 years. Give a shorter duration.")
+    raise Refused(f"{text!r:.80} is not a duration. Write it like 90, 90s, 1.5h or 1h30m.")
 
 
 def parse_rate(text: str) -> float:
     """Lines a second from `10/s` or `100/5m`."""
-    refusal = Refused(f"{text!r} is not a rate. Write it like 10/s or 100/5m.")
+    refusal = Refused(f"{text!r:.80} is not a rate. Write it like 10/s or 100/5m.")
     match = re.fullmatch(rf" *({_NUMBER}) */ *(\S.*)", text)
     if not match:
         raise refusal
@@ -60,7 +61,7 @@ def parse_time(text: str) -> float:
             return seconds
     except (ValueError, OverflowError, OSError):
         pass
-    raise Refused(f"{text!r} is not a clear time. Write it year first: 2027-03-01 or 2027-03-01T09:00.")
+    raise Refused(f"{text!r:.80} is not a clear time. Write it year first: 2027-03-01 or 2027-03-01T09:00.")
 
 
 def format_time(seconds: float) -> str:
@@ -103,4 +104,4 @@ def explain_exit(outcome: str, status: object) -> str:
 def check_states(states: Iterable[object]) -> None:
     for state in states:
         if state not in STATES:
-            raise Refused(f"{state!r} is not a state. Use one of: {', '.join(STATES)}.")
+            raise Refused(f"{state!r:.80} is not a state. Use one of: {', '.join(STATES)}.")

@@ -30,9 +30,9 @@ def _read_separator(value: object) -> str:
 
 def _read_exit_codes(value: object) -> tuple[int, ...]:
     words = list(map(as_text, value)) if isinstance(value, list | tuple | set) else as_text(value).split(",")
+    words = list(map(str.strip, words))
     if not all(
-        (digits := word.strip()).isascii() and digits.isdigit() and 0 < int(digits[:4]) < 256
-        for word in words
+        word.isascii() and word.isdigit() and len(word) <= 4 and 0 < int(word) < 256 for word in words
     ):
         raise MustBe("exit codes from 1 to 255, such as 2 or 64,65")
     return tuple(sorted(set(map(int, words))))

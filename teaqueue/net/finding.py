@@ -57,11 +57,11 @@ class Link(NamedTuple):
 
 def split_host(text: str) -> tuple[str, int]:
     match = re.fullmatch(
-        r"\[([\w:.%]+)\](?::([0-9]+))?|([\w.-]+)(?::([0-9]+))?|([\w.%]*:[\w.%]*:[\w:.%]*)", text
+        r"\[([\w:.%]+)\](?::([0-9]{1,9}))?|([\w.-]+)(?::([0-9]{1,9}))?|([\w.%]*:[\w.%]*:[\w:.%]*)", text
     )
     port = int(match[2] or match[4] or DEFAULT_PORT) if match else 0
     if not match or not 0 < port < 65536:
-        raise Refused(f"{text!r} is not a host. Write it like box, box:8327 or [::1]:8327.")
+        raise Refused(f"{text!r:.80} is not a host. Write it like box, box:8327 or [::1]:8327.")
     return match[1] or match[3] or match[5], port
 
 

@@ -33,7 +33,10 @@ class ServerHello(Typed):
 
     @classmethod
     def read(cls, message: Message) -> Self:
-        return super().read(message._replace(fields=message.fields | {"layout": _read_layout(message)}))
+        hello = super().read(message._replace(fields=message.fields | {"layout": _read_layout(message)}))
+        if not 0 < hello.lost_after < 1 << 62:
+            raise ProtocolError("'hello' has the wrong kind of 'lost_after'.")
+        return hello
 
 
 def _read_layout(hello: Message) -> Layout:

@@ -1,10 +1,11 @@
 """The messages of a working client and its server. docs/protocol.md is the reference."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self, get_args
 
 from teaqueue.core.joined import join_lines
+from teaqueue.core.options import MAX_SLOTS
 from teaqueue.protocol.frames import Message, ProtocolError
 from teaqueue.protocol.peeking import Peek
 from teaqueue.protocol.replies import Error
@@ -18,13 +19,18 @@ MAX_WINDOW = 100_000
 _LEASE_SWITCHES = ("may_halt", "keeps_results")
 _YEAR_9000 = 2.2e11
 _STATUS = re.compile(r"[\w +-]{0,40}", re.ASCII)
-_SECONDS = (int, float, type(None))
-_DETAIL_TYPES: dict[str, type | tuple[type, ...]] = {
-    "id": str,
-    "meta": dict,
-    "timeout": _SECONDS,
-    "attempt": int,
-    "slots": int,
+
+
+def _is_seconds(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value < _YEAR_9000
+
+
+_DETAIL_CHECKS: dict[str, Callable[[Any], bool]] = {
+    "id": lambda value: type(value) is str,
+    "meta": lambda value: all(type(label) is str for label in value.values()),
+    "timeout": lambda value: value is None or _is_seconds(value),
+    "attempt": lambda value: type(value) is int,
+    "slots": lambda value: type(value) is int and 1 <= value <= MAX_SLOTS,
 }
 
 
@@ -147,7 +153,7 @@ class LeaseMessage(Typed):
 
     @classmethod
     def read(cls, message: Message) -> Self:
-        if not isinstance(timeout := message.fields.get("timeout"), _SECONDS):
+        if (timeout := message.fields.get("timeout")) is not None and not _is_seconds(timeout):
             raise ProtocolError("a lease has a malformed timeout.")
         details = _read_details(message.maybe("details", dict) or {})
         switches = [bool(message.maybe(name, bool)) for name in _LEASE_SWITCHES]
@@ -185,6 +191,12 @@ class Paused(Typed):
 class SetSlots(Typed):
     _kind = "slots"
     count: int
+
+    @classmethod
+    def read(cls, message: Message) -> Self:
+        if not 0 <= (slots := super().read(message)).count <= MAX_SLOTS:
+            raise ProtocolError("'slots' has a count that no client can have.")
+        return slots
 
 
 class Drained(Typed):
@@ -267,7 +279,7 @@ def _read_details(details: dict[str, Any]) -> dict[int, Mapping[str, Any]]:
     try:
         for fields in details.values():
             for name, value in fields.items():
-                if not isinstance(value, _DETAIL_TYPES.get(name, object)):
+                if (check := _DETAIL_CHECKS.get(name)) and not check(value):
                     raise ValueError
         return {int(index): fields for index, fields in details.items()}
     except (AttributeError, ValueError):

@@ -16,6 +16,8 @@ from teaqueue.storage.text_log import TextLog
 
 _STRETCHES_IN_ROW = 200
 _STEP_BYTES = 16 * 1024
+_LARGEST = 1 << 48
+_PLACE_SIZES = {"output": 3, "rows": 2}
 _dump = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 # The size of its rows, their start in ms, the CPU time in ms, the peak in KiB, and perhaps a dict of more.
@@ -82,12 +84,16 @@ class HistoryFacts:
 
 
 def _read(row: bytes) -> list[Known]:
-    """Nothing for a row that a crash has torn."""
+    """Nothing for a row that a crash has torn, or that is damaged."""
     found = []
     try:
         digits, _, text = row.partition(b" ")
         offset, (command, stretches) = int(digits), json.loads(text)
         for size, began_ms, cpu_ms, peak_kib, *more in stretches:
+            if not (type(command) is str and _are_counts(size, began_ms, cpu_ms or 0, peak_kib or 0)):
+                return []
+            if more and not _is_more(*more):
+                return []
             facts = {
                 "command": command or None,
                 "cpu_seconds": None if cpu_ms is None else cpu_ms / 1000,
@@ -95,6 +101,20 @@ def _read(row: bytes) -> list[Known]:
                 **dict(*more),
             }
             found.append(Known(offset, offset := offset + size, began_ms, facts))
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, RecursionError):
         return []
     return found
+
+
+def _are_counts(*values: Any) -> bool:
+    return all(type(value) is int and 0 <= value < _LARGEST for value in values)
+
+
+def _is_more(more: Any) -> bool:
+    """The places of an attempt's output and rows, and the reason for a failure."""
+    return type(more) is dict and all(
+        len(value) == _PLACE_SIZES[name] and _are_counts(*value)
+        if name in _PLACE_SIZES
+        else type(value) is str
+        for name, value in more.items()
+    )

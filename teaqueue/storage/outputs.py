@@ -71,14 +71,15 @@ class Outputs:
                     self._segment(old).remove()
 
     def read(self, place: Place, key: bytes, start: str = "") -> Output:
-        label, _, text = self._segment(place[0]).read(place[1], place[2]).partition(b"\t")
+        label, _, text = self._segment(place[0]).read(place[1], min(place[2], SEGMENT_BYTES)).partition(b"\t")
         if start and label.endswith(start.encode(errors="replace")) and label != _label(key, start):
             return NO_OUTPUT  # It is that of the first line of the same batch.
         try:
             found = json.loads(text) if label.startswith(_label(key, start)) else None
-        except ValueError:
+        except (ValueError, RecursionError):
             found = None
-        return found if isinstance(found, dict) and found.keys() >= NO_OUTPUT.keys() else DROPPED
+        is_whole = isinstance(found, dict) and type(found.get("stdout")) is type(found.get("stderr")) is str
+        return found if found and is_whole else DROPPED
 
     def latest(self, key: bytes) -> Output | None:
         """For a queue with no history to say where it is. None if the line never had any."""

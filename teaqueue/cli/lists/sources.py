@@ -8,7 +8,7 @@ import stat
 from collections.abc import Sequence
 from typing import Protocol
 
-from teaqueue.cli.lists.splitting import check_input, texts_in
+from teaqueue.cli.lists.splitting import check_input, line_too_long, texts_in
 from teaqueue.core.columns import join_values
 from teaqueue.core.lines import MAX_LINE_BYTES
 from teaqueue.core.text import printable
@@ -57,9 +57,7 @@ class Stdin:
         if not whole:
             self._pending += data
             if len(self._pending) > MAX_LINE_BYTES:
-                raise Refused(
-                    "the input has a line of over 16 MiB. Put the data in a file and list its name."
-                )
+                raise line_too_long()
             return []
         items, self._pending = bytes(self._pending) + data[:whole], bytearray(data[whole:])
         return self._texts_in(items)

@@ -15,6 +15,10 @@ def check_input(data: bytes, is_start: bool) -> None:
         ) from None
 
 
+def line_too_long() -> Refused:
+    return Refused("the input has a line of over 16 MiB. Put the data in a file and list its name.")
+
+
 def texts_in(data: bytes, is_null_separated: bool) -> list[bytes]:
     """Of whole items. Empty ones are left out."""
     if not is_null_separated:

@@ -1,10 +1,12 @@
 """teaqueue add."""
 
+import io
 import itertools
 import os
 import shlex
+import stat
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import click
@@ -16,29 +18,45 @@ from teaqueue.cli.shared.flags import FILE, json_option, null_option
 from teaqueue.cli.shared.output import tell, write_json
 from teaqueue.cli.shared.queues import with_queue
 from teaqueue.core.joined import runs_of
+from teaqueue.core.lines import MAX_LINE_BYTES
 from teaqueue.core.values import plural
 from teaqueue.errors import Refused, explain
-from teaqueue.protocol.frames import MAX_BODY_BYTES, check_size
+from teaqueue.protocol.frames import check_size
 
+_PIECE_BYTES = MAX_LINE_BYTES + 1024  # With no line end in so much, a line is too long.
 _WORDS = "teaqueue.add"  # The key in click's context for the words of --command.
 
 
-def _read(name: str) -> bytes:
+def _read(name: str, check: Callable[[bytes, bool], None] | None = None) -> bytes:
+    """`check` gets each whole piece of a long input and whether it is the first, so a fault ends the reading."""
+    data = io.BytesIO()
     try:
         with open(0 if name == "-" else name, "rb", closefd=name != "-") as file:
-            data = file.read(MAX_BODY_BYTES + 1)
+            if stat.S_ISREG((about := os.fstat(file.fileno())).st_mode):
+                check_size(about.st_size - file.tell())
+            while data.write(piece := file.read(_PIECE_BYTES)) == _PIECE_BYTES:
+                check_size(data.tell())
+                if check:
+                    check(piece, data.tell() == _PIECE_BYTES)
     except OSError as error:
         raise Refused(f"cannot read {explain(error)}. Check the name.") from None
-    check_size(len(data))
-    return data
+    check_size(data.tell())
+    return data.getvalue()
 
 
 def _lines_from_stdin(is_null_separated: bool) -> Iterator[bytes]:
-    from teaqueue.cli.lists.splitting import check_input, texts_in
+    from teaqueue.cli.lists.splitting import check_input, line_too_long, texts_in
+
+    def check(piece: bytes, is_start: bool) -> None:
+        has_end = (b"\0" if is_null_separated else b"\n") in piece
+        if not is_null_separated and (b"\0" in piece or not has_end):
+            check_input(piece, is_start)
+        if not has_end:
+            raise line_too_long()
 
     if sys.stdin and sys.stdin.isatty():
         tell("Type the lines to add, then Ctrl-D.")
-    data = _read("-")
+    data = _read("-", check)
     if is_null_separated:
         return iter(texts_in(data, is_null_separated))
     check_input(data, is_start=True)

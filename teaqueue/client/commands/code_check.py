@@ -23,6 +23,7 @@ _CODE_OPTIONS = {
 _CODE_FIRST = ("awk", "gawk", "mawk", "nawk", "sed")  # Their first argument that is no option is the program.
 _CODE_THROUGHOUT = ("eval", "watch", "parallel")  # They join their arguments and give them to a shell.
 _CODE_ON_STDIN = rf"{_SHELLS}|(?:python|pypy|perl|ruby|lua|php)[\d.]*|node|nodejs|R|julia|source|\.|at|batch"
+_FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 _DATABASES = ("psql", "mysql", "mariadb", "sqlite3")
 _OPTIONS_WITH_VALUE = ("-v", "-F", "-o", "-O", "+o", "+O", "-separator")
 _OPTIONS_WITH_SCRIPT = ("--rcfile", "--init-file", "-r", "--require", "--import")  # It is not the main one.
@@ -53,21 +54,27 @@ def _starts_a_script(before: str, word: str) -> bool:
     return bool(is_script) or word == "-m"
 
 
-def _programs(words: Sequence[str], start: int = 0) -> Iterator[int]:
-    """Where programs are named: first, and after a wrapper. A word that may be an option's value counts too."""
-    yield start
+def _programs(words: Sequence[str]) -> list[int]:
+    """Where programs are named: first, and after a wrapper."""
+    found = {0} if words else set()
+    for start in range(len(words)):
+        if start in found:
+            found.update(_started_by(words, start))
+    return sorted(found)
+
+
+def _started_by(words: Sequence[str], start: int) -> Iterator[int]:
+    """Where the program at `start` may name another. A word that may be an option's value counts too."""
     program = os.path.basename(words[start])
     if program == "find":
-        for index in range(start + 2, len(words)):
-            if words[index - 1] in ("-exec", "-execdir", "-ok", "-okdir"):
-                yield from _programs(words, index)
+        yield from (index for index in range(start + 2, len(words)) if words[index - 1] in _FIND_ACTIONS)
     if (operands := _WRAPPERS.get(program)) is None:
         return
     for index in range(start + 1, len(words)):
         before, word = words[index - 1], words[index]
         if re.fullmatch(r"-.*|\w+=.*|[\d.]+[smhd]?", word, re.DOTALL):
             continue
-        yield from _programs(words, index)
+        yield index
         may_be_value = re.fullmatch(r"-\w+|--[\w-]+", before) or LINE in word
         if os.path.basename(word) in _WRAPPERS or (not may_be_value and (operands := operands - 1) < 0):
             return
@@ -107,7 +114,7 @@ def _code_among(program: str, words: Sequence[str]) -> Sequence[str]:
 
 def _calls(words: Sequence[str]) -> Iterator[tuple[int, str, Sequence[str]]]:
     """Each program's place, name and arguments."""
-    for index in _programs(words) if words else ():
+    for index in _programs(words):
         yield index, os.path.basename(words[index]), words[index + 1 :]
 
 
@@ -121,7 +128,7 @@ def code_in(words: Sequence[str]) -> list[str]:
 
 def line_as_code(program: str) -> Refused:
     return Refused(
-        f"{{}} is inside code for {printable(program)}, where a line could run as a command. Pass it as an "
+        f"{{}} is inside code for {printable(program, 80)}, where a line could run as a command. Pass it as an "
         """argument, like sh -c 'gzip "$1"' sh {}, or write shell code as --shell 'gzip {}'. """
         "Use --literal if the braces are part of the code."
     )

@@ -63,7 +63,12 @@ class Command:
 
             code = " ".join(words)
             (found,) = self._placeholders([code], layout)
-            shell_code = ShellCode(self._program, code, found, layout, style.json, batches)
+            try:
+                shell_code = ShellCode(self._program, code, found, layout, style.json, batches)
+            except RecursionError:
+                raise Refused(
+                    "the code is too long or too deeply nested to be checked. Put it in a script."
+                ) from None
             if self._program:
                 shell_code.check_syntax()
             return shell_code

@@ -13,6 +13,7 @@ from teaqueue.core.placeholders import SLOT, WHOLE, find_placeholders, has_line
 from teaqueue.core.text import printable
 from teaqueue.errors import Refused
 
+_LONGEST_PATH = 4096  # Of any system.
 _EXAMPLE = "'out/{.}.mp4'"
 
 
@@ -55,11 +56,15 @@ class OutTemplate:
             raise BadLine(
                 f"--out makes {printable(self.folder + name, 200)} of it, which is no name for a file"
             )
+        if len(name) > _LONGEST_PATH:
+            raise BadLine(
+                f"--out makes a name of {len(name):,} characters of it, which is too long for a file"
+            )
         if not self.folder:
             return name
         inside = os.path.normpath(name.lstrip("/"))
         if inside.partition("/")[0] == os.pardir:
-            raise BadLine(f"its .. leads out of {printable(self.folder)}. Use {{/}} or {{/.}} in --out")
+            raise BadLine(f"its .. leads out of {printable(self.folder, 200)}. Use {{/}} or {{/.}} in --out")
         return self.folder + inside
 
     def check_replacing(self, name: str, line: bytes, recipe: Recipe) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections.abc import Sequence
 
 from teaqueue.client.commands.lookup import find_program
@@ -16,7 +15,9 @@ from teaqueue.errors import Refused
 # Without --norc, a bash that sshd has started reads ~/.bashrc.
 BASH = [b"bash", b"--norc", b"-e", b"-o", b"pipefail", b"-c", b"--"]
 
-_QUOTED = r"""(?s)'[^']*'|"(?:[^"\\]|\\.)*"|\\."""
+_QUOTED = r"""'[^']*+'|"(?:[^"\\]++|\\.)*+"|\\."""
+_WORD = rf"""(?s)(?:[^ \t\r\n'"\\]++|{_QUOTED})++"""
+_CLOSED = rf"""(?s)(?:[^'"\\]++|{_QUOTED})*+"""
 _OPERATOR = r"&&|[|<>]|(?:;|(?<!\S)&)(?!\S)"
 
 
@@ -32,16 +33,27 @@ class _WholeLines(Recipe):
         return text
 
 
+def _unquoted(quoted: re.Match[str]) -> str:
+    if (text := quoted[0]).startswith("\\"):
+        return text[1]
+    return re.sub(r'\\(["\\])', r"\1", text[1:-1]) if text.startswith('"') else text[1:-1]
+
+
+def _words(text: str) -> list[bytes]:
+    """As shlex.split has them, whose time grows with the square of a word's length. Raises BadLine."""
+    if not re.fullmatch(_CLOSED, text):
+        raise BadLine("a quote is not closed")
+    quoted = re.compile(_QUOTED, re.DOTALL)
+    if operator := re.search(_OPERATOR, quoted.sub("_", text)):
+        raise BadLine(f"it has an unquoted {operator[0]}, and --split uses no shell. Use --shell instead")
+    return [encode(quoted.sub(_unquoted, word)) for word in re.findall(_WORD, text)]
+
+
 class SplitLines(_WholeLines):
     def for_lines(self, lines: Sequence[bytes], slot: int, out: bytes = b"") -> Invocation:
-        text = decode(self._text(lines))
-        if operator := re.search(_OPERATOR, re.sub(_QUOTED, "_", text)):
-            raise BadLine(f"it has an unquoted {operator[0]}, and --split uses no shell. Use --shell instead")
+        arguments = self._words + _words(decode(self._text(lines)))
         try:
-            arguments = self._words + [encode(word) for word in shlex.split(text)]
             return self._program or find_program(os.fsdecode(arguments[0]) if arguments else ""), arguments
-        except ValueError:
-            raise BadLine("a quote is not closed") from None
         except Refused as error:
             raise BadLine(str(error).removeprefix("worker ")) from None
 

@@ -6,6 +6,7 @@ is what a file name that is not UTF-8 has. The standard library does those.
 
 import contextlib
 import json
+from operator import length_hint
 from typing import Any
 
 import orjson
@@ -16,6 +17,7 @@ from teaqueue.client.handlers.plain_values import NotJson, Simpler, plain, simpl
 # orjson would leave out a dataclass's private fields, and round an offset from UTC.
 _OPTIONS = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_BULK_CHARACTERS = 4 * 1024 * 1024
 _LONG_DIGITS = 19
 _LONG_NUMBER = b"0" * _LONG_DIGITS
 
@@ -37,8 +39,9 @@ def dumps(value: object, default: Simpler = simpler, sort_keys: bool = False) ->
 
 
 def dumps_scalars(values: list[object]) -> list[str] | None:
-    """Like `dumps` for each, and several times as quick. None unless all are simple strings and integers."""
-    if set(map(type, values)) <= {str, int}:
+    """Like `dumps` for each, and several times as quick. None unless all are short strings and integers."""
+    kinds = set(map(type, values))
+    if kinds == {int} or (kinds <= {str, int} and sum(map(length_hint, values)) <= _BULK_CHARACTERS):
         with contextlib.suppress(orjson.JSONEncodeError):
             return orjson.dumps(values, option=orjson.OPT_INDENT_2)[4:-2].decode().split(",\n  ")
     return None

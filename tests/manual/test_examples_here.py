@@ -119,11 +119,10 @@ def test_completion_is_set_up(desk, shell):
     assert "_teaqueue_completion" in desk.start(shell[0], "-c", code).ends().out
 
 
-@pytest.mark.parametrize(
-    "block",
-    [b for b in BLOCKS if b.language == "python" and b.place.startswith(("README", "python"))],
-    ids=lambda block: block.place,
-)
+PROGRAMS = [b for b in BLOCKS if b.language == "python" and b.place.startswith(("README", "python"))]
+
+
+@pytest.mark.parametrize("block", PROGRAMS, ids=lambda block: block.place)
 def test_python_examples(here, block):
     here.python(block.code).ends()
     assert "teaqueue.testing" in block.code or list(here.path.glob(".teaqueue/*/journal"))

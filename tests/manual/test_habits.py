@@ -43,11 +43,8 @@ def test_a_session_in_place_of_pueue(desk, shell):
         queue.add("echo building; sleep 300", id="build")
         return wait_for(lambda: state("build") == "running")
 
-    def fail_once():
-        queue.resume()
-        assert queue.add(f"test -e {desk.path}/mended", id="flaky").wait(PATIENCE) == "failed"
-        queue.pause()
-        return True
+    def fail_a_line():
+        return queue.add("false", id="flaky").wait(PATIENCE) == "failed"
 
     checks = iter(
         [
@@ -57,7 +54,7 @@ def test_a_session_in_place_of_pueue(desk, shell):
             lambda out: "date | wc" in out and start_build(),
             lambda out: "building" in out,
             lambda _: wait_for(lambda: queue.status().clients[0]["slots"] == 4),
-            lambda _: wait_for(lambda: state("build") == "cancelled") and fail_once() and not queue.resume(),
+            lambda _: wait_for(lambda: state("build") == "cancelled") and fail_a_line(),
             lambda _: queue.status().paused,
             lambda _: queue.status().delayed == 1,
             lambda _: state("up") == "held",

@@ -4,8 +4,9 @@ import re
 
 import pytest
 
+from tests.dashboard.test_reaching import NGINX
 from tests.manual import reference, test_examples_here, test_examples_on_hosts
-from tests.manual.pages import BLOCKS, PAGES, SECTIONS, anchor, spans
+from tests.manual.pages import BLOCKS, PAGES, SECTIONS, anchor, blocks, spans
 
 # Sections whose shell examples have a test of their own.
 ELSEWHERE = {
@@ -13,6 +14,17 @@ ELSEWHERE = {
     "output#a-file-for-each-line": "test_installing.py",
     "habits#pueue": "test_habits.py",
     "managing#shell-completion": "test_examples_here.py",
+}
+# The same for examples in other languages. tests/faults/test_peers.py plays the conversation.
+NOT_SHELL = {
+    "CONTRIBUTING#adding-a-flag-or-a-line-option",
+    "habits#rq",
+    "line-options",
+    "managing#adding",
+    "protocol#a-conversation",
+    "results#rows",
+    "watching#from-another-machine",
+    "workers#streams",
 }
 # These run the long tests and the benchmarks.
 TOO_LONG = ("guarantees", "performance")
@@ -41,6 +53,18 @@ def test_links_lead_somewhere(page):
 def test_every_shell_example_has_a_test():
     shown = {b.place for b in BLOCKS if b.language == "sh" and not b.place.startswith(TOO_LONG)}
     assert shown == {*test_examples_here.OUTCOMES, *test_examples_on_hosts.SECTIONS, *ELSEWHERE}
+
+
+def test_every_other_example_has_a_test():
+    shown = {
+        b.place for b in BLOCKS if b.language != "sh" and not b.place.startswith(("commands", *TOO_LONG))
+    }
+    assert shown == {block.place for block in test_examples_here.PROGRAMS} | NOT_SHELL
+
+
+def test_the_nginx_example_is_what_the_dashboard_is_tested_behind():
+    (example,) = blocks("watching#from-another-machine", "nginx")
+    assert "".join(example.split()) in "".join(NGINX.format(port=443, dashboard="127.0.0.1:8328").split())
 
 
 def test_shell_examples_have_no_comments():

@@ -22,6 +22,9 @@ class Joined(Sequence[bytes]):
     def __len__(self) -> int:
         return int(count(self.data, b"\n"))
 
+    def __bool__(self) -> bool:
+        return b"\n" in self.data
+
     def __iter__(self) -> Iterator[bytes]:
         return iter(self._lines)
 

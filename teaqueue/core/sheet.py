@@ -73,6 +73,8 @@ class Sheet:
             marks = bytes([TOO_LONG])
         elif is_plain(data):
             marks = bytes([DEFAULT_PRIORITY]) * count
+        elif count == 1:
+            marks = bytes([self._classify(len(self.marks), split_lines(data, self.trim)[0], now)])
         else:
             marks = self._classify_all(data, now)
         if marks.count(DEFAULT_PRIORITY) == count:

@@ -41,7 +41,7 @@ class ServerHello(Typed):
 
 def _read_layout(hello: Message) -> Layout:
     if isinstance(fields := hello.fields.get("layout") or {}, dict):
-        layout = Layout(**read_fields(Message(hello.kind, fields), Layout._types, defaults=Layout))
+        layout = Layout(**read_fields(Message(hello.kind, fields), Layout))
         has_separator = layout.separator is None or len(layout.separator) == 1
         if has_separator and all(isinstance(name, str) for name in layout.names):
             return layout

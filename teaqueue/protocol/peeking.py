@@ -56,10 +56,7 @@ class Glimpses(Typed):
         glimpses = super().read(message)
         if not all(isinstance(run, dict) for run in glimpses.runs):
             raise ProtocolError("'glimpses' has a malformed run.")
-        rows = (
-            read_fields(Message(cls._kind, run), Glimpse.__annotations__)
-            for run in message.fields.get("runs") or ()
-        )
+        rows = (read_fields(Message(cls._kind, run), Glimpse) for run in message.fields.get("runs") or ())
         return cls(
             [Glimpse(**row) for row in rows], glimpses.silent_hosts, glimpses.has_server, glimpses.number
         )

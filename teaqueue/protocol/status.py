@@ -46,7 +46,7 @@ class Status(NamedTuple):
 
     @classmethod
     def read(cls, message: Message) -> "Status":
-        return cls(**read_fields(message, cls.__annotations__))
+        return cls(**read_fields(message, cls))
 
     @property
     def healthy(self) -> bool:

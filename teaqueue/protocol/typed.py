@@ -1,7 +1,6 @@
 """The base of the typed messages. A class lists its fields, and both directions follow from that list."""
 
 import functools
-from collections.abc import Mapping
 from types import UnionType
 from typing import Any, ClassVar, Self, get_args, get_origin
 
@@ -11,7 +10,6 @@ from teaqueue.protocol.frames import Message, ProtocolError
 _WIRE_NAMES = {"queue_id": "queue", "request_id": "request"}
 
 
-@functools.cache
 def _classes_in(annotation: Any) -> tuple[type, ...]:
     """What JSON may have for a field of this type. The items of a list or a dict are not checked."""
     members = get_args(annotation) if isinstance(annotation, UnionType) else [annotation]
@@ -19,11 +17,17 @@ def _classes_in(annotation: Any) -> tuple[type, ...]:
     return (*classes, *[int] * (float in classes), *[list] * (tuple in classes))
 
 
-def read_fields(message: Message, types: Mapping[str, Any], defaults: object = None) -> dict[str, Any]:
-    """The values for fields of these types. One that is absent is left out if `defaults` has that attribute."""
+@functools.cache
+def _fields_of(kind: type) -> list[tuple[str, str, tuple[type, ...]]]:
+    """Each one's name, its name in a message, and its classes."""
+    types = kind._types if issubclass(kind, Fields) else kind.__annotations__
+    return [(name, _WIRE_NAMES.get(name, name), _classes_in(each)) for name, each in types.items()]
+
+
+def read_fields(message: Message, kind: type) -> dict[str, Any]:
+    """The values for that class. A field of Fields that is absent is left out if it has a default."""
     values: dict[str, Any] = {}
-    for name, annotation in types.items():
-        classes, wire_name = _classes_in(annotation), _WIRE_NAMES.get(name, name)
+    for name, wire_name, classes in _fields_of(kind):
         if name == "body":
             values[name] = message.body
         elif isinstance(value := message.fields.get(wire_name), classes):
@@ -32,7 +36,7 @@ def read_fields(message: Message, types: Mapping[str, Any], defaults: object = N
             values[name] = classes[0].read(message)
         elif value is not None:
             raise ProtocolError(f"{message.kind!r} has the wrong kind of {wire_name!r}.")
-        elif not hasattr(defaults, name):
+        elif not (issubclass(kind, Fields) and hasattr(kind, name)):
             raise ProtocolError(f"{message.kind!r} lacks its {wire_name!r}.")
     return values
 
@@ -58,4 +62,4 @@ class Typed(Fields):
     @classmethod
     def read(cls, message: Message) -> Self:
         """Raises ProtocolError for a field that is missing or of the wrong type. Unknown fields are ignored."""
-        return cls(**read_fields(message, cls._types, defaults=cls))
+        return cls(**read_fields(message, cls))

@@ -10,7 +10,7 @@ from teaqueue.engine.opening import check_queue, foreign_claim, prepare_folder, 
 from teaqueue.engine.requests import Requests, refusal
 from teaqueue.engine.settings import Settings
 from teaqueue.engine.world import World
-from teaqueue.errors import Busy, Refused, Say, explain
+from teaqueue.errors import Busy, Refused, Say, explain, say_nothing
 from teaqueue.net.finding import running_address
 from teaqueue.protocol.frames import Message
 from teaqueue.storage.aliases import first_name, leave_pointer
@@ -70,7 +70,7 @@ class LocalCall:
     @classmethod
     def dry(cls, paths: Paths, settings: Settings | None, request: Message) -> "LocalCall":
         """What a server started now would answer, with nothing written."""
-        world = World(disk=OverlayDisk(Disk(paths := first_name(paths))))
+        world = World(say_nothing, Disk(paths := first_name(paths))).for_a_look()
         prepare_folder(world.disk, paths)
         return cls()._run(world, paths, settings, request)
 

@@ -13,19 +13,13 @@ _LEAD = 2000  # Entries are read so far ahead, so that most copies find theirs w
 _OUT_OF_STEP = 20_000
 
 
-def pay(
-    sheet: Sheet,
-    entries: Iterable[list[bytes]],
-    mark: Mark,
-    start: int = 0,
-    among: Sequence[Mark] = UNSTARTED,
-) -> Counter[bytes]:
+def pay(sheet: Sheet, entries: Iterable[list[bytes]], mark: Mark, start: int = 0) -> Counter[bytes]:
     """Give `mark` to one copy for each key in `entries`, and return the keys that found no copy.
 
     Both sides are read in step and only what is unmatched so far is kept. Lines finish in about the
     order of the file, so that is usually little, however many there are.
     """
-    chunks = _in_running_order(sheet, among, start)
+    chunks = _in_running_order(sheet, UNSTARTED, start)
     batches = filter(None, entries)
     credit = Counter[bytes]()  # Entries that have met no copy yet.
     unpaid: dict[bytes, list[int]] = {}  # Copies that have met no entry yet.

@@ -1,7 +1,6 @@
 """A batch of lines that one client was given, and what has become of each."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 
 
@@ -17,19 +16,29 @@ CLOSED, OUT, LOST = Loan.CLOSED, Loan.OUT, Loan.LOST
 Span = tuple[int, int]  # The indexes from a start up to a stop.
 
 
-@dataclass(slots=True)
 class Lease:
-    id: str
-    client: str
-    host: str
-    at: float
-    keys: Sequence[bytes]
-    states: bytearray  # A Loan for each key.
-    size: int  # Of the keys, in bytes.
-    runs: Sequence[bytes]  # What tells each line's run from those of its twins. See `run_of`.
-    widths: Sequence[int] = ()  # The slots that each line takes, if any takes several.
-    command: str = ""
-    numbers: Sequence[int] = ()  # The `n` of each line that is out, if results are kept.
+    def __init__(
+        self,
+        id: str,
+        client: str,
+        host: str,
+        at: float,
+        keys: Sequence[bytes],
+        runs: Sequence[bytes],
+        widths: Sequence[int],
+        command: str,
+    ) -> None:
+        self.id = id
+        self.client = client
+        self.host = host
+        self.at = at
+        self.keys = keys
+        self.runs = runs  # What tells each line's run from those of its twins. See `run_of`.
+        self.widths = widths  # The slots that each line takes, if any takes several.
+        self.command = command
+        self.states = bytearray([OUT]) * len(keys)  # A Loan for each key.
+        self.size = sum(map(len, keys))  # In bytes.
+        self.numbers: Sequence[int] = ()  # The `n` of each line that is out, if results are kept.
 
     def indexes(self, state: Loan, start: int = 0, stop: int | None = None) -> list[int]:
         return [index for index, found in enumerate(self.states[start:stop], start) if found == state]

@@ -247,8 +247,7 @@ class Ledger:
         if any(each and len(each) != len(keys) for each in (copies, widths, numbers)):
             raise ValueError("not one for each line")
         runs = list(map(run_of, keys, copies)) if copies else keys
-        all_out, size = bytearray([OUT]) * len(keys), sum(map(len, keys))
-        lease = Lease(id, client, host, float(at), keys, all_out, size, runs, list(map(int, widths)), command)
+        lease = Lease(id, client, host, float(at), keys, runs, list(map(int, widths)), command)
         self._leases[id] = self._by_client.setdefault(client, {})[id] = lease
         for index, state in enumerate(states):
             self._set(lease, index, index + 1, Loan(int(state)))

@@ -21,9 +21,9 @@ MAX_OPTION_BYTES = 65536
 MAX_RETRIES = 1_000_000
 MAX_SLOTS = 4096
 
-_QUOTING = re.compile(rb"""['"\\]""")
-_SINGLY_QUOTED = re.compile(rb"""(?:[^'"\\]++|'[^']*+')*+""")
-_WORD = re.compile(rb"(?:[^ \t\r\n']++|'[^']*+')++")
+_QUOTING = rb"""['"\\]"""
+_SINGLY_QUOTED = rb"""(?:[^'"\\]++|'[^']*+')*+"""
+_WORD = rb"(?:[^ \t\r\n']++|'[^']*+')++"
 
 
 @functools.lru_cache(maxsize=256)
@@ -124,10 +124,10 @@ def _read_word(word: str, values: dict[str, Any]) -> None:
 
 def _split(words: bytes) -> list[str]:
     """shlex is ten times slower than the first two ways, which cover what teaqueue itself writes."""
-    if not _QUOTING.search(words):
+    if not re.search(_QUOTING, words):
         split = words.split()
-    elif _SINGLY_QUOTED.fullmatch(words):
-        split = [word.replace(b"'", b"") for word in _WORD.findall(words)]
+    elif re.fullmatch(_SINGLY_QUOTED, words):
+        split = [word.replace(b"'", b"") for word in re.findall(_WORD, words)]
     else:
         return shlex.split(decode(words))
     return [decode(word) for word in split]

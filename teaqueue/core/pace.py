@@ -1,7 +1,6 @@
 """How fast lines may start, and how fast they have finished."""
 
 from collections import deque
-from dataclasses import dataclass
 
 _CATCH_UP = 0.02  # Timers are late by a little. Making that up keeps the rate exact without bursts.
 
@@ -27,17 +26,16 @@ class RateLimit:
         self.next_start += count * self._interval
 
 
-@dataclass(slots=True)
 class _Round:
     """Finishes that lie closer together than a line takes, with the wait before them.
 
     Slots that started together finish together, and only over a whole round does that look like a steady pace.
     """
 
-    start: float
-    first_finish: float
-    end: float
-    lines: int = 0
+    def __init__(self, start: float, first_finish: float) -> None:
+        self.start = start
+        self.first_finish = self.end = first_finish
+        self.lines = 0
 
     @property
     def seconds(self) -> float:
@@ -71,7 +69,7 @@ class Pace:
         self._advance(now)
         rounds, worked = self._rounds, self._worked
         if not rounds or worked - rounds[-1].first_finish >= max(_ROUND_SECONDS, 0.9 * seconds):
-            rounds.append(_Round(rounds[-1].end if rounds else 0.0, worked, worked))
+            rounds.append(_Round(rounds[-1].end if rounds else 0.0, worked))
         rounds[-1].end = worked
         rounds[-1].lines += count
 

@@ -60,7 +60,7 @@ def find_placeholders(
 ) -> list[list[Found]]:
     """Those of each word. While the layout is not known, only those that need none."""
     before, end, _ = " ".join(words).rpartition("=}")
-    if perl := re.search(_PERL_START, before):
+    if end and (perl := re.search(_PERL_START, before)):
         raise _foreign(before[perl.start() :] + end, f"It would run Perl. {_IN_BASH}")
     found: list[list[Found]] = [[] for _ in words]
     numbers = []

@@ -28,7 +28,7 @@ def encode(text: str) -> bytes:
 
 def check_encoding(data: bytes, name: str | None, is_start: bool) -> None:
     """Refuse a piece of a file (None for stdin), cut after a newline or at the end, that is not lines of text."""
-    if is_start:
+    if is_start and (b"\0" in data[:8] or data.startswith((b"\xff", b"\xfe"))):
         for encoding, start in _WIDE_STARTS.items():
             if re.match(start, data):
                 raise Refused(_how_to_mend(name, f"is {encoding}", f"iconv -f {encoding} -t UTF-8"))

@@ -17,7 +17,7 @@ _UNITS = {
 }
 _NUMBER = r"(?:[0-9]{1,12}(?:\.[0-9]+)?|\.[0-9]+)"
 # People leave out the zero of 09:00, and that is not ambiguous.
-_SHORT_HOUR = re.compile(r"(?<=[ T])(?=[0-9]:)")
+_SHORT_HOUR = r"(?<=[ T])(?=[0-9]:)"
 _LONGEST = 100 * 365 * 86400.0
 
 
@@ -55,7 +55,7 @@ def parse_time(text: str) -> float:
     typed = text.strip().upper()
     try:
         if typed[:4].isdigit():
-            seconds = datetime.fromisoformat(_SHORT_HOUR.sub("0", typed)).timestamp()
+            seconds = datetime.fromisoformat(re.sub(_SHORT_HOUR, "0", typed)).timestamp()
             if not 0 < seconds < _LONGEST:
                 format_time(seconds)  # Fails at the very ends of the calendar.
             return seconds

@@ -1,31 +1,32 @@
 """The clients: who is connected, who wants lines, who is benched, and who is away with lines."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
 
 from teaqueue.core.bench import STREAK, Bench, Copy
 from teaqueue.core.values import plural
 from teaqueue.engine.peers import Parting, Peer
 from teaqueue.engine.world import World
 from teaqueue.protocol.frames import ProtocolError
-from teaqueue.protocol.work import MAX_WINDOW, Ack, Drained, Paused, Recall, Report, StopRuns
+from teaqueue.protocol.work import MAX_WINDOW, Ack, Drained, Join, Paused, Recall, Report, StopRuns
+
+_COMMAND_KEPT = 1000
 
 
-@dataclass(eq=False)
 class Client:
-    id: str  # Its process, then "/" and a random part.
-    host: str
-    slots: int
-    peer: Peer
-    window: int = 0  # How many lines it wants to hold.
-    done: int = 0
-    failed: int = 0
-    command: str = ""
-    has: frozenset[str] = frozenset()
-    slot_values: tuple[str, ...] = ()
-    is_serial: bool = False
-    parked: int = 0  # The slots' worth of its lines that have ended and are not reported yet.
-    obstacle: str | None = None  # Why it starts no further line.
+    def __init__(self, join: Join, peer: Peer) -> None:
+        self.id = join.client[:200]  # Its process, then "/" and a random part.
+        self.host = re.sub(r"[^\w.:-]", "?", join.host, flags=re.ASCII)[:100]
+        self.peer = peer
+        self.slots = max(1, join.slots)
+        self.command = join.command[:_COMMAND_KEPT] + "…" * (len(join.command) > _COMMAND_KEPT)
+        self.has = frozenset(map(str.casefold, join.has))
+        self.slot_values = join.slot_values
+        self.is_serial = join.is_serial
+        self.window = 0  # How many lines it wants to hold.
+        self.done = self.failed = 0
+        self.parked = 0  # The slots' worth of its lines that have ended and are not reported yet.
+        self.obstacle: str | None = None  # Why it starts no further line.
 
 
 class Clients:

@@ -18,11 +18,10 @@ from teaqueue.core import trail
 from teaqueue.core.joined import join_lines
 from teaqueue.core.ledger import Ledger
 from teaqueue.core.lines import key_of
-from teaqueue.core.marks import BLANK, MARKS_OF, STATE_OF, mask_of
-from teaqueue.core.records import Effect
+from teaqueue.core.marks import BLANK, STATE_OF
 from teaqueue.core.sheet import Sheet
-from teaqueue.engine.edit import Edit
 from teaqueue.engine.selection import Selection
+from teaqueue.engine.trail_keeping import line_digest, trail_in
 from teaqueue.errors import Refused
 from teaqueue.protocol.requests import Choice
 from teaqueue.storage.queue_file import QueueFile
@@ -49,34 +48,12 @@ class _Aim(NamedTuple):
             raise Refused(f"{text!r:.60} is not from a listing of lines. List them again.") from None
 
 
-def _trail_in(ledger: Ledger) -> trail.Trail:
-    return ledger.note(trail.TRAIL) or trail.NO_TRAIL
-
-
-def leaving_trail(ledger: Ledger, sheet: Sheet, edit: Edit) -> Effect:
-    """For a rewrite that is about to make this edit."""
-    step = None
-    if trail.is_small(edit.remove, edit.to_front):
-        step = trail.Step(
-            finished=trail.spans_in(sheet.marks.translate(mask_of(*MARKS_OF["done"]))),
-            removed={str(position): _digest(sheet, position) for position in edit.remove},
-            moved=list(edit.to_front),
-            inserted={str(position): xxh32_hexdigest(line) for position, line in edit.insert.items()},
-            prepended=len(edit.prepend),
-        )
-    return trail.TRAIL.becoming(trail.extended(_trail_in(ledger), step))
-
-
-def _digest(sheet: Sheet, position: int) -> str:
-    return xxh32_hexdigest(sheet.line(position)) if 0 <= position < len(sheet.marks) else ""
-
-
 class Aimer:
     """Gives aims to the lines of one listing."""
 
     def __init__(self, ledger: Ledger, file: QueueFile, sheet: Sheet) -> None:
         self._sheet = sheet
-        self._rewrites = _trail_in(ledger)["rewrites"]
+        self._rewrites = trail_in(ledger)["rewrites"]
         self._is_small = file.size <= _COUNTED_BYTES and len(sheet.marks) <= _COUNTED_LINES
 
     @functools.cached_property
@@ -86,7 +63,7 @@ class Aimer:
 
     def aims(self, state: str, positions: Sequence[int], lines: Sequence[bytes]) -> list[str]:
         around = dict.fromkeys(near for p in positions for near in (p - 1, p, p + 1))
-        digests = {position: _digest(self._sheet, position) for position in around}
+        digests = {position: line_digest(self._sheet, position) for position in around}
         return [
             f"{self._rewrites}.{p}.{state}.{digests[p]}.{digests[p - 1]}.{digests[p + 1]}."
             + "1" * (self._copies[line] == 1)
@@ -120,12 +97,12 @@ def find_copies(
 
 def _follow(ledger: Ledger, sheet: Sheet, aim: _Aim) -> tuple[bool, int | None]:
     """Whether the trail accounts for the copy and for both its neighbours, and if so where the copy is."""
-    if (steps := trail.steps_since(_trail_in(ledger), aim.rewrites)) is None or not aim.digest:
+    if (steps := trail.steps_since(trail_in(ledger), aim.rewrites)) is None or not aim.digest:
         return False, None
     places: list[int | None] = []
     for position, digest in enumerate((aim.above, aim.digest, aim.below), aim.position - 1):
         place, removed = trail.follow(steps, position)
-        now_there = removed if place is None else _digest(sheet, place)
+        now_there = removed if place is None else line_digest(sheet, place)
         if digest and now_there not in (digest, None):  # Somebody else has edited the file.
             return False, None
         places.append(place)
@@ -140,7 +117,7 @@ class _Candidates:
         self._alike: dict[tuple[object, ...], list[int]] = {}
         copies = Selection(Choice(exact=True, body=join_lines(keys))).find(file, STATE_OF)
         for position, line in sorted(copies.items()):
-            above, digest, below = (_digest(sheet, near) for near in range(position - 1, position + 2))
+            above, digest, below = (line_digest(sheet, near) for near in range(position - 1, position + 2))
             for likeness in (
                 *_likenesses(STATE_OF[sheet.mark(position)], digest, above, below),
                 (key_of(line),),
@@ -182,4 +159,4 @@ def _likenesses(state: str, digest: str, above: str, below: str) -> list[tuple[o
 
 
 def former_place(ledger: Ledger, line: bytes, later_twins: int) -> int | None:
-    return trail.former_place(_trail_in(ledger), xxh32_hexdigest(line), later_twins)
+    return trail.former_place(trail_in(ledger), xxh32_hexdigest(line), later_twins)

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import math
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
     from teaqueue.core.router import Router
 
 _AHEAD_BYTES = 16 * 1024 * 1024  # The most that one client may fetch ahead.
-_COMMAND_KEPT = 1000
 _REAP_SECONDS = 1.0  # Time for a killed client's watchdog to end its workers, before their lines run again.
 _LOST_LEASE_SECONDS = 30 * 86400.0  # How long a late result can still count.
 
@@ -84,15 +82,7 @@ class Dispatcher:
         return self.router.next_due if self.limits.groups and self.router else self.limits.due(EVERY_LINE)
 
     def join(self, peer: Peer, join: Join) -> None:
-        host = re.sub(r"[^\w.:-]", "?", join.host, flags=re.ASCII)[:100]
-        client = Client(
-            join.client[:200], host, max(1, join.slots), peer, has=frozenset(map(str.casefold, join.has))
-        )
-        client.command = (
-            join.command if len(join.command) <= _COMMAND_KEPT else join.command[:_COMMAND_KEPT] + "…"
-        )
-        client.slot_values, client.is_serial = join.slot_values, join.is_serial
-        self._clients.join(client)
+        self._clients.join(client := Client(join, peer))
         self._hand_back(client.id, join.holding)
         for lease_id, indexes in join.holding.items():
             if lease := self._ledger.by_client.get(client.id, {}).get(lease_id):

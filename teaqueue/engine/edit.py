@@ -1,7 +1,6 @@
 """The bytes of a rewritten queue file."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import compress
 
 from xxhash import xxh3_64
@@ -12,16 +11,22 @@ from teaqueue.storage.blocks import pieces
 from teaqueue.storage.queue_file import QueueFile
 
 
-@dataclass
 class Edit:
     """What a verb wants changed, besides the finished lines that every rewrite removes."""
 
-    remove: Sequence[int] = ()
-    to_front: Sequence[int] = ()
-    replace: dict[int, bytes] = field(default_factory=dict)
-    insert: dict[int, bytes] = field(default_factory=dict)  # Above a line that stays, or just after the last.
-    prepend: Sequence[bytes] = ()
-    append: Sequence[bytes] = ()
+    def __init__(
+        self,
+        remove: Sequence[int] = (),
+        to_front: Sequence[int] = (),
+        insert: dict[int, bytes] | None = None,
+        append: Sequence[bytes] = (),
+    ) -> None:
+        self.remove = remove
+        self.to_front = to_front
+        self.replace: dict[int, bytes] = {}
+        self.insert = insert or {}  # Above a line that stays, or just after the last.
+        self.prepend: Sequence[bytes] = ()
+        self.append = append
 
     def __bool__(self) -> bool:
         return any((self.remove, self.to_front, self.replace, self.insert, self.prepend, self.append))

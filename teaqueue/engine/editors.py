@@ -10,7 +10,6 @@ from teaqueue.core.marks import BLANK, MARKS_OF, STATE_OF, UNFINISHED, Mark
 from teaqueue.core.records import STAGED, TAIL_IS_CUT, Change, Effects, forgetting_changes, overtaking_editor
 from teaqueue.core.sheet import Sheet
 from teaqueue.engine.edit import Edit
-from teaqueue.engine.selection import may_have_text
 from teaqueue.engine.world import World
 from teaqueue.storage.paths import Paths
 from teaqueue.storage.queue_file import QueueFile
@@ -72,6 +71,8 @@ class Editors:
 
 
 def _twins_in(file: QueueFile, keys: set[bytes]) -> list[bytes]:
+    from teaqueue.engine.selection import may_have_text
+
     if len(keys) > _SEARCHED_LINES or file.sheet.trim:
         return _copies(file.sheet, STATE_OF, keys, set())
     # Searching the bytes is many times quicker than splitting them, and most added lines are new.

@@ -12,7 +12,6 @@ from teaqueue.core.joined import join_lines
 from teaqueue.core.marks import MALFORMED, MARKS_OF
 from teaqueue.core.records import PAUSED, Addition
 from teaqueue.core.sheet import Stale
-from teaqueue.engine.adder import Added, Adder
 from teaqueue.engine.appender import Appender, Askers
 from teaqueue.engine.clients import Clients
 from teaqueue.engine.dispatcher import Dispatcher
@@ -38,6 +37,7 @@ from teaqueue.storage.paths import Paths
 from teaqueue.storage.text_log import TextLog
 
 if TYPE_CHECKING:
+    from teaqueue.engine.adder import Added, Adder
     from teaqueue.engine.claims import Claims
     from teaqueue.engine.waits import Waits
     from teaqueue.storage.id_index import IdIndex
@@ -60,7 +60,7 @@ class Engine:
         self.follower = Follower(world, paths, recorder, writers, editors)
         self._appender = appender = Appender(world, paths, recorder, writers)
         self.rewriter = Rewriter(world, paths, recorder, self.follower, writers, appender, editors)
-        self.adder = Adder(world, paths, recorder, self.follower, writers, appender, self.rewriter, editors)
+        self._writers, self._editors = writers, editors
         self.history = History(world.disk, paths, enabled=not self.settings.no_history)
         self.outputs = Outputs(world.disk, paths)
         self.added = AddedLog(world.disk, paths)
@@ -110,6 +110,21 @@ class Engine:
         self.follower.follow()
 
     @functools.cached_property
+    def adder(self) -> "Adder":
+        from teaqueue.engine.adder import Adder
+
+        return Adder(
+            self.world,
+            self.paths,
+            self.recorder,
+            self.follower,
+            self._writers,
+            self._appender,
+            self.rewriter,
+            self._editors,
+        )
+
+    @functools.cached_property
     def ids(self) -> "IdIndex":
         from teaqueue.storage.id_index import IdIndex
 
@@ -147,12 +162,12 @@ class Engine:
         """Whether the server still has its folder. Raises AlreadyServed if another has taken its place."""
         return self._home is None or self._home.check(is_last_chance)
 
-    def add(self, addition: Addition, askers: Askers) -> Added:
+    def add(self, addition: Addition, askers: Askers) -> "Added":
         added = self.add_unseen(addition, askers)
         self.see_added()
         return added
 
-    def add_unseen(self, addition: Addition, askers: Askers) -> Added:
+    def add_unseen(self, addition: Addition, askers: Askers) -> "Added":
         """Call `see_added` next. A reply that goes out in between spares its caller the wait for that."""
         added = self.adder.add(addition, askers)
         if not (added.is_earlier or self.settings.no_history):

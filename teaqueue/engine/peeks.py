@@ -1,9 +1,9 @@
 """Callers who want to see running lines. Each is answered when the clients have, or their time is up."""
 
 import itertools
-from dataclasses import dataclass, field
 
 from teaqueue.core.clock import is_within
+from teaqueue.core.fields import Fields
 from teaqueue.engine.clients import Client, Clients
 from teaqueue.engine.peers import Peer
 from teaqueue.protocol.peeking import Glimpse, Glimpses, Peek
@@ -11,12 +11,11 @@ from teaqueue.protocol.peeking import Glimpse, Glimpses, Peek
 _PATIENCE_SECONDS = 2.0
 
 
-@dataclass
-class _Round:
+class _Round(Fields):
     caller: Peer
     asked_at: float
     awaited: dict[Peer, Client]
-    runs: list[Glimpse] = field(default_factory=list)
+    runs: list[Glimpse]
 
 
 class Peeks:
@@ -30,7 +29,7 @@ class Peeks:
             next(self._numbers),
             {client.peer: client for client in self._clients.connected.values()},
         )
-        self._rounds[number] = _Round(caller, now, awaited)
+        self._rounds[number] = _Round(caller, now, awaited, [])
         message = peek.frame()
         message.fields["number"] = number
         for peer in awaited:

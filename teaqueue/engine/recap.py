@@ -10,7 +10,6 @@ from teaqueue.core.ledger import Ledger
 from teaqueue.core.lines import split_options
 from teaqueue.core.pace import Pace
 from teaqueue.core.records import Note
-from teaqueue.core.search import key_digest
 from teaqueue.core.text import decode
 from teaqueue.protocol.events import FailEvent
 from teaqueue.protocol.work import Result
@@ -35,7 +34,11 @@ def line_fields(key: bytes) -> dict[str, Any]:
     """How a status names a line. One that had to be cut has the digest of its key too."""
     text, line_id, _ = split_options(key)
     fields = {"line": decode(text[:_TEXT_SHOWN]), "id": line_id}
-    return fields if len(text) <= _TEXT_SHOWN else fields | {"digest": key_digest(key)}
+    if len(text) <= _TEXT_SHOWN:
+        return fields
+    from teaqueue.core.search import key_digest
+
+    return fields | {"digest": key_digest(key)}
 
 
 def failure_fields(failure: FailEvent) -> dict[str, Any]:

@@ -1,15 +1,13 @@
 """A queue file that was renamed while it had finished lines in it."""
 
 import contextlib
-import dataclasses
 import os
 
 from teaqueue.core.records import FILE_STAMP
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.world import World
-from teaqueue.errors import Refused, say_nothing
+from teaqueue.errors import Refused
 from teaqueue.storage.lock import Lock
-from teaqueue.storage.overlay import OverlayDisk
 from teaqueue.storage.paths import Paths
 
 
@@ -46,7 +44,7 @@ def _former_name(world: World, paths: Paths) -> Paths | None:
     disk, stamp = world.disk, world.disk.stamp(paths.queue)
     if stamp is None or not disk.trust(paths.queue).is_local:
         return None
-    looking = dataclasses.replace(world, say=say_nothing, disk=OverlayDisk(disk))
+    looking = world.for_a_look()
     for name in disk.names(os.path.dirname(paths.state)):
         former = Paths(os.path.join(os.path.dirname(paths.shown), name))
         if former.folder == paths.folder and disk.stamp(former.queue) is None:

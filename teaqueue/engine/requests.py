@@ -1,66 +1,24 @@
 """Where each message that reaches the engine goes, and the reply to it."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from teaqueue.core.records import REWRITE
 from teaqueue.core.sheet import Stale
 from teaqueue.engine.engine import Engine
 from teaqueue.engine.peers import Parting, Peer
-from teaqueue.engine.verbs import add, change, configure, control, history, listing, results, status
 from teaqueue.errors import Busy, Refused, explain
-from teaqueue.protocol import requests
 from teaqueue.protocol.claims import Claim
-from teaqueue.protocol.configuring import Configure
 from teaqueue.protocol.frames import Message, ProtocolError
-from teaqueue.protocol.history import ListHistory
-from teaqueue.protocol.items import Get
 from teaqueue.protocol.peeking import Glimpses, Peek
 from teaqueue.protocol.replies import Error, Ok, SubscribeReply, WaitReply
-from teaqueue.protocol.results import GetResults
-from teaqueue.protocol.slots import ChangeSlots
-from teaqueue.protocol.status import Status
 from teaqueue.protocol.typed import Typed
 from teaqueue.protocol.work import Join, Piece, Report
 
-Request = TypeVar("Request", bound=Typed)
-Reply = Typed | Status | Iterator[Typed]  # The last is pages.
-
-
-def _verb(
-    kind: type[Request], answer: Callable[[Engine, Request], Reply]
-) -> Callable[[Engine, Message], Reply]:
-    return lambda engine, message: answer(engine, kind.read(message))
-
-
-def _get(engine: Engine, message: Message) -> Reply:
-    from teaqueue.engine.verbs.get import get
-
-    return get(engine, Get.read(message))
-
-
-VERBS = {
-    "add": _verb(requests.Add, add.add),
-    "redo": _verb(requests.Redo, add.redo),
-    "restore": _verb(requests.Restore, add.restore),
-    "cancel": _verb(requests.Cancel, change.cancel),
-    "retry": _verb(requests.Retry, change.retry),
-    "front": _verb(requests.Front, change.front),
-    "put_back": _verb(requests.PutBack, change.put_back),
-    "tidy": _verb(requests.Tidy, change.tidy),
-    "pause": _verb(requests.Pause, control.pause_or_resume),
-    "resume": _verb(requests.Resume, control.pause_or_resume),
-    "stop": _verb(requests.Stop, control.stop),
-    "jobs": _verb(ChangeSlots, control.change_slots),
-    "configure": _verb(Configure, configure.configure),
-    "get": _get,
-    "list": _verb(requests.ListLines, listing.list_lines),
-    "history": _verb(ListHistory, history.history),
-    "results": _verb(GetResults, results.results),
-    "status": _verb(requests.GetStatus, status.status),
-    "state": _verb(requests.GetState, status.state),
-}
+if TYPE_CHECKING:
+    from teaqueue.protocol.requests import Add
+    from teaqueue.protocol.status import Status
 
 
 def refusal(error: Exception, name: str) -> Message:
@@ -74,14 +32,17 @@ class Requests:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._listings: dict[Peer, Iterator[Typed]] = {}
-        self._gathered: dict[str | None, tuple[Peer, requests.Add]] = {}  # Adds, by their names.
+        self._gathered: dict[str | None, tuple[Peer, Add]] = {}  # Adds, by their names.
 
     def gather(self, peer: Peer, message: Message) -> None:
         """Like `handle`, but plain adds wait for `write_gathered`, so that those of many callers share a sync."""
         if message.kind == "add":
+            from teaqueue.engine.verbs.add import can_share_a_write
+            from teaqueue.protocol.requests import Add
+
             with contextlib.suppress(ProtocolError):  # `handle` refuses it.
-                request = requests.Add.read(message)
-                if add.can_share_a_write(self._engine, request) and request.request_id not in self._gathered:
+                request = Add.read(message)
+                if can_share_a_write(self._engine, request) and request.request_id not in self._gathered:
                     self._gathered[request.request_id] = (peer, request)
                     return
         if message.kind != "report":  # Any other request may depend on the adds before it.
@@ -91,11 +52,13 @@ class Requests:
     def write_gathered(self) -> None:
         if not self._gathered:
             return
+        from teaqueue.engine.verbs.add import add_together
+
         peers, adds = zip(*self._gathered.values(), strict=True)
         self._gathered.clear()
         with self._refusing(peers):
             self._check_can_act()
-            replies = add.add_together(self._engine, adds, all(peer.is_local for peer in peers))
+            replies = add_together(self._engine, adds, all(peer.is_local for peer in peers))
             for peer, reply in zip(peers, replies, strict=True):
                 peer.send(reply.frame())
             self._engine.see_added()
@@ -124,7 +87,7 @@ class Requests:
         if self._engine.ledger.note(REWRITE):
             raise Busy(f"{self._engine.paths.shown} is being rewritten. Try again in a moment.")
 
-    def _route(self, peer: Peer, message: Message) -> Typed | Status | None:
+    def _route(self, peer: Peer, message: Message) -> "Typed | Status | None":
         engine = self._engine
         match message.kind:
             case "report":
@@ -151,19 +114,25 @@ class Requests:
             case "wait" if engine.is_server:
                 engine.tell_when_drained(peer)
             case "wait":
-                status.board_to_report(engine)
+                from teaqueue.engine.verbs.status import board_to_report
+
+                board_to_report(engine)
                 return WaitReply(drained=engine.has_nothing_to_do(), failed=engine.shortfall())
-            case verb if verb in VERBS:
-                if verb not in ("status", "stop") or engine.ledger.note(REWRITE) is not None:
-                    self._check_can_act()
-                reply = VERBS[verb](engine, message)
-                if isinstance(reply, Typed | Status):
-                    return reply
-                self._listings[peer] = reply
-                return self._next_page(peer)
-            case unknown:
-                raise ProtocolError(f"{unknown!r:.40} is not a request that this server knows. Upgrade it.")
+            case _:
+                return self._answer(peer, message)
         return None
+
+    def _answer(self, peer: Peer, message: Message) -> "Typed | Status":
+        from teaqueue.engine.verbs.table import VERBS
+
+        if (verb := message.kind) not in VERBS:
+            raise ProtocolError(f"{verb!r:.40} is not a request that this server knows. Upgrade it.")
+        if verb not in ("status", "stop") or self._engine.ledger.note(REWRITE) is not None:
+            self._check_can_act()
+        if not isinstance(reply := VERBS[verb](self._engine, message), Iterator):
+            return reply
+        self._listings[peer] = reply
+        return self._next_page(peer)
 
     def _next_page(self, peer: Peer) -> Typed:
         if (page := next(self._listings.get(peer, iter(())), None)) is None:

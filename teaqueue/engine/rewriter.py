@@ -11,12 +11,12 @@ from collections.abc import Callable
 from teaqueue.core.records import HAS_FIRST, OWN_END, REWRITE, Effects, Place, RewriteIntent, rewriting
 from teaqueue.core.sheet import Stale
 from teaqueue.engine.appender import Appender
-from teaqueue.engine.copies import leaving_trail
 from teaqueue.engine.edit import Edit, Rewritten, has_finished_lines
 from teaqueue.engine.editors import Editors
 from teaqueue.engine.follower import Follower, missing_queue
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.replaced import PREFIX, ReplacedFiles
+from teaqueue.engine.trail_keeping import leaving_trail
 from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
 from teaqueue.errors import Busy, Refused, explain

@@ -4,7 +4,6 @@ import os
 import random
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from teaqueue import system
 from teaqueue.errors import Say, say_nothing
@@ -12,15 +11,30 @@ from teaqueue.storage import editors
 from teaqueue.storage.disk import Disk
 
 
-@dataclass
 class World:
-    say: Say = say_nothing
-    disk: Disk = field(default_factory=Disk)
-    clock: Callable[[], float] = time.time
-    chance: random.Random = field(default_factory=lambda: random.Random(os.urandom(16)))
-    is_gone: Callable[[str], bool] = system.is_gone
+    def __init__(
+        self,
+        say: Say,
+        disk: Disk,
+        clock: Callable[[], float] = time.time,
+        chance: random.Random | None = None,
+        is_gone: Callable[[str], bool] = system.is_gone,
+        has_editor: Callable[[str, bool], bool] = editors.has_open,
+    ) -> None:
+        self.say = say
+        self.disk = disk
+        self.clock = clock
+        self.chance = chance or random.Random(os.urandom(16))
+        self.is_gone = is_gone
+        self.has_editor = has_editor
 
-    has_editor: Callable[[str, bool], bool] = editors.has_open
+    def for_a_look(self) -> "World":
+        """One in which nothing is said, and nothing is written."""
+        from teaqueue.storage.overlay import OverlayDisk
+
+        return World(
+            say_nothing, OverlayDisk(self.disk), self.clock, self.chance, self.is_gone, self.has_editor
+        )
 
     def token(self) -> str:
         return f"{self.chance.getrandbits(48):012x}"

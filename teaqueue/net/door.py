@@ -13,7 +13,6 @@ _doors: "weakref.WeakValueDictionary[Address, Door]" = weakref.WeakValueDictiona
 
 class Door:
     def __init__(self, address: Address, knock: Callable[[], None]) -> None:
-        self._address = address
         self._knock = knock
         self._lock = threading.Lock()
         self._arrivals: list[socket.socket] = []

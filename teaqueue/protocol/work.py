@@ -18,7 +18,7 @@ MAX_RESULT_BYTES = 64 * 1024 * 1024
 MAX_WINDOW = 100_000
 _LEASE_SWITCHES = ("may_halt", "keeps_results")
 _YEAR_9000 = 2.2e11
-_STATUS = re.compile(r"[\w +-]{0,40}", re.ASCII)
+_STATUS = r"(?a)[\w +-]{0,40}"
 
 
 def _is_seconds(value: Any) -> bool:
@@ -253,7 +253,7 @@ def _read_results(message: Message) -> list[Result]:
                 and type(start) is type(stop) is type(out) is type(err) is type(size) is int
                 and 0 <= start < stop
                 and outcome in OUTCOMES
-                and (status == "0" or _STATUS.fullmatch(status))
+                and (status == "0" or re.fullmatch(_STATUS, status))
                 and 0 <= began < _YEAR_9000
                 and 0 <= seconds < _YEAR_9000
                 and 0 <= out <= MAX_OUTPUT_BYTES

@@ -16,14 +16,12 @@ from teaqueue.engine.recap import failure_fields
 from teaqueue.engine.requests import Requests
 from teaqueue.engine.serving import ServingEngine
 from teaqueue.engine.settings import Settings
-from teaqueue.engine.verbs.status import status
 from teaqueue.engine.world import World
 from teaqueue.errors import Busy, Refused, Say, explain
 from teaqueue.net.finding import DEFAULT_PORT, is_loopback
 from teaqueue.net.token import load_token
 from teaqueue.protocol.frames import VERSION, Message
 from teaqueue.protocol.hello import ServerHello
-from teaqueue.protocol.requests import GetStatus
 from teaqueue.server.listener import open_listener
 from teaqueue.server.network import Connection, Network
 from teaqueue.server.tenancy import Tenancy
@@ -168,6 +166,9 @@ class Server:
         return self._outcome
 
     def ask_status(self, receive: Callable[[dict[str, Any]], None]) -> None:
+        from teaqueue.engine.verbs.status import status
+        from teaqueue.protocol.requests import GetStatus
+
         def answer() -> None:
             with contextlib.suppress(OSError):  # The next turn meets the same trouble, and reports it.
                 receive(status(self._engine, GetStatus()).frame().fields)

@@ -1,7 +1,6 @@
 """One state folder for all the names of a file. It stays with the name under which the file was first used."""
 
 import contextlib
-import copy
 import os
 
 from teaqueue.errors import Refused
@@ -22,7 +21,6 @@ def first_name(paths: Paths) -> Paths:
         found = target
     if found is None:
         return paths
-    found = copy.copy(found)
     found.shown = paths.shown
     return found
 

@@ -4,7 +4,6 @@ import itertools
 import json
 import random
 from collections import Counter
-from dataclasses import replace
 
 from teaqueue.core.lines import make_key
 from teaqueue.engine.engine import Engine
@@ -15,7 +14,6 @@ from teaqueue.engine.world import World
 from teaqueue.protocol.frames import Decoder, Message, encode_message
 from teaqueue.protocol.work import Facts, Piece, Report, Result
 from teaqueue.storage import state_folder
-from teaqueue.storage.overlay import OverlayDisk
 from teaqueue.storage.paths import Paths
 from tests.simulation.disk import FakeDisk
 
@@ -264,7 +262,7 @@ class Rig:
 
     def ask(self, verb, *lines, **fields):
         """With no server, the engine is opened for this one verb."""
-        world = replace(self.world, disk=OverlayDisk(self.disk)) if verb in LOOKS else self.world
+        world = self.world.for_a_look() if verb in LOOKS else self.world
         inbox, engine = Inbox(), self.engine or Engine(world, self.paths, None)
         inbox.is_local = self.has_local_callers
         requests, self.latest_ledger = self.requests or Requests(engine), engine.ledger

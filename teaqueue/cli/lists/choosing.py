@@ -1,7 +1,6 @@
 """Where the lines of a server or a run come from: a queue file, stdin or `:::`."""
 
 import os
-import re
 import stat
 from collections.abc import Sequence
 
@@ -24,7 +23,7 @@ def split_values(words: Sequence[str]) -> tuple[list[str], list[list[str]]]:
     for word in words:
         if word == _VALUES:
             parts.append([])
-        elif re.fullmatch(r"::::\+?|:::\+", word):
+        elif word in ("::::", "::::+", ":::+"):
             raise Refused(f"there is no {word}, only :::. {_OTHER_FORMS[':::+' if '+' in word else word]}")
         else:
             parts[-1].append(word)

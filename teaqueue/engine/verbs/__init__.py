@@ -1,1 +1,1 @@
-"""Every verb, once, as a function from a request to its reply. `requests.py` has the table of them."""
+"""Every verb, once, as a function from a request to its reply. `table.py` has the table of them."""

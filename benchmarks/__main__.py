@@ -1,59 +1,81 @@
 import compileall
+import functools
+import itertools
 import os
 import sys
 import tempfile
+import time
+from collections.abc import Callable
 
 import click
 
 import teaqueue
-from benchmarks import python, scheduling, targets, verbs, watching, wide
+from benchmarks import (
+    asking,
+    delays,
+    flags,
+    growth,
+    processes,
+    python,
+    races,
+    resuming,
+    waiting,
+    watching,
+    workers,
+)
+from benchmarks.tables import DOCS, Plan, Rows, markdown, with_table
 from teaqueue.cli.shared.process_setup import raise_descriptor_limit
 from teaqueue.net.tls import context_for
 from teaqueue.net.token import load_token
 
-SUITES = ("rates", "python", "delays", "clients", "wide", "results", "verbs", "watching")
+TABLES: dict[str, Callable[[Plan], Rows]] = {
+    "processes": functools.partial(races.table, processes.RACES, chart="rates.png"),
+    "flags": functools.partial(races.table, flags.RACES),
+    "workers": functools.partial(races.table, workers.RACES),
+    "python": functools.partial(races.table, python.RACES),
+    "times": functools.partial(races.table, resuming.RACES + waiting.RACES),
+    "delays": delays.table,
+    "growth": growth.table,
+    "asking": asking.table,
+    "watching": watching.table,
+}
+
+
+def _set_up(home: str) -> None:
+    raise_descriptor_limit()
+    compileall.compile_dir(os.path.dirname(teaqueue.__file__), quiet=1)  # As pip does when it installs.
+    os.environ |= {f"XDG_{kind}_HOME": home for kind in ("CONFIG", "CACHE", "STATE")}
+    os.environ |= {"PARALLEL_HOME": home, "PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"}
+    for name in ("TEAQUEUE_QUEUE", "TEAQUEUE_HOST", "TEAQUEUE_TOKEN"):
+        os.environ.pop(name, None)
+    context_for(load_token(), is_server=True)  # The key is derived once for each user, not for each run.
 
 
 @click.command()
-@click.argument("suites", nargs=-1, type=click.Choice(SUITES))
-@click.option("--rounds", default=5, show_default=True, help="How often to repeat each measurement.")
-@click.option("--only", default="", help="Only the races and wide cases with this in their name.")
-@click.option("--scale", default=1.0, help="Multiply the sizes of the wide cases.")
-@click.option("--chart", type=click.Path(resolve_path=True), help="Draw the rates into this PNG file.")
-def main(suites: tuple[str, ...], rounds: int, only: str, scale: float, chart: str | None) -> None:
-    """Print tables of figures, for the named SUITES or for all."""
-    raise_descriptor_limit()
-    compileall.compile_dir(os.path.dirname(teaqueue.__file__), quiet=1)  # As pip does when it installs.
+@click.argument("tables", nargs=-1, type=click.Choice(list(TABLES)))
+@click.option("--rounds", default=5, show_default=True, help="How often to repeat each race and delay.")
+@click.option("--only", default="", help="Only the rows with this in their name.")
+@click.option("--scale", default=1.0, help="Multiply the sizes in growth and asking.")
+@click.option("--write", is_flag=True, help="Put the tables into docs/performance.md, and draw its chart.")
+def main(tables: tuple[str, ...], rounds: int, only: str, scale: float, write: bool) -> None:
+    """Print the named TABLES of docs/performance.md, or all."""
+    if write and only:
+        raise click.UsageError("--write replaces whole tables, so it does not go with --only.")
+    page = DOCS / "performance.md"
     with tempfile.TemporaryDirectory() as home:
-        os.environ |= {f"XDG_{kind}_HOME": home for kind in ("CONFIG", "CACHE", "STATE")}
-        os.environ |= {
-            "PARALLEL_HOME": home,
-            "PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}",
-        }
-        for name in ("TEAQUEUE_QUEUE", "TEAQUEUE_HOST", "TEAQUEUE_TOKEN"):
-            os.environ.pop(name, None)
-        context_for(load_token(), is_server=True)  # The key is derived once for each user, not for each run.
-        others = {
-            "delays": targets.delays,
-            "clients": targets.many_clients,
-            "verbs": verbs.verbs,
-            "watching": watching.watching,
-        }
-        for suite in suites or SUITES:
-            if suite == "rates":
-                rates = targets.rates(rounds, only)
-                if chart and rates:
-                    from benchmarks.chart import draw
-
-                    draw(rates, chart)
-            elif suite == "python":
-                python.python(rounds, only)
-            elif suite == "results":
-                scheduling.results_memory(scale)
-            elif suite == "wide":
-                wide.wide(only, scale)
-            else:
-                others[suite](rounds)
+        _set_up(home)
+        for name in tables or TABLES:
+            began, rest = time.monotonic(), markdown(TABLES[name](Plan(rounds, only, scale, write)))
+            if len(lines := list(itertools.islice(rest, 3))) < 3:
+                continue  # Only its heading.
+            print(*lines, sep="\n", flush=True)
+            for text in rest:
+                print(text, flush=True)
+                lines.append(text)
+            print(f"\n{name} took {time.monotonic() - began:.0f} s\n", file=sys.stderr)
+            if write:
+                page.write_text(with_table(page.read_text(), name, lines))
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,12 +1,13 @@
 """Running things in a scratch folder, and timing them."""
 
 import contextlib
+import functools
 import itertools
 import os
-import resource
+import shutil
 import signal
-import statistics
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -21,6 +22,8 @@ from teaqueue.net.finding import Target, connect, running_address
 from teaqueue.protocol.frames import Message
 from teaqueue.storage.paths import Paths
 
+ANSWERING = ("--stream", "sed", "-e", "s/$/\\tresult/")  # A stream with a result for each line.
+
 
 class Missing(Exception):
     """A peer is not installed."""
@@ -30,8 +33,6 @@ class Sample(NamedTuple):
     seconds: float
     megabytes: float = 0.0
     lines: int = 1
-    disk_megabytes: float = 0.0
-    cpu_seconds: float = 0.0  # With those of the workers.
 
     @property
     def each(self) -> float:
@@ -46,6 +47,15 @@ def numbered(count: int, start: int = 0) -> Iterator[str]:
     return map(line, range(start, start + count))
 
 
+def with_ids(count: int, start: int = 0) -> Iterator[str]:
+    return (f"{line(number)} #tq: id=job-{number}" for number in range(start, start + count))
+
+
+def urls(count: int, sites: int) -> Iterator[str]:
+    """Sorted by site."""
+    return (f"https://site{number * sites // count}.example/page/{number}" for number in range(count))
+
+
 def write(name: str, lines: Iterable[str], end: str = "\n") -> None:
     rest = iter(lines)
     with open(name, "w", errors="surrogateescape", newline="") as file:
@@ -53,6 +63,12 @@ def write(name: str, lines: Iterable[str], end: str = "\n") -> None:
             file.write(end.join(batch) + end)
         file.flush()
         os.fsync(file.fileno())  # Or the next fsync of whoever is timed would pay for this file.
+
+
+def queue_of(count: int, done: int = 0) -> None:
+    write("queue.txt", numbered(count))
+    if done:
+        write("done.txt", numbered(done))
 
 
 def count_lines(name: str) -> int:
@@ -78,8 +94,25 @@ def scratch() -> Iterator[None]:
         yield
 
 
-def _cpu_of_children() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+@functools.cache
+def _made(make: Callable[..., object], *arguments: object) -> tempfile.TemporaryDirectory[str]:
+    folder = tempfile.TemporaryDirectory(prefix="teaqueue-bench-")
+    with contextlib.chdir(folder.name):
+        make(*arguments)
+    os.sync()
+    return folder
+
+
+def folder_with(make: Callable[..., object], *arguments: object) -> str:
+    """What takes long to make is made once, and deleted when the benchmarks end."""
+    return _made(make, *arguments).name
+
+
+def copy_of(make: Callable[..., object], *arguments: object) -> None:
+    """For such files that are going to be changed."""
+    for path in Path(folder_with(make, *arguments)).iterdir():
+        with open(shutil.copy(path, "."), "rb") as file:
+            os.fsync(file.fileno())
 
 
 class Running(subprocess.Popen[bytes]):
@@ -87,7 +120,7 @@ class Running(subprocess.Popen[bytes]):
 
     def __init__(self, *words: object, **options: Any) -> None:
         self.megabytes = 0.0
-        self.started, self._cpu_before = time.perf_counter(), _cpu_of_children()
+        self.started = time.perf_counter()
         quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         try:
             super().__init__(list(map(str, words)), **quiet | options)
@@ -106,13 +139,15 @@ class Running(subprocess.Popen[bytes]):
             self.megabytes = int(kilobytes) * 1024 / 1e6
         return self.megabytes
 
+    def forget_peak(self) -> None:
+        Path(f"/proc/{self.pid}/clear_refs").write_text("5")
+
     def so_far(self, lines: int = 1) -> Sample:
         return Sample(time.perf_counter() - self.started, self.peak(), lines)
 
     def finish(self, lines: int = 1, code: int = 0) -> Sample:
         check(self.wait() == code, f"{self.args!r} ended with {self.returncode}")
-        seconds, cpu_seconds = time.perf_counter() - self.started, _cpu_of_children() - self._cpu_before
-        return Sample(seconds, self.megabytes, lines, cpu_seconds=cpu_seconds)
+        return Sample(time.perf_counter() - self.started, self.megabytes, lines)
 
     def interrupt(self) -> float:
         asked = time.perf_counter()
@@ -127,6 +162,22 @@ class Running(subprocess.Popen[bytes]):
 
 def run(*words: object, **options: Any) -> Running:
     return Running("teaqueue", "run", "--port", 0, *words, **options)
+
+
+def python(program: str, *arguments: object, **options: Any) -> Running:
+    return Running(sys.executable, "-c", program, *arguments, **options)
+
+
+def drained(count: int, *words: object, **options: Any) -> Sample:
+    """A whole run, which must leave so many entries in done.txt. What it prints is in the file `output`."""
+    with open("output", "ab") as output:
+        sample = run(*words, stdout=output, **options).finish(count)
+    check(count_lines("done.txt") == count, f"teaqueue run {words}")
+    return sample
+
+
+def printed() -> list[str]:
+    return Path("output").read_text().splitlines()
 
 
 def serve(*flags: object) -> Running:
@@ -173,33 +224,3 @@ def cpu_percent(processes: Iterable[Running], seconds: float) -> float:
     before = sum(sum(process.cpu_times()[:2]) for process in watched)
     time.sleep(seconds)
     return 100 * (sum(sum(process.cpu_times()[:2]) for process in watched) - before) / seconds
-
-
-def interleaved(rounds: int, contenders: dict[str, Callable[[], Sample]]) -> dict[str, list[Sample]]:
-    """Each in turn, in a fresh folder, so that all meet the same noise. One that is missing has no samples."""
-    samples: dict[str, list[Sample]] = {name: [] for name in contenders}
-    for _, (name, measure) in itertools.product(range(rounds), contenders.items()):
-        with scratch(), contextlib.suppress(Missing):
-            samples[name].append(measure())
-    return samples
-
-
-def figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 200 else f"{value:.1f}" if value >= 20 else f"{value:.3g}"
-
-
-def spread(values: Iterable[float], unit: str = "") -> str:
-    """The median, and in brackets the lowest and the highest."""
-    ordered = sorted(values)
-    middle = figure(statistics.median(ordered)) + unit
-    return middle if len(ordered) == 1 else f"{middle} ({figure(ordered[0])} to {figure(ordered[-1])})"
-
-
-def row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def heading(*cells: str) -> None:
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")

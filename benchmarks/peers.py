@@ -11,7 +11,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.harness import Missing, Running, Sample, check, count_lines, line, numbered, wait_for, write
+from benchmarks.harness import (
+    Missing,
+    Running,
+    Sample,
+    check,
+    count_lines,
+    numbered,
+    printed,
+    wait_for,
+    write,
+)
+
+PROCESSES = 10_000
+_FEW = 600  # For the tools that are several times slower.
 
 
 def _module(name: str) -> Any:
@@ -34,8 +47,8 @@ class Program(NamedTuple):
         return [shutil.which(self.name) or self.name, *self.arguments]
 
     def check_output(self, count: int) -> None:
-        printed = sorted(Path("output").read_text().splitlines())
-        check(printed == list(numbered(count if self.prints_the_line else 0)), f"the output of {self.name}")
+        expected = list(numbered(count if self.prints_the_line else 0))
+        check(sorted(printed()) == expected, f"the output of {self.name}")
 
 
 # With exactly one argument, GNU true loads the locale, which is most of its work.
@@ -43,7 +56,7 @@ TRUE = Program("true", ("x",), prints_the_line=False)
 ECHO = Program("echo", (), prints_the_line=True)
 
 
-def _fed(count: int, *words: object, **options: Any) -> Sample:
+def fed(count: int, *words: object, **options: Any) -> Sample:
     write("list", numbered(count))
     return fed_the_list(*words, **options)
 
@@ -55,43 +68,33 @@ def fed_the_list(*words: object, **options: Any) -> Sample:
 
 
 def xargs(program: Program) -> Sample:
-    return _fed(10_000, "xargs", "-P2", "-n1", *program.words)
+    return fed(PROCESSES, "xargs", "-P2", "-n1", *program.words)
 
 
 def xargs_with_bash(count: int) -> Sample:
-    return _fed(count, "xargs", "-P2", "-n1", "bash", "-c", 'echo "$1" > /dev/null', "bash")
+    return fed(count, "xargs", "-P2", "-n1", "bash", "-c", 'echo "$1" > /dev/null', "bash")
 
 
 def parallel(program: Program) -> Sample:
-    sample = _fed(3000, "parallel", "--will-cite", "-j2", "--joblog", "log", *program.words, "{}")
+    sample = fed(_FEW, "parallel", "--will-cite", "-j2", "--joblog", "log", *program.words, "{}")
     check(count_lines("log") == sample.lines + 1, "parallel")
     return sample
 
 
 def rush(program: Program) -> Sample:
-    sample = _fed(3000, "rush", "-j2", "-c", " ".join([*program.words, "{}"]))
+    sample = fed(_FEW, "rush", "-j2", "-c", " ".join([*program.words, "{}"]))
     check(count_lines("successful_cmds.rush") == sample.lines, "rush")
     return sample
-
-
-def rush_resuming() -> Sample:
-    (echo,) = ECHO.words
-    write("successful_cmds.rush", (f"{echo} {text}__CMD__" for text in numbered(1_000_000)))
-    write("list", numbered(1_000_001))
-    with Running("rush", "-j2", "-c", "-i", "list", f"{echo} {{}}", stdout=subprocess.PIPE) as resumed:
-        assert resumed.stdout
-        check(resumed.stdout.readline().decode().strip() == line(1_000_000), "rush -c")
-        return resumed.so_far()
 
 
 def task_spooler(program: Program) -> Sample:
     env = os.environ | {"TS_SOCKET": os.path.abspath("socket"), "TS_SLOTS": "2", "TMPDIR": os.getcwd()}
     Running("tsp", env=env).finish()
     try:
-        # It can only keep each job's output in a file of its own, or with -n drop it.
-        script = f'xargs -n1 tsp {"" if program.prints_the_line else "-n"} "$@" && tsp -w'
-        sample = _fed(900, "sh", "-c", script, "sh", *program.words, env=env)
-        wait_for(lambda: subprocess.check_output("tsp", env=env).count(b" finished ") == 900)
+        # It can only keep each job's output in a file of its own.
+        script = 'xargs -n1 tsp "$@" && tsp -w'
+        sample = fed(_FEW, "sh", "-c", script, "sh", *program.words, env=env)
+        wait_for(lambda: subprocess.check_output("tsp", env=env).count(b" finished ") == _FEW)
     finally:
         Running("tsp", "-K", env=env).finish()
     Path("output").write_bytes(b"".join(path.read_bytes() for path in Path.cwd().glob("ts-out.*")))
@@ -114,7 +117,7 @@ def _beanstalkd() -> Iterator[tuple[Any, Running]]:
             yield client, server
 
 
-def beanstalkd(timed: str, count: int = 20_000) -> Sample:
+def beanstalkd(timed: str, count: int = 4000) -> Sample:
     with _beanstalkd() as (client, server):
         started = time.perf_counter()
         for text in numbered(count):
@@ -127,15 +130,15 @@ def beanstalkd(timed: str, count: int = 20_000) -> Sample:
         return Sample(seconds, server.peak(), count)
 
 
-def huey(count: int = 3000) -> Sample:
+def huey(count: int = 1000) -> Sample:
     """Its consumer's own loop, without the start-up of its command."""
     queue, executed = _module("huey").SqliteHuey(filename="huey.db"), 0
-    task = queue.task(name="nothing")(lambda text: None)
+    task = queue.task(name="measure")(lambda text: {"length": len(text)})
     for text in numbered(count):
         task(text)
     started = time.perf_counter()
     while job := queue.dequeue():
         queue.execute(job)
         executed += 1
-    check(executed == count, "huey")
+    check(executed == queue.result_count() == count, "huey")
     return Sample(time.perf_counter() - started, 0, count)

@@ -5,28 +5,28 @@ import functools
 import multiprocessing
 import random
 import sqlite3
-import statistics
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from benchmarks.harness import (
+    ANSWERING,
     Sample,
     check,
     count_lines,
-    heading,
-    interleaved,
+    drained,
+    folder_with,
     line,
     numbered,
-    row,
     serve,
-    spread,
+    with_ids,
     write,
 )
+from benchmarks.races import Race
 from teaqueue import Queue
 
 _ITEMS = 200_000
-_CALLS = 2000
+_CALLS = 1000
 
 
 def described(number: int) -> dict[str, Any]:
@@ -41,10 +41,10 @@ def _timed_results(make: Callable[[], Iterable[Any]]) -> Sample:
     return Sample(seconds, lines=_ITEMS)
 
 
-def pool_imap() -> Sample:
+def pool_imap(chunksize: int = 1) -> Sample:
     with multiprocessing.get_context("spawn").Pool(2) as pool:
         pool.map(described, range(2))  # Its start is not timed, though ours is.
-        return _timed_results(lambda: pool.imap(described, range(_ITEMS)))
+        return _timed_results(lambda: pool.imap(described, range(_ITEMS), chunksize))
 
 
 def our_map(**options: Any) -> Sample:
@@ -76,50 +76,41 @@ def our_adds(payload: Callable[[int], Any]) -> Sample:
         return Sample(seconds, lines=_CALLS)
 
 
+def _half_done(size: int) -> None:
+    write("queue.txt", with_ids(size))
+    drained(size, *ANSWERING)
+    write("queue.txt", with_ids(size, start=size))
+
+
 def gets(size: int) -> Sample:
     """Of random ids, with so many lines done and as many waiting."""
-
-    def lines(start: int) -> Iterable[str]:
-        return (f"{line(number)} #tq: id=job-{number}" for number in range(start, start + size))
-
-    write("queue.txt", lines(0))
-    with Queue() as queue:
-        check(queue.work(lambda _: None, exit_when_done=True).done == size, "the first half")
-        write("queue.txt", lines(size))
-        with serve():
-            numbers = random.Random(1).choices(range(2 * size), k=_CALLS)
-            queue.get("job-0")
-            started = time.perf_counter()
-            states = [(item := queue.get(f"job-{number}")) and item.state for number in numbers]
-            seconds = time.perf_counter() - started
+    numbers = random.Random(1).choices(range(2 * size), k=_CALLS)
+    with contextlib.chdir(folder_with(_half_done, size)), serve(), Queue() as queue:
+        queue.get("job-0")
+        started = time.perf_counter()
+        states = [(item := queue.get(f"job-{number}")) and item.state for number in numbers]
+        seconds = time.perf_counter() - started
     check(states == ["done" if number < size else "waiting" for number in numbers], "the states")
     return Sample(seconds, lines=_CALLS)
 
 
-_RACES: dict[str, dict[str, Callable[[], Sample]]] = {
-    "map": {
-        "Pool(2).imap, which keeps nothing": pool_imap,
-        "map": our_map,
-        "map with processes=True, jobs=2": functools.partial(our_map, processes=True, jobs=2),
-    },
-    "add": {
-        "An SQLite insert, WAL and synchronous=FULL": sqlite_inserts,
-        "add of text, with a server": functools.partial(our_adds, line),
-        "add of a dict, with a server": functools.partial(our_adds, described),
-    },
-    "get": {
-        "get with 1,000 done and 1,000 waiting": functools.partial(gets, 1000),
-        "get with 1M done and 1M waiting": functools.partial(gets, 1_000_000),
-    },
-}
-
-
-def python(rounds: int, only: str = "") -> None:
-    heading("Work", "Each second", "Beside the first of its group")
-    for name, contenders in _RACES.items():
-        if only in name:
-            samples = interleaved(rounds, contenders)
-            first = statistics.median(sample.each for sample in next(iter(samples.values())))
-            for contender, own in samples.items():
-                ratio = first / statistics.median(sample.each for sample in own)
-                row(contender, spread(1 / sample.each for sample in own), f"{ratio:.2f}×")  # noqa: RUF001
+RACES = [
+    Race(
+        {
+            "`map`": our_map,
+            "`map` with `processes=True, jobs=2`": functools.partial(our_map, processes=True, jobs=2),
+        },
+        {"`Pool(2).imap`": pool_imap, "The same, with `chunksize=1000`": functools.partial(pool_imap, 1000)},
+    ),
+    Race(
+        {
+            "One caller's `add` of text": lambda: our_adds(line),
+            "One caller's `add` of a dict": lambda: our_adds(described),
+        },
+        {"An SQLite insert": sqlite_inserts},
+    ),
+    Race(
+        {"`get(id)`, with 1M done and 1M waiting": lambda: gets(1_000_000)},
+        {"With 1,000 of each": lambda: gets(1000)},
+    ),
+]

@@ -1,4 +1,4 @@
-"""What the progress bar and the dashboard cost."""
+"""What it costs to wait: with a progress bar, a dashboard, or many clients."""
 
 import contextlib
 import fcntl
@@ -10,31 +10,41 @@ import termios
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from urllib.parse import quote
 from urllib.request import Request, urlopen
 
 from benchmarks.harness import (
     Running,
     check,
+    copy_of,
+    count_lines,
     cpu_percent,
-    heading,
-    line,
     numbered,
-    row,
-    run,
+    python,
+    queue_of,
     scratch,
     serve,
-    spread,
+    served_host,
+    wait_for,
     write,
 )
-from benchmarks.targets import drain
+from benchmarks.tables import Plan, Rows
+from teaqueue import Queue
 
-_WATCHED_SECONDS = 10
+_WATCHED_SECONDS = 6
+_PING_SECONDS = 20  # Each idle client asks once in so long.
+_FIFTY_CLIENTS = """
+import os, sys, time, teaqueue
+started = os.open("started", os.O_WRONLY | os.O_APPEND)
+def keep(line):
+    os.write(started, b"\\n")
+    time.sleep(600)
+teaqueue.work({teaqueue.Queue(host=sys.argv[1]): keep for _ in range(50)})
+"""
 
 
 def _on_a_terminal(flag: str, others: Sequence[Running] = ()) -> float:
     """The CPU of a run whose workers sleep, so that all of the difference is from watching."""
-    write("queue.txt", numbered(1_000_000))
+    copy_of(queue_of, 1_000_000)
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
     shown: list[bytes] = []
@@ -49,7 +59,7 @@ def _on_a_terminal(flag: str, others: Sequence[Running] = ()) -> float:
     with Running(
         *words, stdin=theirs, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"}
     ) as running:
-        time.sleep(2.5)
+        time.sleep(2)
         percent = cpu_percent([running, *others], _WATCHED_SECONDS)
     os.close(theirs)
     check(("━".encode() in b"".join(shown)) != (flag == "--quiet"), "the progress bar")
@@ -57,7 +67,7 @@ def _on_a_terminal(flag: str, others: Sequence[Running] = ()) -> float:
 
 
 @contextlib.contextmanager
-def _dashboard() -> Iterator[tuple[Running, Callable[..., float]]]:
+def dashboard() -> Iterator[tuple[Running, Callable[..., float]]]:
     with Running("teaqueue", "web", "--port", 0, stdout=subprocess.PIPE) as web:
         assert web.stdout
         site, _, key = web.stdout.readline().decode().strip().partition("/?key=")
@@ -78,7 +88,7 @@ def _beside_a_dashboard() -> float:
     """It asks for what the open page of a queue asks for, as often."""
     write("queue.txt", [])
     over = threading.Event()
-    with _dashboard() as (web, load):
+    with dashboard() as (web, load):
 
         def poll() -> None:
             while not over.wait(1):
@@ -94,32 +104,31 @@ def _beside_a_dashboard() -> float:
             poller.join()
 
 
-def watching(rounds: int) -> None:
-    heading("Watching a run of 1M lines with", "Share of one core")
-    for name, measure in {
-        "Nothing": lambda: _on_a_terminal("--quiet"),
-        "The progress bar": lambda: _on_a_terminal("--exit-when-done"),
-        "An open dashboard": _beside_a_dashboard,
-    }.items():
-        with scratch():
-            row(name, f"{measure():.1f}%")
-    pages(rounds)
+def _with_clients(count: int) -> float:
+    """They are real ones, fifty to a process. Each must get a line afterwards."""
+    write("queue.txt", [])
+    write("started", [])
+    with serve() as server, contextlib.ExitStack() as stack:
+        for _ in range(count // 50):
+            stack.enter_context(python(_FIFTY_CLIENTS, served_host()))
+        wait_for(lambda: len(Queue().status().clients) == count, 0.5)
+        percent = cpu_percent([server], _PING_SECONDS)
+        Queue().add_many(numbered(count))
+        wait_for(lambda: count_lines("started") == count)
+        return percent
 
 
-def pages(rounds: int) -> None:
-    heading("Dashboard page, with 1M lines done and 1M waiting", "Milliseconds")
-    with scratch():
-        drain(1_000_000, lambda: run("--stream", "cat"))
-        write("queue.txt", numbered(1_000_000, start=1_000_000))
-        with serve(), _dashboard() as (_, load):
-            for name, path in {
-                "Overview": "/",
-                "A queue": "/queues/queue.txt",
-                "Its last page": "/queues/queue.txt?state=waiting&offset=999950",
-                "A search that finds nothing": "/queues/queue.txt?search=nothing",
-                "A search that finds the last done line": "/queues/queue.txt?search=episode-0999999",
-                "The last page of done lines": "/queues/queue.txt?state=done&offset=999950",
-                "The oldest line": f"/queues/queue.txt/line?line={quote(line(0))}",
-                "The last line that waits": f"/queues/queue.txt/line?line={quote(line(1_999_999))}",
-            }.items():
-                row(name, spread(load(path) * 1000 for _ in range(rounds)))
+_MEASURES = {
+    "A run of 1M lines whose workers sleep": lambda: _on_a_terminal("--quiet"),
+    "That run with its progress bar": lambda: _on_a_terminal("--exit-when-done"),
+    "That run and an open dashboard": _beside_a_dashboard,
+    "A server with 1,000 idle clients": lambda: _with_clients(1000),
+}
+
+
+def table(plan: Plan) -> Rows:
+    yield "What waits", "Share of one core"
+    for name, measure in _MEASURES.items():
+        if plan.wants(name):
+            with scratch():
+                yield name, f"{measure():.1f}%"

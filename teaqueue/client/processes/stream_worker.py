@@ -29,6 +29,7 @@ from teaqueue.protocol.work import MAX_OUTPUT_BYTES, Facts
 _MOST_IN_BATCH = 8192
 _BATCH_BYTES = 1024 * 1024
 _FIRST_OFFER_SECONDS = 0.05
+_PROMPTED_SECONDS = 0.1
 _LONG_SILENCE_SECONDS = 1.0
 _READ_AHEAD_OFFER_SECONDS = 0.005
 # A worker that takes longer to exit gets a word, so that it does not look like a hang.
@@ -149,20 +150,23 @@ class StreamWorker:
         if not jobs:
             return
         now = working_time()
+        # An answer that only our offer has pushed out of its buffer was slow because we were patient.
+        is_prompted = self._is_offer_open and now - self._sent_at < _PROMPTED_SECONDS
         waited, self._progress_at, self._is_offer_open = now - self._progress_at, now, False
         began, each = time.time() - waited, waited / len(jobs)
+        needed = now - self._sent_at if is_prompted else waited
         if self._is_being_ended:
             self._unanswered.add(jobs)  # What a worker says while it is being ended does not count.
             return
         self._report(reading, began, each)
         if self._inlet.is_open:
-            self._habits.longest_answer = max(self._habits.longest_answer or 0, waited)
+            self._habits.longest_answer = max(self._habits.longest_answer or 0, needed)
         self._answered += len(jobs)
         # A batch takes about one report's time, and grows only as fast as the worker proves itself.
         limits = (
-            REPORT_SECONDS / max(each, 1e-9),
+            REPORT_SECONDS * len(jobs) / max(needed, 1e-9),
             2 * self._answered,
-            _BATCH_BYTES / (len(jobs[0].text) + 1),
+            max(2, _BATCH_BYTES / (len(jobs[0].text) + 1)),
         )
         self._batch = max(1, int(min(_MOST_IN_BATCH, *limits)))
 

@@ -53,6 +53,11 @@ def _rows_with(sign: bytes, offset: int, data: bytes | None) -> Iterator[Row]:
         yield offset + start, data[start : stop - 1]
 
 
+def _is_split_by_quotes(part: bytes, data: bytes) -> bool:
+    """As in id=run"7", which a person may type."""
+    return data.translate(None, b"'\"\\").count(part) != data.count(part)
+
+
 def _row_at(reader: Reader, offset: int) -> bytes:
     size = 1024
     while b"\n" not in (data := reader.read(offset, size)) and len(data) == size <= MAX_LINE_BYTES:
@@ -98,7 +103,7 @@ class IdIndex:
         self, line_id: str, files: dict[str, Source], is_late: Callable[[], bool]
     ) -> dict[str, list[Row]] | None:
         found: dict[str, list[Row]] = {name: [] for name in files}
-        sign = max(re.findall(rb"[\w.-]*", encode(line_id)), key=len)  # No quoting changes that part.
+        part = max(re.findall(rb"[\w.-]*", encode(line_id)), key=len)  # It needs no quoting.
         for name, source in files.items():
             with contextlib.suppress(FileNotFoundError):
                 reader, indexed = self._disk.open(source.path), 0
@@ -107,10 +112,9 @@ class IdIndex:
                         return None
                     found[name] = self._look_up(name, source, reader, line_id)
                 for offset, _, data in blocks(reader, indexed, size, _SPARE_BYTES):
+                    sign = part if part and not _is_split_by_quotes(part, data or b"") else source.sign
                     found[name] += (
-                        row
-                        for row in _rows_with(sign or source.sign, offset, data)
-                        if line_id in source.ids_in(row[1])
+                        row for row in _rows_with(sign, offset, data) if line_id in source.ids_in(row[1])
                     )
         return found
 
@@ -131,7 +135,13 @@ class IdIndex:
 
     def _indexed_part(self, name: str, reader: Reader) -> int:
         row = self._open().execute("select state from files where name = ?", [name]).fetchone()
-        stamp, (end, digest, inode, size, modified) = reader.stamp(), json.loads(row[0]) if row else [0] * 5
+        try:
+            stamp, (end, digest, inode, size, modified) = (
+                reader.stamp(),
+                json.loads(row[0]) if row else [0] * 5,
+            )
+        except (ValueError, TypeError):
+            raise _Outdated from None
         was_edited = inode != stamp.inode or (size == stamp.size and modified != stamp.modified_ns)
         return 0 if was_edited or digest_before(reader, end) != digest else int(end)
 

@@ -66,6 +66,6 @@ class Items:
                 return self._by_sorted_form.get(
                     exact_json.dumps(exact_json.loads(text.encode()), sort_keys=True)
                 )
-            except (ValueError, NotJson):
+            except (ValueError, NotJson, RecursionError):
                 pass
         return None

@@ -67,7 +67,12 @@ class Kept:
             if lines == self._items.lines[start : start + count]:
                 return self._take_in_order(start, values)
             places = list(map(self._items.places.__getitem__, lines))
-        except (ValueError, LookupError, TypeError):  # Some are for other items, or are not as we wrote them.
+        except (
+            ValueError,
+            LookupError,
+            TypeError,
+            RecursionError,
+        ):  # Some are for other items, or are not as we wrote them.
             return False
         if len(set(places)) < len(places) or any(map(self._where.__getitem__, places)):
             return False
@@ -109,7 +114,7 @@ class Kept:
             size += length
         try:
             return [fields["result"] for fields in exact_json.loads(b"[%b]" % b",".join(rows))]
-        except (ValueError, LookupError, TypeError):
+        except (ValueError, LookupError, TypeError, RecursionError):
             raise Refused(
                 f"{self.path} has a row that is not whole. Delete it, and its item runs again."
             ) from None
@@ -135,7 +140,7 @@ def _line_in(row: bytes) -> str:
         if row[(start := end + len(BEFORE_VALUE)) :].startswith(LOST):
             return ""
         row = row[:start] + NOTHING + b"}"
-    with contextlib.suppress(ValueError, LookupError, TypeError):
+    with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
         if isinstance(line := (fields := exact_json.loads(row))["line"], str) and "result" in fields:
             return "" if fields.get("lost") else line
     return ""

@@ -23,7 +23,7 @@ class Maker:
         self._theirs: Fingerprint | None = None
         self._python = _PYTHON
         self.is_mixed = False  # Some results are from code before the recorded one.
-        with contextlib.suppress(FileNotFoundError, ValueError, TypeError, KeyError):
+        with contextlib.suppress(FileNotFoundError, ValueError, TypeError, KeyError, RecursionError):
             reader = disk.open(self._path)
             record = json.loads(reader.read(0, reader.stamp().size))
             if record["results"] == self._results:

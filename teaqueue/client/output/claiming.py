@@ -9,10 +9,12 @@ from teaqueue.client.commands.out_template import clash, located
 from teaqueue.client.jobs import Job
 from teaqueue.client.output.keeping import NoServer
 from teaqueue.core.line_values import BadLine
+from teaqueue.core.search import key_digest
 from teaqueue.core.text import decode, printable
 from teaqueue.protocol.claims import OWN_FILE, Claim, Claimed
 
 _PAUSE_SECONDS = 0.1
+_LINE_BYTES = 1024 * 1024  # As JSON, all of a line may not fit in a message.
 
 
 class Claiming:
@@ -56,7 +58,8 @@ class Claiming:
     def _claim(self, name: str, job: Job) -> bool:
         """Returns whether a server has answered."""
         file = located(name)
-        request = Claim(file, os.path.abspath(file), decode(job.text), job.detail.id, os.path.lexists(name))
+        line = decode(job.text[:_LINE_BYTES]) + (key_digest(job.text) if len(job.text) > _LINE_BYTES else "")
+        request = Claim(file, os.path.abspath(file), line, job.detail.id, os.path.lexists(name))
         if (reply := self._buffer.questions.ask(request.frame())) is None:
             return False
         claimed, shown = Claimed.read(reply), printable(name, 200)

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from teaqueue import __version__
-from teaqueue.cli.main import VERBS
+from teaqueue.cli.verbs import VERBS
 
 COMMANDS = ["teaqueue", "teaqueue-server", "teaqueue-client", "teaqueue run", "teaqueue add"]
 

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from teaqueue.api.options import ProgramOptions
-from teaqueue.cli.main import load
+from teaqueue.cli.tree import load
 from teaqueue.errors import Refused
 from teaqueue.launchers import slurm
 

@@ -4,8 +4,8 @@ import re
 
 import click
 
-from teaqueue.cli.main import load, verbs
 from teaqueue.cli.shared.help import group_flags
+from teaqueue.cli.tree import load, verbs
 from teaqueue.core.kinds import LABELS, SWITCH
 from teaqueue.core.options import LineOptions
 from tests.support.folder import ROOT

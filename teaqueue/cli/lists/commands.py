@@ -3,18 +3,18 @@
 import sys
 from collections.abc import Iterator, Sequence
 
-import click
+from teaqueue.cli.shared.syntax import Command
 
 _FOR_ARRIVING_LISTS = ("path", "null", "resume")
 
 
 def _verb() -> list[str]:
-    return click.get_current_context().command_path.split()
+    return ["teaqueue", "run"] if Command.running[0].name == "run" else ["teaqueue-server"]
 
 
 def with_resume() -> list[str]:
     """This command again."""
-    has_it = click.get_current_context().params["resume"]
+    has_it = Command.running[1]["resume"]
     return [*_verb(), *["--resume"] * (not has_it), *sys.argv[len(_verb()) :]]
 
 
@@ -25,17 +25,10 @@ def for_queue(queue: str, worker: Sequence[str]) -> list[str]:
 
 
 def _flags_as_typed() -> Iterator[str]:
-    context = click.get_current_context()
-    for flag in context.command.params:
-        name = flag.name or ""
-        is_typed = context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
-        if (
-            isinstance(flag, click.Option)
-            and is_typed
-            and flag.expose_value
-            and name not in _FOR_ARRIVING_LISTS
-        ):
-            value = context.params[name]
+    command, values = Command.running
+    for each in command.parameters:
+        is_wanted = each.flags and each.is_passed and each.name not in _FOR_ARRIVING_LISTS
+        if is_wanted and (value := values[each.name]) != each.value_of([]):
             yield from (
-                [(flag.opts if value else flag.secondary_opts)[0]] if flag.is_flag else [flag.opts[0], value]
+                [(each.flags if value else each.opposites)[0]] if each.is_switch else [each.flags[0], value]
             )

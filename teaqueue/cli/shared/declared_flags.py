@@ -1,16 +1,16 @@
-"""click's flags, made from the options that a Declared class has."""
+"""Flags, made from the options that a Declared class has."""
 
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-import click
-
-from teaqueue.cli.shared.flags import FILE, PAIR, Function, Parsed, together
+from teaqueue.cli.shared import syntax
+from teaqueue.cli.shared.flags import PAIR, together
+from teaqueue.cli.shared.syntax import FILE, Function, Parsed
 from teaqueue.core.declaring import Declared, Option, flag_of
 from teaqueue.core.kinds import LABELS, SWITCH
 
 
-def _click_settings(option: Option[Any, Any]) -> dict[str, Any]:
+def _settings(option: Option[Any, Any]) -> dict[str, Any]:
     def checked(text: str) -> str:
         """The text stays as typed, and the Declared class reads it. This is so that click names a bad flag."""
         option.read(text, "it")
@@ -19,7 +19,7 @@ def _click_settings(option: Option[Any, Any]) -> dict[str, Any]:
     if option.kind is SWITCH:
         return {"is_flag": True, "default": None} if option.is_kept else {"is_flag": True}
     if option.kind is LABELS:
-        return {"type": PAIR, "multiple": True, "callback": lambda _, __, pairs: dict(pairs) or None}
+        return {"type": PAIR, "multiple": True, "settle": lambda pairs: dict(pairs) or None}
     metavar = option.kind.metavar
     return {"type": FILE if metavar == "FILE" else Parsed(metavar, checked), "metavar": metavar}
 
@@ -32,10 +32,10 @@ def _long_flag(name: str, option: Option[Any, Any]) -> str:
 def flags_of(options: type[Declared], but: Collection[str] = ()) -> Callable[[Function], Function]:
     return together(
         *(
-            click.option(
+            syntax.option(
                 *filter(None, [option.short, _long_flag(name, option)]),
                 help=option.help,
-                **_click_settings(option),
+                **_settings(option),
             )
             for name, option in options.offered().items()
             if name not in but

@@ -4,9 +4,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from teaqueue.api.options import ProgramOptions
+from teaqueue.cli.shared import syntax
 from teaqueue.client.commands.command import Command, Style
 from teaqueue.client.commands.lookup import programs_starting_with
 from teaqueue.client.feeding.feeder import Feeder
@@ -22,13 +21,14 @@ from teaqueue.errors import Refused, Say, Unreachable, say_nothing
 from teaqueue.net.finding import Target, connect
 
 if TYPE_CHECKING:
+    import click
     from click.shell_completion import CompletionItem
 
 WORKER_LAST = {"allow_interspersed_args": False}
-dry_run_option = click.option("--dry-run", is_flag=True, help="Print what would run, and record nothing.")
+dry_run_option = syntax.option("--dry-run", is_flag=True, help="Print what would run, and record nothing.")
 
 
-def _complete_worker(context: click.Context, _: click.Parameter, start: str) -> list["CompletionItem"]:
+def _complete_worker(context: "click.Context", _: object, start: str) -> list["CompletionItem"]:
     """A program for the first word, and files for a path or an argument."""
     from click.shell_completion import CompletionItem
 
@@ -37,8 +37,8 @@ def _complete_worker(context: click.Context, _: click.Parameter, start: str) -> 
     return list(map(CompletionItem, names)) or [CompletionItem(start, type="file")]
 
 
-worker_argument = click.argument(
-    "worker", nargs=-1, type=click.UNPROCESSED, metavar="WORKER [ARGS]...", shell_complete=_complete_worker
+worker_argument = syntax.argument(
+    "worker", nargs=-1, metavar="WORKER [ARGS]...", shell_complete=_complete_worker
 )
 
 WORKER_HELP = """

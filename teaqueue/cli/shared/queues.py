@@ -4,10 +4,10 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import click
-
-from teaqueue.cli.shared.flags import FILE, Function, together
+from teaqueue.cli.shared import syntax
+from teaqueue.cli.shared.flags import together
 from teaqueue.cli.shared.output import show_alerts
+from teaqueue.cli.shared.syntax import FILE, Function
 from teaqueue.errors import Refused
 
 if TYPE_CHECKING:
@@ -16,20 +16,20 @@ if TYPE_CHECKING:
 STDIN = "-"
 
 
-def _only_queue(_: click.Context, __: click.Parameter, paths: Sequence[str]) -> str | None:
+def _only_queue(paths: Sequence[str]) -> str | None:
     if len(set(paths)) > 1:
         raise Refused(f"-q names one queue, not {len(set(paths))}. Run the command once for each.")
     return paths[0] if paths else None
 
 
 def one_queue_option(help: str) -> Callable[[Function], Function]:
-    return click.option(
-        "-q", "--queue", "path", type=FILE, metavar="QUEUE", multiple=True, callback=_only_queue, help=help
+    return syntax.option(
+        "-q", "--queue", "path", type=FILE, metavar="QUEUE", multiple=True, settle=_only_queue, help=help
     )
 
 
 queue_option = one_queue_option("The queue file.  [default: queue.txt]")
-host_option = click.option("--host", metavar="HOST[:PORT]", help="The server on that host.")
+host_option = syntax.option("--host", metavar="HOST[:PORT]", help="The server on that host.")
 
 
 def open_queue(path: str | None, host: str | None) -> "Queue":
@@ -68,19 +68,19 @@ def open_queues(paths: Sequence[str], hosts: Sequence[str]) -> "list[Queue]":
 
 
 def queues_option(help: str) -> Callable[[Function], Function]:
-    return click.option("-q", "--queue", "paths", type=FILE, metavar="QUEUE", multiple=True, help=help)
+    return syntax.option("-q", "--queue", "paths", type=FILE, metavar="QUEUE", multiple=True, help=help)
 
 
 several_queues_options = together(
     queues_option("A queue file.  [default: queue.txt]"),
-    click.option("--host", "hosts", metavar="HOST[:PORT]", multiple=True, help="The server on that host."),
+    syntax.option("--host", "hosts", metavar="HOST[:PORT]", multiple=True, help="The server on that host."),
 )
 
 
 def with_queues(function: Callable[..., Any]) -> Callable[..., Any]:
     """Adds [QUEUE...], -q and --host, each of which may be repeated, and passes `queues`."""
 
-    @click.argument("names", nargs=-1, type=FILE, metavar="[QUEUE]...")
+    @syntax.argument("names", nargs=-1, type=FILE, metavar="[QUEUE]...")
     @several_queues_options
     @functools.wraps(function)
     def run(names: Sequence[str], paths: Sequence[str], hosts: Sequence[str], **arguments: Any) -> Any:

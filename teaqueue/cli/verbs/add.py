@@ -9,14 +9,14 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import click
-
 from teaqueue.api.composing import AddOptions, NewLineOptions
 from teaqueue.api.queue import Queue
+from teaqueue.cli.shared import syntax
 from teaqueue.cli.shared.declared_flags import flags_of, given
-from teaqueue.cli.shared.flags import FILE, json_option, null_option
+from teaqueue.cli.shared.flags import json_option, null_option
 from teaqueue.cli.shared.output import tell, write_json
 from teaqueue.cli.shared.queues import with_queue
+from teaqueue.cli.shared.syntax import FILE
 from teaqueue.core.joined import runs_of
 from teaqueue.core.lines import MAX_LINE_BYTES
 from teaqueue.core.values import plural
@@ -24,7 +24,6 @@ from teaqueue.errors import Refused, explain
 from teaqueue.protocol.frames import check_size
 
 _PIECE_BYTES = MAX_LINE_BYTES + 1024  # With no line end in so much, a line is too long.
-_WORDS = "teaqueue.add"  # The key in click's context for the words of --command.
 
 
 def _read(name: str, check: Callable[[bytes, bool], None] | None = None) -> bytes:
@@ -70,26 +69,15 @@ def _line_for_shell(words: Sequence[str]) -> bytes:
     return os.fsencode(f"cd {shlex.quote(os.getcwd())} && {shlex.join(words)}".replace("\n", r"'$'\n''"))
 
 
-class _CommandLast(click.Command):
-    """What follows --command is not ours to parse."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if "--command" in itertools.takewhile("--".__ne__, args):
-            cut = args.index("--command") + 1
-            args, words = args[:cut], args[cut:]
-            ctx.meta[_WORDS] = words[1:] if words[:1] == ["--"] else words
-        return super().parse_args(ctx, args)
-
-
-@click.command("add", cls=_CommandLast)
-@click.argument("lines", nargs=-1, metavar="[LINE]...")
+@syntax.command("add", last_flag="--command")
+@syntax.argument("lines", nargs=-1, metavar="[LINE]...")
 @with_queue
 @flags_of(AddOptions)
-@click.option(
+@syntax.option(
     "--from-json", type=FILE, metavar="FILE", help="A JSON array or JSON Lines of items. - is stdin."
 )
 @null_option
-@click.option(
+@syntax.option(
     "--command",
     "is_command",
     is_flag=True,
@@ -117,7 +105,8 @@ def command(
     if null and (lines or from_json or is_command):
         raise Refused("-0 is for lines on stdin. Leave it out, or leave out the other lines.")
     if is_command:
-        line = _line_for_shell(click.get_current_context().meta[_WORDS])
+        words = command.split(sys.argv)[1]
+        line = _line_for_shell(words[1:] if words[:1] == ["--"] else words)
         result = queue.add_many([line], front=front, unique=unique, **options)
     elif from_json is None:
         texts = map(os.fsencode, lines) if lines else _lines_from_stdin(null)

@@ -9,7 +9,9 @@ from collections.abc import Sequence
 import click
 
 from teaqueue.api import backups
-from teaqueue.cli.shared.flags import FILE, json_option, state_option
+from teaqueue.cli.shared import syntax
+from teaqueue.cli.shared.clicking import for_click
+from teaqueue.cli.shared.flags import json_option, state_option
 from teaqueue.cli.shared.output import tell, write_json, write_table, write_text
 from teaqueue.cli.shared.queues import (
     host_option,
@@ -18,6 +20,7 @@ from teaqueue.cli.shared.queues import (
     queues_option,
     several_queues_options,
 )
+from teaqueue.cli.shared.syntax import FILE
 from teaqueue.core.values import format_time, plural
 from teaqueue.errors import Refused
 
@@ -36,7 +39,8 @@ def command() -> None:
 
 
 @command.command()
-@click.argument("file", required=False, type=FILE)
+@for_click
+@syntax.argument("file", required=False, type=FILE)
 @several_queues_options
 @json_option
 def create(file: str | None, paths: Sequence[str], hosts: Sequence[str], as_json: bool) -> None:
@@ -57,6 +61,7 @@ def create(file: str | None, paths: Sequence[str], hosts: Sequence[str], as_json
 
 
 @command.command("list")
+@for_click
 @json_option
 def list_backups(as_json: bool) -> None:
     """List the backups in backups/."""
@@ -74,7 +79,8 @@ def list_backups(as_json: bool) -> None:
 
 
 @command.command()
-@click.argument("file", type=FILE)
+@for_click
+@syntax.argument("file", type=FILE)
 @queues_option("Only this queue. A backup of one queue can go to any.")
 @host_option
 @state_option("Only lines that had this state.")
@@ -107,7 +113,8 @@ def restore(file: str, paths: Sequence[str], host: str | None, state: Sequence[s
 
 
 @command.command()
-@click.argument("files", nargs=-1, required=True, type=FILE, metavar="FILE...")
+@for_click
+@syntax.argument("files", nargs=-1, required=True, type=FILE, metavar="FILE...")
 def delete(files: Sequence[str]) -> None:
     """Delete backups. Any other file is refused."""
     paths = list(map(_find, files))

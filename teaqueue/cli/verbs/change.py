@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import click
-
 from teaqueue.api.queue import Queue
+from teaqueue.cli.shared import syntax
 from teaqueue.cli.shared.flags import choice_options, json_option, together
 from teaqueue.cli.shared.output import tell, write_json
 from teaqueue.cli.shared.queues import with_queue
@@ -14,7 +13,7 @@ from teaqueue.core.values import plural
 _options = together(
     choice_options,
     with_queue,
-    click.option("--all", "everything", is_flag=True, help="Every line."),
+    syntax.option("--all", "everything", is_flag=True, help="Every line."),
     json_option,
 )
 
@@ -38,9 +37,9 @@ def _apply(
     return int(not count)
 
 
-@click.command()
+@syntax.command()
 @_options
-@click.option("--running", is_flag=True, help="Running lines too, which stops them.")
+@syntax.option("--running", is_flag=True, help="Running lines too, which stops them.")
 def cancel(queue: Queue, **flags: Any) -> int:
     """Remove lines from the queue, and log them as cancelled."""
     hint = "" if flags["running"] else " A running line also needs --running."
@@ -52,21 +51,21 @@ def cancel(queue: Queue, **flags: Any) -> int:
     )
 
 
-@click.command()
+@syntax.command()
 @_options
 def retry(queue: Queue, **flags: Any) -> int:
     """Run failed lines again."""
     return _apply(queue.retry, "{} will run again.", "No failed line matches.", **flags)
 
 
-@click.command()
+@syntax.command()
 @_options
 def redo(queue: Queue, **flags: Any) -> int:
     """Run done lines again."""
     return _apply(queue.redo, "{} will run again.", "No done line matches.", **flags)
 
 
-@click.command()
+@syntax.command()
 @_options
 def front(queue: Queue, **flags: Any) -> int:
     """Move lines to the top of the file."""

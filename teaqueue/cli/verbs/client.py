@@ -6,11 +6,9 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-import click
-
 from teaqueue.api.options import ProgramOptions
 from teaqueue.cli import STARTED_AT
-from teaqueue.cli.shared import exit_codes, feeding
+from teaqueue.cli.shared import exit_codes, feeding, syntax
 from teaqueue.cli.shared.declared_flags import flags_of, given
 from teaqueue.cli.shared.flags import loudness_options
 from teaqueue.cli.shared.output import messenger
@@ -31,16 +29,16 @@ def _read_token() -> str:
     return os.fsdecode(b"".join(iter(lambda: os.read(0, 1).strip(b"\n"), b""))).strip()
 
 
-@click.command(context_settings=feeding.WORKER_LAST, epilog=feeding.WORKER_HELP)
+@syntax.command("client", context_settings=feeding.WORKER_LAST, epilog=feeding.WORKER_HELP)
 @feeding.worker_argument
 @queue_option
 @host_option
 @flags_of(ProgramOptions)
 @feeding.dry_run_option
-@click.option(
+@syntax.option(
     "--tethered", is_flag=True, help="Read the token from stdin, and stop as on SIGTERM when stdin closes."
 )
-@click.option("--slurm-array", is_flag=True, hidden=True)  # From `launch slurm`.
+@syntax.option("--slurm-array", is_flag=True, hidden=True)  # From `launch slurm`.
 @loudness_options
 def command(
     worker: Sequence[str], path: str | None, host: str | None, quiet: bool, verbose: bool, **flags: Any

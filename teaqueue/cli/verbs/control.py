@@ -1,9 +1,8 @@
 """teaqueue pause, resume, stop, wait and tidy, which act on the queue as a whole."""
 
-import click
-
 from teaqueue.api.naming import command_for
 from teaqueue.api.queue import Queue
+from teaqueue.cli.shared import syntax
 from teaqueue.cli.shared.flags import DURATION, json_option
 from teaqueue.cli.shared.output import tell, write_json
 from teaqueue.cli.shared.queues import with_queue
@@ -17,7 +16,7 @@ def _report(as_json: bool, text: str, **fields: object) -> None:
         tell(text)
 
 
-@click.command()
+@syntax.command()
 @with_queue
 @json_option
 def pause(queue: Queue, as_json: bool) -> None:
@@ -26,7 +25,7 @@ def pause(queue: Queue, as_json: bool) -> None:
     _report(as_json, "Paused. Running lines will finish.", paused=True)
 
 
-@click.command()
+@syntax.command()
 @with_queue
 @json_option
 def resume(queue: Queue, as_json: bool) -> None:
@@ -35,7 +34,7 @@ def resume(queue: Queue, as_json: bool) -> None:
     _report(as_json, "Resumed.", paused=False)
 
 
-@click.command()
+@syntax.command()
 @with_queue
 @json_option
 def stop(queue: Queue, as_json: bool) -> None:
@@ -49,9 +48,9 @@ def stop(queue: Queue, as_json: bool) -> None:
     _report(as_json, text, stopping=is_stopping)
 
 
-@click.command()
+@syntax.command()
 @with_queue
-@click.option("--timeout", type=DURATION, help="Give up after this long, with exit 2.")
+@syntax.option("--timeout", type=DURATION, help="Give up after this long, with exit 2.")
 @json_option
 def wait(queue: Queue, timeout: float | None, as_json: bool) -> int:
     """Block until the queue is drained. Exit 1 if a line has failed."""
@@ -61,7 +60,7 @@ def wait(queue: Queue, timeout: float | None, as_json: bool) -> int:
     return int(failed > 0)
 
 
-@click.command()
+@syntax.command()
 @with_queue
 @json_option
 def tidy(queue: Queue, as_json: bool) -> None:

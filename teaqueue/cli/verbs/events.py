@@ -1,17 +1,16 @@
 """teaqueue events."""
 
-import click
-
 from teaqueue.api.queue import Queue
+from teaqueue.cli.shared import syntax
 from teaqueue.cli.shared.output import tell, write_json
 from teaqueue.cli.shared.queues import with_queue
 
 
-@click.command("events")
+@syntax.command("events")
 @with_queue
-@click.option("--follow", is_flag=True, help="Wait for a server, and go on through restarts.")
+@syntax.option("--follow", is_flag=True, help="Wait for a server, and go on through restarts.")
 # Accepted, since the output is always JSON.
-@click.option("--json", is_flag=True, expose_value=False, hidden=True)
+@syntax.option("--json", is_flag=True, expose_value=False, hidden=True)
 def command(queue: Queue, follow: bool) -> None:
     """Print what happens as JSON Lines, until the server stops.
 

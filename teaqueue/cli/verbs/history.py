@@ -10,6 +10,7 @@ import click
 from teaqueue.api.choosing import choice_of
 from teaqueue.api.history import PastAttempt, past_attempts
 from teaqueue.api.queue import Queue
+from teaqueue.cli.shared import syntax
 from teaqueue.cli.shared.flags import choice_options, json_option
 from teaqueue.cli.shared.output import tell, write_json, write_text
 from teaqueue.cli.shared.queues import with_queue
@@ -48,16 +49,16 @@ def _rows(attempt: PastAttempt, is_terminal: bool) -> Iterator[str]:
             yield f"    {row.expandtabs() if is_terminal else row}"
 
 
-@click.command("history")
+@syntax.command("history")
 @choice_options
 @with_queue
-@click.option("--failed", is_flag=True, help="Only attempts that failed, timed out or lost their client.")
-@click.option(
+@syntax.option("--failed", is_flag=True, help="Only attempts that failed, timed out or lost their client.")
+@syntax.option(
     "--output",
     is_flag=True,
     help="With the end of each failure's stderr, and what --capture or --results kept.",
 )
-@click.option("--last", type=click.IntRange(1), metavar="N", help="Only the newest N.")
+@syntax.option("--last", type=click.IntRange(1), metavar="N", help="Only the newest N.")
 @json_option
 def command(
     queue: Queue,

@@ -3,15 +3,16 @@
 import click
 
 from teaqueue.api.queue import Queue
+from teaqueue.cli.shared import syntax
 from teaqueue.cli.shared.output import tell
 from teaqueue.cli.shared.queues import with_queue
 from teaqueue.core.options import MAX_SLOTS
 from teaqueue.core.values import plural
 
 
-@click.command("jobs")
-@click.argument("count", type=click.IntRange(0, MAX_SLOTS), metavar="N")
-@click.option("--client", metavar="HOST", help="Only the clients on this host.")
+@syntax.command("jobs")
+@syntax.argument("count", type=click.IntRange(0, MAX_SLOTS), metavar="N")
+@syntax.option("--client", metavar="HOST", help="Only the clients on this host.")
 @with_queue
 def command(queue: Queue, count: int, client: str | None) -> None:
     """Change the -j of running clients. Running lines finish.

@@ -11,12 +11,14 @@ from typing import Any
 import click
 
 from teaqueue.api.options import ProgramOptions
-from teaqueue.cli.shared import exit_codes, feeding
+from teaqueue.cli.shared import exit_codes, feeding, syntax
+from teaqueue.cli.shared.clicking import for_click
 from teaqueue.cli.shared.declared_flags import flags_of, given
-from teaqueue.cli.shared.flags import FILE, loudness_options, together
+from teaqueue.cli.shared.flags import loudness_options, together
 from teaqueue.cli.shared.output import messenger, write_text
 from teaqueue.cli.shared.process_setup import on_stop_signals, prepare_to_keep_running
 from teaqueue.cli.shared.queues import host_option, queue_option
+from teaqueue.cli.shared.syntax import FILE
 from teaqueue.client.commands.lookup import find_program
 from teaqueue.errors import Refused
 from teaqueue.launchers import slurm as slurm_launcher
@@ -34,8 +36,8 @@ _TAKEN = "teaqueue.launch"  # The key in click's context for the words that we t
 _shared_options = together(
     queue_option,
     host_option,
-    click.option("--client", metavar="PATH", help="Where teaqueue-client is over there."),
-    click.option("--dry-run", is_flag=True, help="Print what would be sent, and start nothing."),
+    syntax.option("--client", metavar="PATH", help="Where teaqueue-client is over there."),
+    syntax.option("--dry-run", is_flag=True, help="Print what would be sent, and start nothing."),
     loudness_options,
 )
 
@@ -100,15 +102,16 @@ def _read(path: str, function: str | None = None) -> Sent:
 
 
 @command.command(cls=_WorkerAfterDashes)
-@click.argument("hosts", nargs=-1, required=True, metavar="HOST... -- WORKER [ARGS]...")
-@click.option("--send", is_flag=True, help="Send WORKER, a local script, or the file of --call along.")
-@click.option(
+@for_click
+@syntax.argument("hosts", nargs=-1, required=True, metavar="HOST... -- WORKER [ARGS]...")
+@syntax.option("--send", is_flag=True, help="Send WORKER, a local script, or the file of --call along.")
+@syntax.option(
     "--workdir",
     metavar="FOLDER",
     help="Where workers run.  [default: this folder if the host has it, else home]",
 )
-@click.option("-F", "--ssh-config", type=FILE, metavar="FILE", help="Passed to ssh.")
-@click.option("-o", "--ssh-option", metavar="OPTION", multiple=True, help="Passed to ssh.")
+@syntax.option("-F", "--ssh-config", type=FILE, metavar="FILE", help="Passed to ssh.")
+@syntax.option("-o", "--ssh-option", metavar="OPTION", multiple=True, help="Passed to ssh.")
 @_shared_options
 @flags_of(ProgramOptions)
 @click.pass_context
@@ -192,8 +195,9 @@ class _WithSbatchOptions(click.Command):
 
 
 @command.command(cls=_WithSbatchOptions, context_settings=feeding.WORKER_LAST)
+@for_click
 @feeding.worker_argument
-@click.option(
+@syntax.option(
     "--jobs",
     "array_size",
     type=click.IntRange(1),
@@ -201,7 +205,7 @@ class _WithSbatchOptions(click.Command):
     metavar="N",
     help="How many jobs to submit.",
 )
-@click.option("--advertise", metavar="HOST", help="The name or address at which the nodes reach the server.")
+@syntax.option("--advertise", metavar="HOST", help="The name or address at which the nodes reach the server.")
 @_shared_options
 @flags_of(ProgramOptions, but=["exit_when_done"])
 @click.pass_context

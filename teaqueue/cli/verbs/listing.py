@@ -3,10 +3,9 @@
 import os
 from collections.abc import Sequence
 
-import click
-
 from teaqueue.api.listing import described, json_lines, list_request
 from teaqueue.api.queue import Queue
+from teaqueue.cli.shared import syntax
 from teaqueue.cli.shared.flags import PAIR, json_option, state_option
 from teaqueue.cli.shared.output import write, write_json, write_text
 from teaqueue.cli.shared.queues import with_queue
@@ -16,10 +15,10 @@ from teaqueue.core.text import decode
 from teaqueue.protocol.replies import ListPage
 
 
-@click.command("list")
+@syntax.command("list")
 @with_queue
 @state_option("Only these.  [default: all but done and cancelled]")
-@click.option("--meta", type=PAIR, multiple=True, help="Only lines with this label.")
+@syntax.option("--meta", type=PAIR, multiple=True, help="Only lines with this label.")
 @json_option
 def command(queue: Queue, state: Sequence[str], meta: Sequence[tuple[str, str]], as_json: bool) -> None:
     """Print lines in the order that they will run.

@@ -3,13 +3,12 @@
 import os
 from collections.abc import Iterator
 
-import click
-
 from teaqueue.api.queue import Queue
 from teaqueue.api.results import locate, open_results
-from teaqueue.cli.shared.flags import FILE
+from teaqueue.cli.shared import syntax
 from teaqueue.cli.shared.output import show_alerts, tell, write
 from teaqueue.cli.shared.queues import with_queue
+from teaqueue.cli.shared.syntax import FILE
 from teaqueue.core.values import plural
 
 _WRITE_BYTES = 64 * 1024
@@ -26,10 +25,10 @@ def _print(pieces: Iterator[bytes]) -> None:
     write(bytes(unwritten))
 
 
-@click.command("results")
-@click.argument("file", type=FILE, required=False)
+@syntax.command("results")
+@syntax.argument("file", type=FILE, required=False)
 @with_queue
-@click.option("--json", "as_json", is_flag=True, help="Print the rows.")
+@syntax.option("--json", "as_json", is_flag=True, help="Print the rows.")
 def command(queue: Queue, file: str | None, as_json: bool) -> None:
     """Print what --results has kept, as one slot would have printed it.
 

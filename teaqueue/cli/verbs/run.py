@@ -5,14 +5,12 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-import click
-
 from teaqueue.api.options import ProgramOptions, ServerOptions
 from teaqueue.api.own_server import OwnServer
 from teaqueue.cli.display.progress import progress_bar
 from teaqueue.cli.habits import checks
 from teaqueue.cli.lists import choosing
-from teaqueue.cli.shared import exit_codes, feeding, serving
+from teaqueue.cli.shared import exit_codes, feeding, serving, syntax
 from teaqueue.cli.shared.declared_flags import flags_of, given
 from teaqueue.cli.shared.flags import loudness_options, null_option
 from teaqueue.cli.shared.output import messenger
@@ -25,12 +23,12 @@ from teaqueue.net.finding import Target
 from teaqueue.server.server import Summary
 
 
-@click.command("run", context_settings=feeding.WORKER_LAST, epilog=feeding.WORKER_HELP)
+@syntax.command("run", context_settings=feeding.WORKER_LAST, epilog=feeding.WORKER_HELP)
 @feeding.worker_argument
 @one_queue_option("The queue file, or - for stdin.  [default: queue.txt, or what is piped in]")
 @null_option
-@click.option("--wait", is_flag=True, help="Stay and wait for more lines when the queue is drained.")
-@click.option("--exit-when-done", is_flag=True, hidden=True, expose_value=False)  # It is the default here.
+@syntax.option("--wait", is_flag=True, help="Stay and wait for more lines when the queue is drained.")
+@syntax.option("--exit-when-done", is_flag=True, hidden=True, expose_value=False)  # It is the default here.
 @flags_of(ProgramOptions, but=["exit_when_done"])
 @feeding.dry_run_option
 @flags_of(ServerOptions, but=["exit_when_done"])

@@ -2,21 +2,20 @@
 
 from typing import Any
 
-import click
-
 from teaqueue.api.options import ServerOptions
 from teaqueue.cli.display.progress import progress_bar
 from teaqueue.cli.habits import checks
 from teaqueue.cli.lists import choosing
-from teaqueue.cli.shared import exit_codes, serving
+from teaqueue.cli.shared import exit_codes, serving, syntax
 from teaqueue.cli.shared.declared_flags import flags_of, given
-from teaqueue.cli.shared.flags import FILE, loudness_options, null_option
+from teaqueue.cli.shared.flags import loudness_options, null_option
 from teaqueue.cli.shared.output import messenger
 from teaqueue.cli.shared.process_setup import on_stop_signals, prepare_to_keep_running
+from teaqueue.cli.shared.syntax import FILE
 
 
-@click.command()
-@click.argument("path", required=False, type=FILE, metavar="[QUEUE]")
+@syntax.command("server")
+@syntax.argument("path", required=False, type=FILE, metavar="[QUEUE]")
 @null_option
 @flags_of(ServerOptions)
 @loudness_options

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-import click
-
 from teaqueue.api.queue import Queue
 from teaqueue.api.wording import lines_with
+from teaqueue.cli.shared import syntax
 from teaqueue.cli.shared.flags import json_option
 from teaqueue.cli.shared.output import tell, write_json, write_table, write_text
 from teaqueue.cli.shared.queues import with_queues
@@ -16,9 +15,9 @@ from teaqueue.protocol.status import Status
 _REASONS_SHOWN = 3
 
 
-@click.command("status")
+@syntax.command("status")
 @with_queues
-@click.option("--check", is_flag=True, help="Exit 1 if there is any advice.")
+@syntax.option("--check", is_flag=True, help="Exit 1 if there is any advice.")
 @json_option
 def command(queues: Sequence[Queue], check: bool, as_json: bool) -> int:
     """Show the lines in each state, the rate, the clients and any advice."""

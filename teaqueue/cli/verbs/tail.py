@@ -8,6 +8,7 @@ import click
 from teaqueue.api import tailing
 from teaqueue.api.naming import command_for
 from teaqueue.api.queue import Queue
+from teaqueue.cli.shared import syntax
 from teaqueue.cli.shared.output import tell, write
 from teaqueue.cli.shared.queues import with_queue
 from teaqueue.core.text import encode, printable
@@ -60,12 +61,12 @@ class _Screen:
         return encode(f"{gap}==> {printable(run.line, 200)} ({printable(about, 200)}) <==\n")
 
 
-@click.command("tail")
-@click.argument("lines", nargs=-1, metavar="[LINE]...")
-@click.option("--id", "ids", metavar="ID", multiple=True, help="The line with this id.")
+@syntax.command("tail")
+@syntax.argument("lines", nargs=-1, metavar="[LINE]...")
+@syntax.option("--id", "ids", metavar="ID", multiple=True, help="The line with this id.")
 @with_queue
-@click.option("-f", "--follow", is_flag=True, help="Go on printing, until the named lines have ended.")
-@click.option(
+@syntax.option("-f", "--follow", is_flag=True, help="Go on printing, until the named lines have ended.")
+@syntax.option(
     "-n",
     "--lines",
     "count",

@@ -1,12 +1,11 @@
 """teaqueue token."""
 
-import click
-
+from teaqueue.cli.shared import syntax
 from teaqueue.cli.shared.output import write_text
 from teaqueue.net.token import load_token
 
 
-@click.command("token")
+@syntax.command("token")
 def command() -> None:
     """Print the token, which is made on first use.
 

@@ -5,9 +5,8 @@ import signal
 import time
 from collections.abc import Sequence
 
-import click
-
 from teaqueue.api.queue import Queue
+from teaqueue.cli.shared import syntax
 from teaqueue.cli.shared.flags import DURATION
 from teaqueue.cli.shared.output import write
 from teaqueue.cli.shared.queues import with_queues
@@ -18,12 +17,12 @@ _GLANCE_SECONDS = 0.3  # A redraw waits at least so long for an answer.
 _ONCE_SECONDS = 10.0
 
 
-@click.command("top")
+@syntax.command("top")
 @with_queues
-@click.option("--refresh", type=DURATION, default="1s", show_default=True, help="The time between updates.")
-@click.option("--once", is_flag=True, help="Print one view and exit, as it does in a pipe.")
-@click.option("--running", is_flag=True, help="List only the running lines.")
-@click.option("--failed", is_flag=True, help="List only the failures.")
+@syntax.option("--refresh", type=DURATION, default="1s", show_default=True, help="The time between updates.")
+@syntax.option("--once", is_flag=True, help="Print one view and exit, as it does in a pipe.")
+@syntax.option("--running", is_flag=True, help="List only the running lines.")
+@syntax.option("--failed", is_flag=True, help="List only the failures.")
 def command(queues: Sequence[Queue], refresh: float, once: bool, running: bool, failed: bool) -> int:
     """Watch queues, their clients, running lines and failures. Ctrl-C ends it."""
     from rich.console import Console, Group, NewLine

@@ -11,9 +11,10 @@ from urllib.parse import quote
 import click
 
 from teaqueue.api.queue import Queue
-from teaqueue.cli.shared.flags import FILE
+from teaqueue.cli.shared import syntax
 from teaqueue.cli.shared.output import tell, write_text
 from teaqueue.cli.shared.queues import with_queues
+from teaqueue.cli.shared.syntax import FILE
 from teaqueue.errors import Refused
 from teaqueue.net.finding import EVERY_ADDRESS, is_loopback, join_host
 from teaqueue.net.token import write_secret
@@ -37,18 +38,18 @@ def _key_from(path: str | None) -> str:
     return key
 
 
-@click.command("web")
+@syntax.command("web")
 @with_queues
-@click.option(
+@syntax.option(
     "--port", type=click.IntRange(0, 65535), metavar="N", help=f"[default: {_DEFAULT_PORT}, or any free one]"
 )
-@click.option(
+@syntax.option(
     "--listen", metavar="ADDR", default="127.0.0.1", show_default=True, help="The address to listen on."
 )
-@click.option(
+@syntax.option(
     "--allow-host", metavar="NAME", multiple=True, help="Another name under which browsers reach it."
 )
-@click.option(
+@syntax.option(
     "--key-file", type=FILE, metavar="FILE", help="Keep the key in this file, so that it outlasts a restart."
 )
 def command(

@@ -23,6 +23,9 @@ from teaqueue.protocol.requests import Add
 
 Payload = str | bytes | os.PathLike[str] | Mapping[str, Any] | list[Any] | tuple[Any, ...]
 _BATCH_LINES = 4096
+# Long lines come in smaller batches, so that a generator of them is refused before it fills the memory.
+_FEWEST_IN_BATCH = 8
+_BATCH_BYTES = 4 * 1024 * 1024
 _as_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
@@ -68,7 +71,8 @@ def compose_all(payloads: Iterable[Payload], options: Mapping[str, Any]) -> byte
     if isinstance(payloads, str | bytes | Mapping):
         raise Refused("add_many takes a list of lines. For one line, use add.")
     suffix, rest, body, count = suffix_of(options), iter(payloads), io.BytesIO(), 0
-    while batch := list(itertools.islice(rest, _BATCH_LINES)):
+    size = _FEWEST_IN_BATCH
+    while batch := list(itertools.islice(rest, size)):
         is_alone = count + len(batch) == 1
         if options.get("id") is not None and not is_alone:
             raise Refused("an id names one line. Add them one at a time, each with its own.")
@@ -82,15 +86,17 @@ def compose_all(payloads: Iterable[Payload], options: Mapping[str, Any]) -> byte
                     raise (
                         error if is_alone else Refused(f"item {number}: {error} Nothing was added.")
                     ) from None
+                check_size(body.tell())
         count += len(batch)
         check_size(body.tell())
+        size = max(_FEWEST_IN_BATCH, min(_BATCH_LINES, count * _BATCH_BYTES // body.tell()))
     return body.getvalue()
 
 
 def _join_if_plain(texts: list[Any], longest: int) -> bytes | None:
     """None unless all are text that needs no care. Checking in bulk is many times quicker than one by one."""
     kinds = set(map(type, texts))
-    if kinds != {str} and kinds != {bytes}:
+    if (kinds != {str} and kinds != {bytes}) or len(texts[-1]) * len(texts) > longest:
         return None
     try:
         data = os.fsencode("\n".join([*texts, ""])) if str in kinds else join_lines(texts)

@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import Literal
 
 from teaqueue.api.options import MAX_BATCH, ClientOptions, ServerOptions
+from teaqueue.api.runners import is_async
 from teaqueue.client.handlers.calling import Calling, Handler, Setup
 from teaqueue.core.declaring import Option
 from teaqueue.core.kinds import SWITCH, Kind, MustBe, one_of, whole_number
+from teaqueue.core.options import MAX_SLOTS
 from teaqueue.errors import Refused
 
 
@@ -38,6 +40,10 @@ class WorkOptions(ClientOptions, ServerOptions):
             raise Refused("jobs is a whole number, or 0 for one for each core.")
 
     def calling(self, handler: Handler) -> Calling:
+        if self.jobs[1] > MAX_SLOTS and not is_async(handler):
+            raise Refused(
+                f"jobs is at most {MAX_SLOTS:,} threads or processes. For more, use an async handler."
+            )
         return Calling(handler, self.setup, self.batch, self.json)
 
 

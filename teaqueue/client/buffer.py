@@ -18,10 +18,9 @@ from teaqueue.client.owed import Owed
 from teaqueue.client.questions import Questions
 from teaqueue.client.seats import Seats
 from teaqueue.client.streak import Streak
-from teaqueue.client.values import PIECE_BYTES, Upload, Value, size_of
+from teaqueue.client.values import PIECE_BYTES, TOO_LARGE, TOO_LARGE_REASON, Upload, Value, size_of
 from teaqueue.protocol.work import FAILURES, MAX_RESULT_BYTES, NO_FACTS, Facts, Result
 
-_TOO_LARGE = b"Its result is over 64 MiB. Write it to a file instead, as --out does.\n"
 # For the rest of a batch to arrive. Less than the time after which lines are handed back.
 _FILL_SECONDS = 0.08
 
@@ -382,7 +381,7 @@ class JobBuffer:
         kept: dict[Job, Value] = {}
         for job, value in zip(jobs, values, strict=True):
             if size_of([values[0] if model.facts.is_shared else value]) > MAX_RESULT_BYTES:
-                self._add([job], Result("", 0, 0, "failed", "too large", *model[5:7], stderr=_TOO_LARGE))
+                self._add([job], Result("", 0, 0, "failed", TOO_LARGE, *model[5:7], stderr=TOO_LARGE_REASON))
             else:
                 kept[job] = value
         return list(kept), list(kept.values())

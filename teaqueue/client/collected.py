@@ -18,9 +18,13 @@ class Collector:
         self._unspilled = bytearray()
         self._decoder: codecs.IncrementalDecoder | None = codecs.getincrementaldecoder("utf-8")()
 
+    @property
+    def is_too_large(self) -> bool:
+        return self._size > MAX_RESULT_BYTES
+
     def write(self, data: bytes) -> None:
         self._size += len(data)
-        if self._size <= MAX_RESULT_BYTES:
+        if not self.is_too_large:
             self._check_text(data, is_last=False)
             self._unspilled += data
             if len(self._unspilled) > PIECE_BYTES:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from teaqueue.protocol.work import Result
 
 PIECE_BYTES = 256 * 1024  # A value over this goes ahead of its report, in pieces.
+TOO_LARGE = "too large"  # The status of a run whose result is over the limit.
+TOO_LARGE_REASON = b"Its result is over 64 MiB. Write it to a file instead, as --out does.\n"
 
 
 class LargeValue(NamedTuple):

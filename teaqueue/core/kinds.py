@@ -88,5 +88,4 @@ def one_of(*words: str) -> Kind[str]:
 SWITCH = Kind("", _read_switch)
 LABELS = Kind("KEY=VALUE", _read_labels)
 DURATION = Kind("DUR", seconds_of, "{:f}".format)
-# Written for a day, so that six decimals are enough for the slowest.
-RATE = Kind("N/DUR", _read_rate, lambda per_second: f"{per_second * 86400:f}/d")
+RATE = Kind("N/DUR", _read_rate, lambda rate: f"{rate:f}/s" if rate >= 1 else f"1/{1 / rate:f}s")

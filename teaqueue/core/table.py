@@ -1,5 +1,7 @@
 """Reading a file as a table: which rows are not data, and what is wrong with it."""
 
+from collections import Counter
+
 from teaqueue.core.columns import Header, Rules, first_open_row
 from teaqueue.core.header import Found, cells_of, declared_separator, find_header
 from teaqueue.core.text import encode, printable
@@ -46,7 +48,7 @@ class Table:
             raise Refused(
                 f"{where} is not the one that clients were told. Put that back, or stop and start again."
             )
-        if twice := next((name for at, name in enumerate(names) if name and name in names[:at]), None):
+        if twice := next((name for name, count in Counter(names).items() if name and count > 1), None):
             raise Refused(f"{where} has two columns named '{printable(twice, 60)}'. Rename one.")
         if found.misfits > 1 and not found.fitting:
             raise Refused(

@@ -19,6 +19,7 @@ _NUMBER = r"(?:[0-9]{1,12}(?:\.[0-9]+)?|\.[0-9]+)"
 # People leave out the zero of 09:00, and that is not ambiguous.
 _SHORT_HOUR = r"(?<=[ T])(?=[0-9]:)"
 _LONGEST = 100 * 365 * 86400.0
+_FASTEST = 1e12  # A second. It is the first number with more digits than we read.
 
 
 def parse_duration(text: str) -> float:
@@ -45,7 +46,7 @@ def parse_rate(text: str) -> float:
         seconds = parse_duration("1" + match[2] if match[2][0].isalpha() else match[2])
     except Refused:
         raise refusal from None
-    if not seconds or not float(match[1]):
+    if not (seconds and 1 / _LONGEST <= float(match[1]) / seconds < _FASTEST):
         raise refusal
     return float(match[1]) / seconds
 

@@ -21,11 +21,11 @@ from teaqueue.client.processes.spawner import Spawner
 from teaqueue.client.processes.usage import usage_of
 from teaqueue.client.runner import UntrustedWorker
 from teaqueue.client.suspension import working_time
-from teaqueue.client.values import Value
+from teaqueue.client.values import TOO_LARGE, TOO_LARGE_REASON, Value
 from teaqueue.core.line_values import BadLine
 from teaqueue.core.text import printable
 from teaqueue.net.waker import wait_until_readable
-from teaqueue.protocol.work import Facts
+from teaqueue.protocol.work import MAX_OUTPUT_BYTES, Facts
 
 # At first we wait only for the exit, which saves a quick run the waking for its output.
 _QUICK_MILLISECONDS = 5
@@ -49,6 +49,13 @@ class Ending(NamedTuple):
     def without_output(self) -> "Ending":
         """For a success, unless it is captured."""
         return self._replace(stdout=b"", stderr=b"", facts=self.facts._replace(stdout_cut=0, stderr_cut=0))
+
+    def with_fault(self, status: str, reason: bytes) -> "Ending":
+        """The reason becomes the last line of stderr, which is what the summary shows."""
+        stderr = self.stderr + b"\n" * (self.stderr[-1:] not in (b"", b"\n")) + reason
+        cut = max(0, len(stderr) - MAX_OUTPUT_BYTES)
+        facts = self.facts._replace(stderr_cut=self.facts.stderr_cut + cut)
+        return self._replace(status=status, stderr=stderr[cut:], facts=facts)
 
 
 class AttendingSlot(ProcessSlot):
@@ -106,12 +113,14 @@ class AttendingSlot(ProcessSlot):
             if self._live:
                 self._live.end()
                 self._live = None
-        if not (is_quick and status == SUCCESS):
+        is_too_large = keeping.collector and keeping.collector.is_too_large
+        if not (is_too_large or (is_quick and status == SUCCESS)):
             self.await_own_signal(status, seconds)
         if is_watched:
             self._judge_reading(jobs, is_unread, timed_out)
         facts = Facts(*usage_of(process.usage), stdout_cut, stderr_cut)
-        return Ending(status, began, seconds, stdout, stderr, timed_out, self._was_signalled, None, facts)
+        ending = Ending(status, began, seconds, stdout, stderr, timed_out, self._was_signalled, None, facts)
+        return ending.with_fault(TOO_LARGE, TOO_LARGE_REASON) if is_too_large else ending
 
     def _exits_quickly(self, process: Run, feed: Feed | None) -> bool:
         if feed and feed.write_end is not None:

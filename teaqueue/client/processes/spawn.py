@@ -13,9 +13,9 @@ from teaqueue.client.output.outlet import FLOOR
 from teaqueue.client.processes.attending import AttendingSlot, Ending
 from teaqueue.core.line_values import BadLine
 from teaqueue.core.text import encode, printable
-from teaqueue.protocol.work import MAX_OUTPUT_BYTES
 
 if TYPE_CHECKING:
+    from teaqueue.client.collected import Collector
     from teaqueue.client.output.order import Order
     from teaqueue.client.output.result_files import ResultFile
 
@@ -64,7 +64,7 @@ class SpawnSlot(AttendingSlot):
                 try:
                     file.commit()
                 except BadLine as error:
-                    ending, outcome = _with_fault(ending, error), "failed"
+                    ending, outcome = ending.with_fault("no file", encode(f"{error}\n")), "failed"
         finally:
             if file:
                 file.close()
@@ -82,12 +82,17 @@ class SpawnSlot(AttendingSlot):
             from teaqueue.client.collected import Collector
 
             keeping.collector = Collector()
-            keeping.keepers += (keeping.collector.write,)
+            keeping.keepers += (functools.partial(self._collect, keeping.collector),)
         if not keeping.keepers and (options.group or self._order or self._holds_stdout):
             keeping.stdout = Held()
         keeping.must_be_whole = bool(keeping.keepers or self._order or file)
         keeping.writes_a_file = file is not None and self.recipe.uses_out
         return keeping
+
+    def _collect(self, collector: "Collector", data: bytes) -> None:
+        collector.write(data)
+        if collector.is_too_large and self._process:  # The line will fail, and its output may never end.
+            self._process.end()
 
     def _outcome_of(self, jobs: Sequence[Job], ending: Ending) -> str:
         is_stopped = any(map(self.buffer.is_stopped, jobs))
@@ -160,11 +165,3 @@ class SpawnSlot(AttendingSlot):
         self.buffer.finish_many(
             jobs, began, seconds / len(jobs), stdout, stderr, outcome, status, values, facts
         )
-
-
-def _with_fault(ending: Ending, fault: BadLine) -> Ending:
-    """It becomes the last line of stderr, which is what the summary shows."""
-    stderr = ending.stderr + b"\n" * (ending.stderr[-1:] not in (b"", b"\n")) + encode(f"{fault}\n")
-    cut = max(0, len(stderr) - MAX_OUTPUT_BYTES)
-    facts = ending.facts._replace(stderr_cut=ending.facts.stderr_cut + cut)
-    return ending._replace(status="no file", stderr=stderr[cut:], facts=facts)

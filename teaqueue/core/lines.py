@@ -187,7 +187,8 @@ def with_options(line: bytes, **changes: Any) -> bytes:
 
 def compose(text: bytes, suffix: bytes = b"") -> bytes:
     """The line for text that has to stay text, whatever it contains."""
-    text = text.removeprefix(BOM)
+    if text.startswith(BOM):  # One that stayed would be dropped when the file is read.
+        text = re.sub(rb"\A(?:%b)+" % BOM, b"", text)
     if b"\n" in text or b"\0" in text:
         raise Refused("a line cannot contain a newline or a NUL. Encode it, for example as JSON.")
     if not text.strip():

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from teaqueue.core.columns import Layout
+from teaqueue.core.fields import Fields
 from teaqueue.core.text import printable
 from teaqueue.core.values import plural
 from teaqueue.errors import Refused
@@ -38,7 +39,7 @@ class Placeholder(NamedTuple):
 WHOLE = Placeholder(None, "")
 
 
-class Found(NamedTuple):
+class Found(Fields):
     start: int
     end: int
     placeholder: Placeholder

@@ -2,11 +2,12 @@
 
 import random
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from teaqueue.core.board import NOWHERE, Board
 from teaqueue.core.clock import rely_on
 from teaqueue.core.failures import Failure
+from teaqueue.core.fields import Fields
 from teaqueue.core.lease import CLOSED, LOST, OUT, Lease, Loan, key_of_run, run_of, spans_of
 from teaqueue.core.lines import has_options, key_of, split_all, split_options
 from teaqueue.core.marks import BACKOFF, DONE, FAILED, WAITING
@@ -23,7 +24,7 @@ MAX_BACKOFF = 3600.0
 LEASE_BYTES = 4 * 1024 * 1024
 
 
-class Batch(NamedTuple):
+class Batch(Fields):
     """Lines that were just taken for a client."""
 
     keys: list[bytes]
@@ -40,7 +41,7 @@ class Batch(NamedTuple):
         return self.each({index: each["slots"] for index, each in self.details.items() if "slots" in each}, 1)
 
 
-class Rules(NamedTuple):
+class Rules(Fields):
     retries: int
     backoff: float
     overlaps: bool

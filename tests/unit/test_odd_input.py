@@ -17,6 +17,7 @@ from teaqueue.client.commands.whole_lines import SplitLines
 from teaqueue.core.columns import PLAIN, Rules
 from teaqueue.core.kinds import RATE
 from teaqueue.core.line_values import BadLine
+from teaqueue.core.lines import BOM, compose
 from teaqueue.core.placeholders import find_placeholders
 from teaqueue.core.sieve import Sieve
 from teaqueue.errors import Refused
@@ -50,6 +51,11 @@ def test_a_repeated_name_is_found_among_many():
         list(read_values(("{" + ",".join(f'"{name}":1' for name in names) + "}").encode(), "f"))
     with pytest.raises(Refused, match=f"two columns named '{names[-1]}'"):
         Sieve("t", Rules(has_header=True, separator=",")).sift(",".join(names).encode() + b"\n", 0)
+
+
+def test_byte_order_marks_alone_are_a_blank_line():
+    with pytest.raises(Refused, match="blank"):
+        compose(BOM * 2)
 
 
 def test_braces_that_never_close_are_text():

@@ -139,5 +139,6 @@ def _arguments_with_a_line(script: Script) -> list[Word]:
     words = list(script.list_items)
     for command in script.commands:
         if not command.starts_with("[[", "case"):
-            words += [word for word in arguments_of(command)[1:] if word not in assignments_of(command)]
+            assigning = {word.start for word in assignments_of(command)}
+            words += [word for word in arguments_of(command)[1:] if word.start not in assigning]
     return sorted((word for word in words if any(map(_has_line, word.holes))), key=lambda word: word.start)

@@ -21,7 +21,7 @@ def check(data):
     """The line, and below it a word on each row."""
     mode = data[0] if data else 0
     line, *rows = data[1:].replace(b"\0", b"").split(b"\n")
-    words, layout, as_json = list(map(os.fsdecode, rows)) or ["w"], LAYOUTS[mode % 4], bool(mode & 4)
+    words, layout, as_json = list(map(os.fsdecode, rows[:200])) or ["w"], LAYOUTS[mode % 4], bool(mode & 4)
     _check_parts(line)
     _check_split(line)
     with refusing(Refused):

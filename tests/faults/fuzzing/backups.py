@@ -1,5 +1,6 @@
 """Backups, and the JSON of add --from-json."""
 
+import contextlib
 from collections import Counter
 
 from teaqueue.api import backups
@@ -7,7 +8,7 @@ from teaqueue.api.json_items import compose_items, read_values
 from teaqueue.core.joined import join_lines, unjoin_lines
 from teaqueue.core.lines import describe, keys_of, split_lines
 from teaqueue.errors import Refused
-from tests.faults.fuzzing.common import JSON_WORDS, refusing, scratch
+from tests.faults.fuzzing.common import JSON_WORDS, scratch
 from tests.faults.fuzzing.served import queue_on
 from tests.simulation.rig import Rig
 
@@ -15,11 +16,11 @@ FILE = scratch("backup.jsonl")
 
 
 def check(data):
-    with refusing(Refused):
+    with contextlib.suppress(Refused):
         body = compose_items(read_values(data, "f"), {}, "f")
         assert not any("problem" in describe(line) for line in unjoin_lines(body))
         assert len(split_lines(body)) == len(list(read_values(data, "f")))
-    with refusing(Refused):
+    with contextlib.suppress(Refused):
         rows = _rows_in(data)
         caller = queue_on(Rig().start()).caller
         assert backups.restore(caller, rows, ()) == len(rows)

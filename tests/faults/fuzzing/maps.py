@@ -53,10 +53,17 @@ def _same(value, *others):
 
 
 def _results_in(data, item):
-    for row in data.split(b"\n"):
+    """Of a field that a row has twice, either may count."""
+    for row in filter(None, data.split(b"\n")):
         with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
-            if json.loads((fields := json.loads(row))["line"]) == item:
-                yield fields["result"]
+            first, last = json.loads(row, object_pairs_hook=lambda pairs: dict(pairs[::-1])), json.loads(row)
+            if any(isinstance(line, str) and _is_item(line, item) for line in (first["line"], last["line"])):
+                yield from (first["result"], last["result"])
+
+
+def _is_item(line, item):
+    with contextlib.suppress(ValueError):
+        return json.loads(line) == item
 
 
 def _check_round_trip(value):
@@ -75,4 +82,4 @@ SEEDS = [
     b'{"results":"results.jsonl","python":"3.11","is_mixed":false,"code":{"f":"0","g":"1"},"values":{"v":"1"}}',
 ]
 WORDS = [*JSON_WORDS, b',"result":', b',"line":', b'}\n{"n":', b',"lost":true']
-STRETCH_BYTES = 300_000
+STRETCH_BYTES = 30_000

@@ -1,11 +1,10 @@
 """What the feeder needs from each kind of worker."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from teaqueue.client.buffer import JobBuffer
 from teaqueue.core.columns import Layout
-from teaqueue.core.fields import Fields
 from teaqueue.errors import Refused
 
 
@@ -13,7 +12,7 @@ class UntrustedWorker(Refused):
     """What the worker says cannot be believed. Raised on one of a runner's threads, it ends every slot's run."""
 
 
-class JoinedQueue(Fields):
+class JoinedQueue(NamedTuple):
     """What a runner may know about the queue."""
 
     layout: Layout

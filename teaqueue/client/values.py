@@ -1,8 +1,8 @@
 """A line's value for the results file, in the two forms that a client has it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
-from teaqueue.core.fields import Fields
 from teaqueue.protocol.work import Result
 
 PIECE_BYTES = 256 * 1024  # A value over this goes ahead of its report, in pieces.
@@ -10,7 +10,7 @@ TOO_LARGE = "too large"  # The status of a run whose result is over the limit.
 TOO_LARGE_REASON = b"Its result is over 64 MiB. Write it to a file instead, as --out does.\n"
 
 
-class LargeValue(Fields):
+class LargeValue(NamedTuple):
     size: int  # Of the result, which is what the limit is for.
     pieces: Callable[[], Iterator[bytes]]  # It is called again after a lost connection.
 
@@ -29,7 +29,7 @@ def size_of(values: Sequence[Value]) -> int:
     return sum(value.size if isinstance(value, LargeValue) else len(value) for value in values)
 
 
-class Upload(Fields):
+class Upload(NamedTuple):
     """Results that are reported once their large values have gone ahead."""
 
     results: list[Result]

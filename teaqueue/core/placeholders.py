@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from teaqueue.core.columns import Layout
-from teaqueue.core.fields import Fields
 from teaqueue.core.text import printable
 from teaqueue.core.values import plural
 from teaqueue.errors import Refused
@@ -39,7 +38,7 @@ class Placeholder(NamedTuple):
 WHOLE = Placeholder(None, "")
 
 
-class Found(Fields):
+class Found(NamedTuple):
     start: int
     end: int
     placeholder: Placeholder

@@ -2,12 +2,11 @@
 
 import random
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from teaqueue.core.board import NOWHERE, Board
 from teaqueue.core.clock import rely_on
 from teaqueue.core.failures import Failure
-from teaqueue.core.fields import Fields
 from teaqueue.core.lease import CLOSED, LOST, OUT, Lease, Loan, key_of_run, run_of, spans_of
 from teaqueue.core.lines import has_options, key_of, split_all, split_options
 from teaqueue.core.marks import BACKOFF, DONE, FAILED, WAITING
@@ -24,7 +23,7 @@ MAX_BACKOFF = 3600.0
 LEASE_BYTES = 4 * 1024 * 1024
 
 
-class Batch(Fields):
+class Batch(NamedTuple):
     """Lines that were just taken for a client."""
 
     keys: list[bytes]
@@ -41,7 +40,7 @@ class Batch(Fields):
         return self.each({index: each["slots"] for index, each in self.details.items() if "slots" in each}, 1)
 
 
-class Rules(Fields):
+class Rules(NamedTuple):
     retries: int
     backoff: float
     overlaps: bool

@@ -1,12 +1,12 @@
 """A client, as the scheduler sees it when it chooses lines."""
 
 from collections.abc import Collection, Set
+from typing import NamedTuple
 
-from teaqueue.core.fields import Fields
 from teaqueue.core.lease import Lease
 
 
-class Taker(Fields):
+class Taker(NamedTuple):
     id: str
     slots: int
     has: Set[str]

@@ -4,9 +4,8 @@ import bisect
 import itertools
 import re
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
-from teaqueue.core.fields import Fields
 from teaqueue.core.records import Note
 
 _STEPS_KEPT = 32
@@ -28,7 +27,7 @@ class Trail(TypedDict):
     steps: list[Step]  # The latest of them, oldest first.
 
 
-class _Gap(Fields):
+class _Gap(NamedTuple):
     """Where a removed line stood."""
 
     place: int

@@ -7,10 +7,9 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from teaqueue.core.failures import Failure
-from teaqueue.core.fields import Fields
 from teaqueue.engine.opening import prepare_folder
 from teaqueue.engine.peers import Parting, Peer
 from teaqueue.engine.recap import failure_fields
@@ -40,7 +39,7 @@ WRITER_PATIENCE_SECONDS = 2.0
 _RETRY_SECONDS = 0.01
 
 
-class Summary(Fields):
+class Summary(NamedTuple):
     done: int
     failed: int
     left: int  # Failed lines are left in the file too, but are not counted twice.

@@ -2,15 +2,15 @@
 
 import os
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from teaqueue.client.commands.recipe import Invocation, Recipe, check_host
 from teaqueue.core.columns import PLAIN, Layout
-from teaqueue.core.fields import Fields
 from teaqueue.core.line_values import Columns, Values
 from teaqueue.core.placeholders import SLOT, WHOLE, Found, Placeholder, has_line, spread
 
 
-class _Word(Fields):
+class _Word(NamedTuple):
     texts: list[bytes]  # Before, between and after the placeholders. With none, each is an argument.
     placeholders: list[Placeholder]
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import json
 import os
 import re
 import sys
@@ -13,12 +12,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from teaqueue.api.caller import Caller
 from teaqueue.api.json_items import read_values
-from teaqueue.api.listing import described, json_lines, list_request
+from teaqueue.api.listing import json_lines, list_request
 from teaqueue.api.naming import name_of
 from teaqueue.core.counting import subtract
 from teaqueue.core.joined import join_lines, unjoin_lines
 from teaqueue.core.lines import MARKER, compose, keys_of
-from teaqueue.core.text import decode, encode
+from teaqueue.core.text import encode
 from teaqueue.core.values import STATES, check_states
 from teaqueue.errors import Refused, explain
 from teaqueue.protocol.replies import ListPage
@@ -44,17 +43,9 @@ def _pages(caller: Caller) -> Iterator[ListPage]:
 def _objects(caller: Caller) -> Iterator[str]:
     name = _name(caller)
     for page in _pages(caller):
-        if plain := json_lines(page, queue=name):
-            yield plain
-            continue
-        rows = []
-        for fields, line in zip(described(page), unjoin_lines(page.body), strict=True):
-            if fields.get("problem", "").startswith("it is over"):
-                raise Refused(f"{name} has a line over 16 MiB, which a backup cannot hold. Remove it first.")
-            # The words as they were written restore exactly, even if they are wrong.
-            words = {"options": decode(line.rpartition(MARKER)[2])} if MARKER in line else {}
-            rows.append(json.dumps({"queue": name, **fields, **words}) + "\n")
-        yield "".join(rows)
+        if any(note.get("problem", "").startswith("it is over") for note in page.notes.values()):
+            raise Refused(f"{name} has a line over 16 MiB, which a backup cannot hold. Remove it first.")
+        yield json_lines(page, with_words=True, queue=name)  # They restore exactly, even if they are wrong.
 
 
 def _may_replace(path: str) -> bool:
@@ -96,15 +87,36 @@ def create(callers: Sequence[Caller], path: str) -> int:
     return count
 
 
-def load(path: str) -> dict[str, Rows]:
-    """The rows of each queue. Nothing is restored from a file that has a fault."""
+def _items_in(path: str) -> Iterator[object]:
+    """A row at a time while they are as `create` writes them, which takes a third of the time and memory."""
+    import orjson
+
     try:
         with open(path, "rb") as file:
-            items = read_values(file.read(), path)
+            count, row = 0, b""
+            for row in file:
+                try:
+                    item = orjson.loads(row)
+                except orjson.JSONDecodeError:
+                    break
+                if type(item) is not dict:
+                    break
+                # A further name may be a repeated one, which only the strict reader refuses.
+                yield item if row.count(b'":') == len(item) else next(read_values(row, path))
+                count += 1
+            else:
+                return
+            # In place of the rows that were read, so that a fault has its true line number.
+            rest = b"{}\n" * count + row + file.read()
     except OSError as error:
         raise Refused(f"cannot read {explain(error)}. See the backups with: teaqueue backup list") from None
+    yield from itertools.islice(read_values(rest, path), count, None)
+
+
+def load(path: str) -> dict[str, Rows]:
+    """The rows of each queue. Nothing is restored from a file that has a fault."""
     queues: dict[str, Rows] = {}
-    for number, item in enumerate(items, 1):
+    for number, item in enumerate(_items_in(path), 1):
         name, state, text = map((item if type(item) is dict else {}).get, ("queue", "state", "line"))
         if not (type(name) is str and type(text) is str and state in STATES):
             raise Refused(f"{path} item {number} lacks a queue, a state or a line. Is it a teaqueue backup?")

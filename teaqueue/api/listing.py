@@ -3,13 +3,14 @@
 import itertools
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from json.encoder import encode_basestring_ascii as _quote
 from typing import Any
 
 from teaqueue.api.caller import Caller
 from teaqueue.api.rows import Line, for_python
 from teaqueue.core.joined import unjoin_lines
-from teaqueue.core.lines import describe, has_options, text_of
-from teaqueue.core.options import LineOptions
+from teaqueue.core.lines import MARKER, describe, has_options, split_options, text_of
+from teaqueue.core.options import LineOptions, Options
 from teaqueue.core.text import decode
 from teaqueue.errors import Refused
 from teaqueue.protocol.frames import Message
@@ -62,13 +63,29 @@ def described(page: ListPage) -> Iterator[dict[str, Any]]:
         yield describe(line) | state | notes.get(str(index), {}) if notes else describe(line) | state
 
 
-def json_lines(page: ListPage, **first: str) -> str | None:
-    """What `described` gives, after the fields `first`, as JSON Lines. None unless the lines are plain."""
-    if page.notes or has_options(page.body):
-        return None
+def json_lines(page: ListPage, with_words: bool = False, **first: str) -> str:
+    """What `described` gives, after the fields `first`, as JSON Lines. `with_words` adds the options as written."""
     before, _, after = json.dumps({**first, "line": None, "state": page.state}).rpartition("null")
-    quote = json.JSONEncoder().encode
-    return "".join([f"{before}{quote(text)}{after}\n" for text in decode(page.body).split("\n")[:-1]])
+    if not (page.notes or has_options(page.body)):
+        return "".join([f"{before}{_quote(text)}{after}\n" for text in decode(page.body).split("\n")[:-1]])
+    rows, shared = (
+        [],
+        dict[int, tuple[Options, str]](),
+    )  # By the identity of the options, which it keeps alive.
+    for index, line in enumerate(unjoin_lines(page.body)):
+        text, line_id, options = split_options(line)
+        if (known := shared.get(id(options))) is None:
+            fields = {name: value for name, value in describe(line).items() if name not in ("line", "id")}
+            known = shared[id(options)] = options, json.dumps(fields | {"state": page.state})[1:-1]
+        rest = known[1]
+        if page.notes and (note := page.notes.get(str(index))):
+            rest = json.dumps(json.loads(f"{{{rest}}}") | note)[1:-1]
+        if line_id is not None:
+            rest = f'"id": {_quote(line_id)}, {rest}'
+        if with_words and len(text) < len(line):
+            rest += f', "options": {_quote(decode(line[len(text) + len(MARKER) :]))}'
+        rows.append(f"{before}{_quote(decode(text))}, {rest}}}\n")
+    return "".join(rows)
 
 
 def lines_in(pages: Iterator[Message]) -> Iterator[Line]:

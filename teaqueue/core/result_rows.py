@@ -66,13 +66,15 @@ def of_answers(answers: Sequence[bytes | None]) -> list[bytes]:
 
 def _of_answer(answer: bytes) -> bytes:
     try:
-        return orjson.dumps(answer.decode() or "\n")
+        return _string(answer.decode() or "\n")
     except UnicodeDecodeError:
         return of_output(answer + b"\n")
 
 
 def _quoted(lines: Sequence[bytes]) -> list[bytes]:
-    return list(map(orjson.dumps, b"\n".join(lines).decode().split("\n"))) if lines else []
+    """In one call, since each that orjson returns keeps a buffer of 4 KB."""
+    texts = b"\n".join(lines).decode().split("\n")
+    return orjson.dumps(texts, option=orjson.OPT_INDENT_2)[4:-2].split(b",\n  ") if lines else []
 
 
 def _line_and_id(key: bytes) -> bytes:
@@ -84,7 +86,7 @@ def _line_and_id(key: bytes) -> bytes:
 def _string(text: str) -> bytes:
     """Unlike orjson, json can write the stray bytes of a file's name, as every other verb shows them."""
     try:
-        return orjson.dumps(text)
+        return orjson.dumps(text, option=orjson.OPT_APPEND_NEWLINE)[:-1]  # A copy, without that buffer.
     except orjson.JSONEncodeError:
         return json.dumps(text).encode()
 

@@ -27,21 +27,21 @@ class Items:
     def __init__(self, items: Iterable[object]) -> None:
         if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
             raise Refused(f"map takes a list or another iterable of items, not {type(items).__name__}.")
-        self.lines: list[str] = []  # For each item.
         # Dicts are equal whatever the order of their keys, but the function gets the order of the first.
-        self._by_sorted_form: dict[bytes, str] = {}
-        remaining = iter(items)
+        self._by_sorted_form: dict[str, str] = {}
+        remaining, lines = iter(items), list[str]()
         while batch := list(itertools.islice(remaining, _BATCH)):
-            self._add(batch)
+            self._add(batch, lines)
+        self.lines = tuple(lines)  # For each item. The garbage collector would walk a list again and again.
         # For each distinct line, in order.
         self.places = dict(zip(self.lines, itertools.count(), strict=False))
         self.has_equals = len(self.places) < len(self.lines)
         if self.has_equals:
             self.places = dict(zip(self.places, itertools.count(), strict=False))
 
-    def _add(self, items: list[object]) -> None:
+    def _add(self, items: list[object], lines: list[str]) -> None:
         if (texts := exact_json.dumps_scalars(items)) and max(map(len, texts)) < MAX_LINE_BYTES // 4:
-            self.lines += texts
+            lines += texts
             return
         dumps = exact_json.dumps
         for item in items:
@@ -52,10 +52,11 @@ class Items:
                 if len(data) > MAX_LINE_BYTES:
                     raise NotJson("it is over 16 MiB, so put the data in a file and pass its name")
                 if "{" in line:
-                    line = self._by_sorted_form.setdefault(dumps(item, _simpler_item, sort_keys=True), line)
+                    form = dumps(item, _simpler_item, sort_keys=True)
+                    line = self._by_sorted_form.setdefault(line if form == data else form.decode(), line)
             except NotJson as error:
-                raise Refused(f"item {len(self.lines)} cannot be queued: {error}.") from None
-            self.lines.append(line)
+                raise Refused(f"item {len(lines)} cannot be queued: {error}.") from None
+            lines.append(line)
 
     def line_like(self, text: str) -> str | None:
         """The line of the item that equals this JSON text, which an earlier call may have spelled otherwise."""
@@ -64,7 +65,7 @@ class Items:
         if self._by_sorted_form and "{" in text:
             try:
                 return self._by_sorted_form.get(
-                    exact_json.dumps(exact_json.loads(text.encode()), sort_keys=True)
+                    exact_json.dumps(exact_json.loads(text.encode()), sort_keys=True).decode()
                 )
             except (ValueError, NotJson, RecursionError):
                 pass

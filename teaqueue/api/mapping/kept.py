@@ -64,7 +64,7 @@ class Kept:
                 return False
             lines, values = flat[1::3], flat[2::3]
             start = self._items.places[lines[0]]
-            if lines == self._items.lines[start : start + count]:
+            if tuple(lines) == self._items.lines[start : start + count]:
                 return self._take_in_order(start, values)
             places = list(map(self._items.places.__getitem__, lines))
         except (

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Sequence
 
-from teaqueue.api.listing import described, json_lines, list_request
+from teaqueue.api.listing import json_lines, list_request
 from teaqueue.api.queue import Queue
 from teaqueue.cli.shared import syntax
 from teaqueue.cli.shared.flags import PAIR, json_option, state_option
-from teaqueue.cli.shared.output import write, write_json, write_text
+from teaqueue.cli.shared.output import write, write_text
 from teaqueue.cli.shared.queues import with_queue
 from teaqueue.core.joined import join_lines, unjoin_lines
 from teaqueue.core.lines import has_options, split_all
@@ -32,7 +32,7 @@ def command(queue: Queue, state: Sequence[str], meta: Sequence[tuple[str, str]],
 
 def _print(page: ListPage, as_json: bool) -> bool:
     if as_json:
-        return write(plain.encode()) if (plain := json_lines(page)) else write_json(described(page))
+        return write(json_lines(page).encode())
     if os.isatty(1):
         return write_text(map(decode, split_all(unjoin_lines(page.body))[0]))
     return write(join_lines(split_all(unjoin_lines(page.body))[0]) if has_options(page.body) else page.body)

@@ -15,7 +15,9 @@ from stringzilla import contains
 from teaqueue.client.handlers.plain_values import NotJson, Simpler, plain, simpler
 
 # orjson would leave out a dataclass's private fields, and round an offset from UTC.
-_OPTIONS = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME
+_OPTIONS = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_APPEND_NEWLINE
+_SORTING = _OPTIONS | orjson.OPT_SORT_KEYS
+_HUGE_CHARACTERS = 64 * 1024 * 1024
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _BULK_CHARACTERS = 4 * 1024 * 1024
 _LONG_DIGITS = 19
@@ -24,9 +26,12 @@ _LONG_NUMBER = b"0" * _LONG_DIGITS
 
 def dumps(value: object, default: Simpler = simpler, sort_keys: bool = False) -> bytes:
     """Raises NotJson."""
+    if type(value) is str and len(value) > _HUGE_CHARACTERS:  # orjson would reserve eight times as much.
+        return json.dumps(value).encode()
     try:
         try:
-            data = orjson.dumps(value, default, _OPTIONS | orjson.OPT_SORT_KEYS if sort_keys else _OPTIONS)
+            # The slice is a copy. What orjson returns keeps a buffer of 4 KB, however short it is.
+            data = orjson.dumps(value, default, _SORTING if sort_keys else _OPTIONS)[:-1]
         except orjson.JSONEncodeError:
             return json.dumps(plain(value, default), separators=(",", ":"), sort_keys=sort_keys).encode()
         if contains(data, b"null"):

@@ -9,6 +9,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from teaqueue.api.caller import Caller
 from teaqueue.api.json_items import read_values
@@ -87,7 +88,7 @@ def create(callers: Sequence[Caller], path: str) -> int:
     return count
 
 
-def _items_in(path: str) -> Iterator[object]:
+def _items_in(path: str) -> Iterator[Any]:
     """A row at a time while they are as `create` writes them, which takes a third of the time and memory."""
     import orjson
 

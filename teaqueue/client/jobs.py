@@ -25,6 +25,7 @@ class Delivery:
         self.texts = message.texts
         self.may_halt = message.may_halt
         self.keeps_results = message.keeps_results
+        self.takes_outputs = message.takes_outputs
         self.received_at = received_at
         self.has_timeout = bool(
             message.timeout or any("timeout" in each for each in message.details.values())

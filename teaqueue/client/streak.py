@@ -2,7 +2,7 @@
 
 from teaqueue.client.jobs import Job
 from teaqueue.client.outcome import SUCCESS
-from teaqueue.protocol.work import Result
+from teaqueue.protocol.work import AS_TEXT, NO_FACTS, Facts, Result
 
 STREAK_SECONDS = 0.004
 
@@ -10,9 +10,22 @@ STREAK_SECONDS = 0.004
 class Streak:
     """The successes that follow one job in its lease, within a moment. Its slot adds, and the feeder takes."""
 
-    __slots__ = ("_began", "_first", "_taken", "delivery", "ended", "is_over", "limit", "position", "values")
+    __slots__ = (
+        "_began",
+        "_first",
+        "_taken",
+        "delivery",
+        "ended",
+        "facts",
+        "is_over",
+        "limit",
+        "position",
+        "values",
+    )
 
-    def __init__(self, after: Job, began: float) -> None:
+    def __init__(self, after: Job, began: float, facts: Facts | None = None) -> None:
+        """With `facts`, the values are outputs, all of which have these."""
+        self.facts = facts
         self.delivery = after.delivery
         self.position = self._first = after.position + 1  # Of the job that may come next.
         self.ended = self._began = began
@@ -32,6 +45,19 @@ class Streak:
         seconds = max(0.0, self.ended - self._began) / self._taken
         joined = b"" if values[0] is None else b"\n".join([*values, b""])  # type: ignore[list-item]
         stop = start + len(values)
+        facts = NO_FACTS if self.facts is None else Facts(form=self.facts.form or AS_TEXT)
         return [
-            Result(self.delivery.lease, start, stop, "done", SUCCESS, self._began, seconds, values=joined)
+            Result(
+                self.delivery.lease,
+                start,
+                stop,
+                "done",
+                SUCCESS,
+                self._began,
+                seconds,
+                b"",
+                b"",
+                joined,
+                facts,
+            )
         ]

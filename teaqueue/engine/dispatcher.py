@@ -211,6 +211,7 @@ class Dispatcher:
                 batch.details,
                 bool(settings.halt_after),
                 bool(sent.numbers),
+                takes_outputs=not sent.numbers,
             )
             client.peer.send(message.frame())
             self._outcomes.started(sent, now)

@@ -21,7 +21,7 @@ from teaqueue.engine.recap import Recap
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.world import World
 from teaqueue.protocol.events import DoneEvent, FailEvent, RecoveredEvent, StartEvent
-from teaqueue.protocol.work import FAILURES, Result
+from teaqueue.protocol.work import AS_TEXT, FAILURES, Result
 from teaqueue.storage.history import History, format_start
 from teaqueue.storage.outputs import Outputs
 
@@ -117,6 +117,7 @@ class Outcomes:
     def _keep_attempt(self, scheduler: Scheduler, lease: Lease, result: Result, reason: str = "") -> None:
         """Its output, its rows of results, and its rows of the history, which says where those are."""
         more, facts, results = dict[str, Any](), result.facts, self._recorder.results
+        form = "" if facts.form == AS_TEXT else facts.form
         if result.stdout or result.stderr:
             more["output"] = self._outputs.add(
                 lease.keys[result.start],
@@ -125,27 +126,33 @@ class Outcomes:
                 result.stderr,
                 stdout_cut=facts.stdout_cut,
                 stderr_cut=facts.stderr_cut,
-                form=facts.form,
+                form=form,
             )
         if reason:
             more["reason"] = reason
         if lease.numbers and result.outcome == "done" and results:
             more["rows"] = results.add(lease, result)
         keys, runs = lease.keys[result.start : result.stop], lease.runs[result.start : result.stop]
+        places: Sequence[Sequence[int]] = ()
+        if result.values and facts.form and not (more or lease.numbers):
+            places = self._outputs.add_each(
+                keys, format_start(result.began), unjoin_lines(result.values), form=form
+            )
         are_retries = (tries := self._recorder.ledger.tries) and not tries.keys().isdisjoint(runs)
-        for run, group in zip(runs, [[key] for key in keys] if are_retries else [keys], strict=False):
+        for index, group in enumerate([[key] for key in keys] if are_retries else [keys]):
             self._history.add(
                 result.began,
                 result.seconds,
                 result.outcome,
                 result.status,
                 lease.host,
-                scheduler.attempt(run),
+                scheduler.attempt(runs[index]),
                 group,
                 command=lease.command,
                 cpu_seconds=facts.cpu_seconds,
                 peak_bytes=facts.peak_bytes,
                 more=more,
+                outputs=places[index : index + len(group)],
             )
 
     def _done(self, lease: Lease, run: list[Result], now: float) -> None:

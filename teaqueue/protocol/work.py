@@ -13,10 +13,11 @@ from teaqueue.protocol.typed import Typed
 
 OUTCOMES = ("done", "failed", "timeout", "interrupted", "postponed", "returned")
 FAILURES = ("failed", "timeout")
+AS_TEXT = "text"  # The `form` of outputs in `values` that have none as `stdout`.
 MAX_OUTPUT_BYTES = 1024 * 1024
 MAX_RESULT_BYTES = 64 * 1024 * 1024
 MAX_WINDOW = 100_000
-_LEASE_SWITCHES = ("may_halt", "keeps_results")
+_LEASE_SWITCHES = ("may_halt", "keeps_results", "takes_outputs")
 _YEAR_9000 = 2.2e11
 _STATUS = r"(?a)[\w +-]{0,40}"
 
@@ -64,7 +65,8 @@ class Result(NamedTuple):
     seconds: float = 0.0
     stdout: bytes = b""
     stderr: bytes = b""
-    values: bytes = b""  # For the results file: a line for each line, as core/result_rows.py makes them.
+    # A line for each line: for the results file, as core/result_rows.py makes them. With a form, each one's stdout.
+    values: bytes = b""
     facts: Facts = NO_FACTS
 
 
@@ -145,6 +147,7 @@ class LeaseMessage(Typed):
     details: Mapping[int, Mapping[str, Any]] = {}
     may_halt: bool = False  # A failure may halt the queue, so no line starts until its ack.
     keeps_results: bool = False  # A success must come with its value.
+    takes_outputs: bool = False  # Successes may have their outputs as `values`, with a `form`.
 
     def frame(self) -> Message:
         fields = {"lease": self.lease, "timeout": self.timeout, "details": self.details}
@@ -235,7 +238,7 @@ def _read_facts(row: Sequence[Any]) -> Facts:
     if (
         not are_numbers
         or None in (facts.stdout_cut, facts.stderr_cut)
-        or facts.form not in ("", "json", "sketch")
+        or facts.form not in ("", "json", "sketch", AS_TEXT)
     ):
         raise ValueError
     return facts

@@ -82,13 +82,22 @@ class History:
         cpu_seconds: float | None = None,
         peak_bytes: int | None = None,
         more: dict[str, Any] | None = None,
+        outputs: Sequence[Sequence[int]] = (),
     ) -> None:
+        """`outputs` has the place of each line's, if each has its own."""
         if self._enabled:
             lead = f"{format_start(start)}\t{seconds:.3f}\t{outcome}\t{status}\t{host}\t{attempt}\t".encode()
             self._rows.append(rows := lead + (b"\n" + lead).join(keys) + b"\n")
             cpu_ms = None if cpu_seconds is None else round(cpu_seconds * 1000)
             stretch = (len(rows), _milliseconds(start), cpu_ms, peak_bytes and int(peak_bytes) // 1024)
-            self._stretches.append((command, (*stretch, more) if more else stretch))
+            if not outputs:
+                self._stretches.append((command, (*stretch, more) if more else stretch))
+                return
+            _, began_ms, cpu_ms, peak_kib = stretch
+            self._stretches += [
+                (command, (len(lead) + len(key) + 1, began_ms, cpu_ms, peak_kib, {"output": place}))
+                for key, place in zip(keys, outputs, strict=True)
+            ]
 
     def flush(self) -> None:
         if self._rows:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from json.encoder import encode_basestring_ascii as _quote
 from typing import Any
 
 from stringzilla import contains
@@ -20,7 +21,6 @@ Output = dict[str, Any]  # `stdout` and `stderr`, and any of `stdout_cut`, `stde
 NO_OUTPUT: Output = {"stdout": "", "stderr": ""}
 DROPPED: Output = {"is_output_dropped": True}
 Place = Sequence[int]  # The number of a file, an offset and a size.
-_quote = json.JSONEncoder().encode  # For a string it needs none of the set-up that an object does.
 
 
 def _label(key: bytes, start: str) -> bytes:
@@ -45,16 +45,25 @@ class Outputs:
 
     def add(self, key: bytes, start: str, stdout: bytes, stderr: bytes, **more: object) -> Place:
         """Of `more`, what is empty is left out."""
-        text = f'{{"stdout": {_quote(decode(stdout))}, "stderr": {_quote(decode(stderr))}'
-        text += "".join([f', "{name}": {_quote(value)}' for name, value in more.items() if value])
-        row = b"%s\t%s}\n" % (_label(key, start), text.encode())
+        return self.add_each([key], start, [stdout], stderr, **more)[0]
+
+    def add_each(
+        self, keys: Sequence[bytes], start: str, stdouts: Sequence[bytes], stderr: bytes = b"", **more: object
+    ) -> list[Place]:
+        """For lines that differ only in their stdout."""
+        rest = f', "stderr": {_quote(decode(stderr))}'
+        rest += "".join([f', "{name}": {json.dumps(value)}' for name, value in more.items() if value])
         if not self._rows:
             self._find_end()
-        if self._end + len(row) > SEGMENT_BYTES:
-            self._number, self._end = self._number + 1, 0
-        self._rows.setdefault(self._number, []).append(row)
-        self._end += len(row)
-        return self._number, self._end - len(row), len(row)
+        places: list[Place] = []
+        for key, stdout in zip(keys, stdouts, strict=True):
+            row = _label(key, start) + f'\t{{"stdout": {_quote(decode(stdout))}{rest}}}\n'.encode()
+            if self._end + len(row) > SEGMENT_BYTES:
+                self._number, self._end = self._number + 1, 0
+            self._rows.setdefault(self._number, []).append(row)
+            places.append((self._number, self._end, len(row)))
+            self._end += len(row)
+        return places
 
     def _find_end(self) -> None:
         try:

@@ -13,6 +13,8 @@ from teaqueue.client.outcome import SUCCESS
 from teaqueue.protocol.work import MAX_OUTPUT_BYTES, NO_FACTS, Facts
 
 RAISED = "exception"
+_COMMON_TYPES = frozenset({dict, list, str, bytes, int, float, bool, tuple})
+_FACTS_OF = {"": NO_FACTS, "json": Facts(form="json"), "sketch": Facts(form="sketch")}
 _as_json = json.JSONEncoder(default=simpler, ensure_ascii=False).encode
 
 
@@ -52,7 +54,8 @@ def _as_value() -> Returned:
 def _as_output(value: object) -> Ended:
     if value is None:
         return None
-    _refuse_awaitable(value)
+    if type(value) not in _COMMON_TYPES:
+        _refuse_awaitable(value)
     if isinstance(value, bytes) or (isinstance(value, str) and value):  # No output at all stands for None.
         data, form = value if isinstance(value, bytes) else _encoded(value), ""
     else:
@@ -60,8 +63,9 @@ def _as_output(value: object) -> Ended:
             data, form = _encoded(_as_json(value)), "json"
         except Exception:  # The work is done, whatever it returns.
             data, form = _encoded(reprlib.repr(value)), "sketch"
-    cut = max(0, len(data) - MAX_OUTPUT_BYTES)
-    return Ending(SUCCESS, data[cut:], facts=Facts(stdout_cut=cut, form=form) if cut or form else NO_FACTS)
+    if (cut := len(data) - MAX_OUTPUT_BYTES) > 0:
+        return Ending(SUCCESS, data[cut:], facts=Facts(stdout_cut=cut, form=form))
+    return Ending(SUCCESS, data, b"", _FACTS_OF[form])
 
 
 def shown(value: bytes) -> Ending:

@@ -14,8 +14,10 @@ from teaqueue.client.outcome import SUCCESS
 from teaqueue.client.processes.suspects import Suspects, shortest_timeout
 from teaqueue.client.streak import Streak
 from teaqueue.client.suspension import working_time
+from teaqueue.protocol.work import Facts
 
 _SMALL_BYTES = 1024
+_NEWLINE = ord("\n")  # A number is quicker to look for than bytes.
 _QUICK_SECONDS = 0.00005  # Slower lines take turns with those of other slots, and so make no streak.
 
 
@@ -88,15 +90,21 @@ class HandlerSlot:
     def finish(self, job: Job, began: float, seconds: float, ended: Ended) -> None:
         self.jobs, streak = (), self._streak
         if streak is not None:
+            if streak.facts is not None:
+                value = _small_output(ended, streak.facts)
+                fits = value is not None
+            else:
+                value = ended  # type: ignore[assignment]
+                fits = value is None or (type(value) is bytes and len(value) < _SMALL_BYTES)
             if (
                 job.position == streak.position
                 and job.delivery is streak.delivery
                 and began + seconds < streak.limit
-                and (ended is None or (type(ended) is bytes and len(ended) < _SMALL_BYTES))
+                and fits
                 and not (self._live or job is self._seated or self.buffer.is_stopped(job))
             ):
                 streak.position, streak.ended = job.position + 1, began + seconds
-                streak.values.append(ended)
+                streak.values.append(value)
                 return
             streak.is_over, self._streak = True, None
         if self._live:
@@ -106,13 +114,18 @@ class HandlerSlot:
             self._finish_unusually(
                 job, began, seconds, ended if isinstance(ended, Ending) else None, timed_out
             )
+            if type(ended) is Ending and job.delivery.takes_outputs and _small_output(ended, ended.facts):
+                self._begin_streak(job, began, seconds, ended.facts)
         elif self._show and not job.delivery.keeps_results:
             self._finish_by_showing(job, began, seconds, ended)  # type: ignore[arg-type]
         else:
             self.buffer.finish(job, SUCCESS, began, seconds, b"", b"", False, False, ended)  # type: ignore[arg-type]
-            if seconds < _QUICK_SECONDS and not job.delivery.has_timeout:
-                self._streak = Streak(job, began + seconds)
-                self.buffer.follow(self._streak)
+            self._begin_streak(job, began, seconds)
+
+    def _begin_streak(self, job: Job, began: float, seconds: float, facts: Facts | None = None) -> None:
+        if seconds < _QUICK_SECONDS and not job.delivery.has_timeout:
+            self._streak = Streak(job, began + seconds, facts)
+            self.buffer.follow(self._streak)
 
     def _finish_by_showing(self, job: Job, began: float, seconds: float, value: bytes) -> None:
         try:
@@ -155,6 +168,15 @@ class HandlerSlot:
                 jobs, [ended] * len(jobs) if isinstance(ended, Ending) else ended, strict=True
             ):
                 self.finish(job, began, each, own)
+
+
+def _small_output(ended: Ended, facts: Facts) -> bytes | None:
+    """That of a success with these facts, if it can be a line of a report."""
+    if type(ended) is Ending and ended.status == SUCCESS and ended.facts == facts:
+        output = ended.output
+        if len(output) < _SMALL_BYTES and _NEWLINE not in output and 0 not in output:
+            return output
+    return None
 
 
 def _is_late(jobs: Sequence[Job], seconds: float) -> bool:

@@ -20,6 +20,12 @@ MAX_LINE_BYTES = 16 * 1024 * 1024
 _SPACES = (b" ", b"\t", b"\v", b"\f")
 _BARE = rb"[\w@%+=:,./-]"  # What needs no quotes.
 _BARE_ID = re.compile(rb"( #tq:(?: %s++)*?) id=(%s{1,200}+)(?= |\r*+$)" % (_BARE, _BARE), re.MULTILINE)
+_ONLY_AN_ID = re.compile(rb" id=(%s{1,200}+)" % _BARE)
+# Few and short enough for the words to be within their limit.
+_LAST_LABELS = (
+    rb"(?m)( #tq:(?: (?!meta\.)%s{1,200}+){0,16}+)(?: meta\.[\w.-]{1,200}+=%s{0,200}+){1,64}+(?=\r*+$)"
+    % (_BARE, _BARE)
+)
 _MORE_THAN_AN_ID = re.compile(rb" #tq:(?! id=%s{1,200}+$)" % _BARE, re.MULTILINE)
 
 
@@ -76,7 +82,9 @@ def split_options(line: bytes) -> tuple[bytes, str | None, Options]:
     text, marker, words = line.rpartition(MARKER)
     if not marker:
         return line, None, NO_OPTIONS
-    if b" id=" in words and (match := _BARE_ID.match(line, len(text))):
+    if match := _ONLY_AN_ID.fullmatch(words):
+        return text, match[1].decode(), NO_OPTIONS
+    if match := _BARE_ID.match(line, len(text)):
         # Ids differ on every line, so the rest can be parsed once only if the id is taken out.
         options = parse_options(match[1].removeprefix(MARKER) + line[match.end() :])
         if options.id is None and not options.problem:
@@ -85,10 +93,20 @@ def split_options(line: bytes) -> tuple[bytes, str | None, Options]:
     return text, options.id, options
 
 
+def _without_labels(data: bytes) -> bytes:
+    """Plain ones, which change neither a key nor a mark, and often differ on every line."""
+    return b"".join(re.split(_LAST_LABELS, data)) if contains(data, b" meta.") else data
+
+
+def has_only_ids(data: bytes) -> bool:
+    """Whether each line is its own key, and so has no options but perhaps a bare id."""
+    return not (has_options(data) and _MORE_THAN_AN_ID.search(data))
+
+
 def option_words(data: bytes, trim: bool) -> list[bytes | None]:
-    """For each physical line, the words after its marker, less a bare id. None if its text is blank or padded."""
+    """For each physical line, its words, less a bare id and labels. None for blank or padded text."""
     if has_options(data):
-        pieces = _BARE_ID.split(data)
+        pieces = _BARE_ID.split(_without_labels(data))
         del pieces[2::3]
         data = b"".join(pieces)
     return [
@@ -125,8 +143,10 @@ def key_of(line: bytes) -> bytes:
 def keys_of(lines: list[bytes]) -> list[bytes]:
     """The list itself, not a copy, when each line is its own key."""
     data = b"\n".join(lines)
-    if not (has_options(data) and _MORE_THAN_AN_ID.search(data)):
+    if has_only_ids(data):
         return lines
+    if len(shorter := _without_labels(data)) < len(data):
+        return keys_of(shorter.split(b"\n"))
     texts, options = split_all(lines)
     if all(each.id is None for each in options) and not (b"\r" in data or has_options(b"\n".join(texts))):
         return texts

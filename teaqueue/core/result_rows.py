@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import orjson
 
-from teaqueue.core.lines import has_options, split_options
+from teaqueue.core.lines import MARKER, has_only_ids, has_options, split_options
 from teaqueue.core.text import decode
 
 NOTHING = b"null"
@@ -93,9 +93,13 @@ def _string(text: str) -> bytes:
 
 def _lines_of(keys: Sequence[bytes]) -> list[bytes]:
     try:
-        return list(map(_line_and_id, keys)) if has_options(b"\n".join(keys)) else _quoted(keys)
+        if not has_options(data := b"\n".join(keys)):
+            return _quoted(keys)
+        if has_only_ids(data):
+            return b"\n".join(_quoted(keys)).replace(MARKER + b" id=", b'"%b"' % BEFORE_ID).split(b"\n")
     except UnicodeDecodeError:
-        return list(map(_line_and_id, keys))
+        pass
+    return list(map(_line_and_id, keys))
 
 
 def _need_no_escapes(keys: Sequence[bytes]) -> bool:

@@ -1,21 +1,26 @@
 """Reading many lines at once must give what reading each alone does."""
 
 import contextlib
+import json
 import shlex
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from teaqueue.api.composing import compose_all
+from teaqueue.api.listing import described, json_lines
+from teaqueue.core.joined import join_lines
 from teaqueue.core.lines import BOM, MARKER, key_of, keys_of, split_lines, split_options
 from teaqueue.core.options import _split, parse_options
+from teaqueue.core.result_rows import rows_of
 from teaqueue.core.sheet import Sheet
 from teaqueue.errors import Refused
+from teaqueue.protocol.replies import ListPage
 
 WORDS = [
     *(b" id=a", b" id=b", b" ID=a", b" id='a b'", b" id=", b"\tid=a", b" i'd'=c", b" i\\d=c", b" id=a\r"),
     *(b" priority=9", b" hold", b" at=2999-01-01", b" at=2001-01-01", b" cron=@daily", b" bogus"),
-    *(b" meta.k='x id=y z'", b" meta.k=v", b" '", b" ", MARKER),
+    *(b" meta.k='x id=y z'", b" meta.k=v", b" meta.=v", b" meta.k", b" meta.id=a\r", b" '", b" ", MARKER),
 ]
 options = st.lists(st.sampled_from(WORDS), max_size=3).map(lambda words: MARKER + b"".join(words))
 texts = st.sampled_from(
@@ -49,6 +54,23 @@ def test_marks(rows, trim):
 def test_keys(rows):
     read = split_lines(b"".join(rows))
     assert keys_of(read) == list(map(key_of, read))
+
+
+@settings(max_examples=500)
+@given(files)
+def test_rows_of_results(rows):
+    keys = keys_of(split_lines(b"".join(rows)))
+    written = rows_of(range(len(keys)), keys, [b"1"] * len(keys)).split(b"\n")[:-1]
+    assert [(row["line"].encode(), row.get("id")) for row in map(json.loads, written)] == [
+        split_options(key)[:2] for key in keys
+    ]
+
+
+@settings(max_examples=500)
+@given(files, st.sampled_from([{}, {"0": {"problem": "a note's", "due": "soon"}}]))
+def test_json_of_a_listing(rows, notes):
+    page = ListPage(state="held", notes=notes, body=join_lines(split_lines(b"".join(rows))))
+    assert list(map(json.loads, json_lines(page).splitlines())) == list(described(page))
 
 
 @settings(max_examples=1000)

@@ -16,11 +16,28 @@ from teaqueue.protocol.requests import Choice
 from teaqueue.storage.queue_file import QueueFile
 
 _MATCH_SECONDS = 1.0
+_MOST_REPEATS = 100_000
+
+
+def _unrolled_size(pattern: str) -> int:
+    """About how large it becomes, since compiling writes out each repeat, with no timeout."""
+    sizes, last = [0], 0  # Of each open group, and of what a count would repeat.
+    for token in re.findall(r"\\.|\{[0-9]{1,12}|.", pattern, re.DOTALL):
+        if token == "(":
+            sizes.append(0)
+        elif token[0] == "{" and token[1:]:
+            sizes[-1] += (last := last * max(1, int(token[1:])))
+        else:
+            last = sizes.pop() if token == ")" and sizes[1:] else 1
+            sizes[-1] += last
+    return sum(sizes)
 
 
 def _compile(pattern: str) -> Callable[[str], object]:
     import regex  # Unlike re, it can give up, so a pattern that backtracks cannot freeze the server.
 
+    if _unrolled_size(pattern) > len(pattern) + _MOST_REPEATS:
+        raise Refused(f"--match asks for over {_MOST_REPEATS:,} repeats. Simplify the pattern.")
     try:
         compiled = regex.compile(pattern)
     except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:

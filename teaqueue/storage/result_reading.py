@@ -17,6 +17,7 @@ from teaqueue.errors import Refused
 from teaqueue.storage.blocks import BLOCK_BYTES, blocks, pieces
 from teaqueue.storage.disk import Reader
 
+_AROUND_A_ROW = b"\0 \t\r\n"  # A power cut can leave NULs.
 _LONG_ROW_BYTES = 1024 * 1024  # One over this is never read whole.
 _NUMBERS = re.compile(rb'\n\{"n":([0-9]{1,18}),"line":"')
 _PLAIN_LINES = re.compile(rb',"result":"([^"\\\n]+)"\}\n')
@@ -58,7 +59,7 @@ class ResultReader:
                     yield from self._printed_long_row(stretch)
                 else:
                     yield _printed_rows(self._reader.read(stretch.offset, stretch.size))
-            except ValueError as error:
+            except (ValueError, RecursionError) as error:
                 raise Refused(
                     f"{self._name} has a result that is not whole, at or after n={stretch.first}: {error}."
                 ) from None
@@ -79,7 +80,8 @@ class ResultReader:
         )
 
     def _laid_out_anew(self, stretch: Stretch) -> bytes:
-        return result_rows.as_written(self._reader.read(stretch.offset, stretch.size).removeprefix(BOM))
+        row = self._reader.read(stretch.offset, stretch.size)
+        return result_rows.as_written(row.removeprefix(BOM).strip(_AROUND_A_ROW))
 
     def _sorted(self) -> Iterator[Stretch]:
         import sqlite3  # It sorts on disk what does not fit in its cache.
@@ -136,7 +138,7 @@ class ResultReader:
     def _number_of(self, row: bytes, offset: int) -> int | None:
         """None for a row to leave out."""
         try:
-            fields = json.loads(text := row.strip(b"\0 \t\r\n"))
+            fields = json.loads(text := row.strip(_AROUND_A_ROW))
         except (ValueError, RecursionError):
             if b'{"n":'.startswith(text[:5]):
                 if text:

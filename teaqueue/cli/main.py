@@ -5,6 +5,7 @@ import os
 import sys
 from typing import NoReturn
 
+from teaqueue.cli.own_modules import OwnModules
 from teaqueue.cli.shared import exit_codes
 from teaqueue.cli.shared.output import tell
 from teaqueue.cli.shared.syntax import Command
@@ -51,6 +52,7 @@ def _main(program: str) -> NoReturn:
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)
+    sys.meta_path.insert(0, OwnModules())
     code = _exit_code(program)
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError, AttributeError):

@@ -1,10 +1,11 @@
 """What the feeder needs from each kind of worker."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from teaqueue.client.buffer import JobBuffer
 from teaqueue.core.columns import Layout
+from teaqueue.core.fields import Fields
 from teaqueue.errors import Refused
 
 
@@ -12,7 +13,7 @@ class UntrustedWorker(Refused):
     """What the worker says cannot be believed. Raised on one of a runner's threads, it ends every slot's run."""
 
 
-class JoinedQueue(NamedTuple):
+class JoinedQueue(Fields):
     """What a runner may know about the queue."""
 
     layout: Layout

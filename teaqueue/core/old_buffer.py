@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from teaqueue.core.fields import Fields
 from teaqueue.core.lines import keys_of
 from teaqueue.core.records import Change
 
 
-class Undone(NamedTuple):
+class Undone(Fields):
     returned: Counter[bytes]  # Keys that we had removed, and that the save has brought back.
     lacking: list[bytes]  # Lines that we had added, and that the save does not have.
     appended: Change  # All that came back, as a change, in case it was only appended.

@@ -1,8 +1,8 @@
 """The values of --slot-var, --memfree and --load. Each client works out for its own host what they come to."""
 
 import re
-from typing import NamedTuple
 
+from teaqueue.core.fields import Fields
 from teaqueue.core.kinds import Kind, as_text
 from teaqueue.errors import Refused
 
@@ -12,7 +12,7 @@ _SMALLEST_SIZE = 1 << 20
 _LARGEST_SIZE = 1 << 49
 
 
-class SlotVariable(NamedTuple):
+class SlotVariable(Fields):
     name: str
     values: tuple[str, ...] = ()  # With none, the client looks at what the variable holds.
 
@@ -20,7 +20,7 @@ class SlotVariable(NamedTuple):
         return f"{self.name}={','.join(self.values)}" if self.values else self.name
 
 
-class Load(NamedTuple):
+class Load(Fields):
     number: float
     is_percent: bool = False  # Of the host's cores.
 

@@ -3,8 +3,8 @@
 import contextlib
 from collections import Counter
 from itertools import chain
+from typing import TYPE_CHECKING
 
-from teaqueue.core import old_buffer
 from teaqueue.core.board import Board
 from teaqueue.core.joined import join_lines
 from teaqueue.core.lease import key_of_run
@@ -19,6 +19,9 @@ from teaqueue.storage.disk import Reader
 from teaqueue.storage.last_seen import LastSeen
 from teaqueue.storage.paths import Paths
 from teaqueue.storage.queue_file import QueueFile
+
+if TYPE_CHECKING:
+    from teaqueue.core.old_buffer import Undone
 
 
 class Saves:
@@ -87,14 +90,16 @@ class Saves:
         is_local = self._world.disk.trust(self._paths.queue).is_local
         return bool(known and is_local and known[0] != file.reader.stamp().inode)
 
-    def _judge(self, board: Board) -> old_buffer.Undone:
+    def _judge(self, board: Board) -> "Undone":
         wanted = {key for change in self._ledger.overtaken for key in change.touched()}
         present = Counter(
             key for _, lines in board.sheet.chunks(STATE_OF) for key in keys_of(lines) if key in wanted
         )
-        return old_buffer.judge(self._ledger.overtaken, present)
+        from teaqueue.core.old_buffer import judge
 
-    def _mend(self, board: Board, undone: old_buffer.Undone, was_saved: bool) -> Counter[bytes]:
+        return judge(self._ledger.overtaken, present)
+
+    def _mend(self, board: Board, undone: "Undone", was_saved: bool) -> Counter[bytes]:
         """Returns the keys of the lines that it puts back."""
         ledger = self._ledger
         tail_is_cut = ledger.note(TAIL_IS_CUT)

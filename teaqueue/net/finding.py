@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from teaqueue import system
+from teaqueue.core.fields import Fields
 from teaqueue.errors import Refused, Unreachable, WrongToken, explain
 from teaqueue.net.channel import Channel, tune
 from teaqueue.net.door import door_to
@@ -50,7 +51,7 @@ class Target(NamedTuple):
         return Target(DEFAULT_QUEUE) if os.path.exists(DEFAULT_QUEUE) else Target(host="localhost")
 
 
-class Link(NamedTuple):
+class Link(Fields):
     channel: Channel
     hello: ServerHello
 

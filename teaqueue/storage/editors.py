@@ -76,7 +76,7 @@ def _was_started_on(path: str) -> bool:
     """By the editors' arguments. emacs leaves no sign until the buffer is changed, nor do `vim -n` and `nano -I`."""
     for process in system.process_folders():
         with contextlib.suppress(OSError):
-            if _EDITOR.fullmatch(_read(f"{process}/comm")):
+            if _EDITOR.fullmatch(_name_of(process)):
                 for word in filter(None, _read(f"{process}/cmdline").split(b"\0")[1:]):
                     with contextlib.suppress(OSError):
                         if os.path.samefile(os.path.join(f"{process}/cwd", os.fsdecode(word)), path):
@@ -87,3 +87,12 @@ def _was_started_on(path: str) -> bool:
 def _read(path: str) -> bytes:
     with open(path, "rb", buffering=0) as file:
         return file.readall()
+
+
+def _name_of(process: str) -> bytes:
+    """This is asked of every process, and `open` would double the time."""
+    descriptor = os.open(f"{process}/comm", os.O_RDONLY)
+    try:
+        return os.read(descriptor, 64)
+    finally:
+        os.close(descriptor)

@@ -1,8 +1,7 @@
 """What can be trusted on each kind of file system."""
 
-from typing import NamedTuple
-
 from teaqueue import system
+from teaqueue.core.fields import Fields
 
 _LOCAL = (
     *(
@@ -24,7 +23,7 @@ _LOCAL = (
 _GO_BETWEENS = ("fuse", "9p", "virtiofs", "vboxsf", "vmhgfs", "prl_fs", "fakeowner")
 
 
-class Trust(NamedTuple):
+class Trust(Fields):
     is_local: bool  # Every open goes through this kernel's view of the file, so a lease sees all writers.
     is_direct: (
         bool  # No program stands in between, so locks and inode numbers are the same through every mount.

@@ -7,8 +7,9 @@ import bisect
 import contextlib
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from teaqueue.core.fields import Fields
 from teaqueue.core.joined import unjoin_lines
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.paths import Paths
@@ -24,7 +25,7 @@ _dump = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 Figures = Sequence[Any]
 
 
-class Known(NamedTuple):
+class Known(Fields):
     """About the rows of history.tsv from `start` up to `stop`."""
 
     start: int

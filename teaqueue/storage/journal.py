@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from xxhash import xxh3_64_hexdigest
 
+from teaqueue.core.fields import Fields
 from teaqueue.core.joined import join_lines, unjoin_lines
 from teaqueue.core.ledger import Ledger
 from teaqueue.core.records import GROUP, Record, is_routine
@@ -17,7 +17,7 @@ _DIGEST_LENGTH = 16
 _dump = json.JSONEncoder(separators=(",", ":")).encode
 
 
-class Loaded(NamedTuple):
+class Loaded(Fields):
     ledger: Ledger
     torn: bool = False  # The last record is unfinished, as a crash leaves it.
     damaged: bool = False  # Something is wrong that a crash does not explain.

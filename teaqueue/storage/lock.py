@@ -4,11 +4,11 @@ import contextlib
 import errno
 import fcntl
 import os
-from typing import NamedTuple
 
 from xxhash import xxh32_intdigest
 
 from teaqueue import system
+from teaqueue.core.fields import Fields
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.paths import Paths
 
@@ -16,7 +16,7 @@ _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EINVAL)
 _EVERYWHERE, _NOWHERE = "all", "none"
 
 
-class Claim(NamedTuple):
+class Claim(Fields):
     """A file whose name says who has a lock. A lock through sshfs or bindfs is not seen through any other mount."""
 
     path: str

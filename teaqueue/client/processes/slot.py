@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from teaqueue.client.buffer import JobBuffer
 from teaqueue.client.commands.command import Command
@@ -36,7 +36,7 @@ class WorkerOptions(Fields):
     slot_values: "SlotValues | None" = None
 
 
-class Equipment(NamedTuple):
+class Equipment(Fields):
     """What all slots work with."""
 
     options: WorkerOptions

@@ -24,5 +24,9 @@ class Keeping:
     must_be_whole: bool = False  # The run lasts until its children have closed stdout too.
     writes_a_file: bool = False  # And stderr, which is all that `> >(gzip > {out})` has of ours.
 
+    @property
+    def passes_stderr_on(self) -> bool:
+        return self.tag is None and self.stderr is None and not self.writes_a_file
+
 
 PASSING_ON = Keeping()

@@ -1,7 +1,7 @@
 """The stdout and stderr of one slot's runs.
 
 Each run has taps of its own, so that what its background children print is never taken for the next run's. Only
-quick runs whose output is simply passed on share theirs, since new ones would slow them.
+quick runs share those whose output is simply passed on, since new ones would slow them.
 """
 
 import contextlib
@@ -39,13 +39,15 @@ class SlotTaps:
     def open(self, keeping: Keeping) -> None:
         plumbing = self._plumbing
         if self._taps:
-            if keeping is PASSING_ON and (self._is_shared or not plumbing.is_shared):
+            are_fit = self._is_shared or not plumbing.is_shared
+            if are_fit and keeping is self._keeping is PASSING_ON:
                 return
-            self.close()
+            if not (are_fit and keeping.passes_stderr_on and self._keeping is not PASSING_ON):
+                self.close()
         self._keeping, self._is_shared = keeping, plumbing.is_shared
-        self.stdout = self.stderr = self._add(
-            plumbing.printing_tap(plumbing.stderr, keeping.tag, keeping.stderr)
-        )
+        if not self._taps:
+            self.stderr = self._add(plumbing.printing_tap(plumbing.stderr, keeping.tag, keeping.stderr))
+        self.stdout = self.stderr
         if keeping.keepers:
             self.stdout = self._add(plumbing.keeping_tap(keeping.keepers))
         elif keeping.stdout or not plumbing.needs_one_tap:
@@ -77,9 +79,12 @@ class SlotTaps:
     def conclude(self, has_failed: bool, may_share: bool) -> tuple[bytes, int, bytes, int]:
         """The worker has exited. Returns the kept end of stdout and the bytes before it, and the same of stderr."""
         stdout, stderr = self.stdout, self.stderr
-        if is_sharing := may_share and not has_failed:
+        if is_sharing := may_share and not has_failed and self._keeping.passes_stderr_on:
+            if self._keeping is not PASSING_ON and stdout is not stderr:
+                stdout.seal(_START_SECONDS)
             for descriptor, _ in self.poller.poll(0):
-                self._taps[descriptor].drain()
+                if not (tap := self._taps[descriptor]).has_ended:
+                    tap.drain()
         else:
             for tap in self._taps.values():
                 tap.seal(LAST_WORDS_SECONDS if has_failed else _START_SECONDS)
@@ -90,21 +95,26 @@ class SlotTaps:
         of_stdout = stdout.finish() if stdout.size else _NOTHING
         if not is_sharing:
             self.close()
+        elif stdout.write_end < 0:
+            self._close(stdout)
         return of_stdout + of_stderr
 
     def close(self) -> None:
         """Children that still have a tap open keep it."""
         for tap in list(self._taps.values()):
-            if tap.write_end >= 0:
-                tap.seal(_START_SECONDS)
-            tap.finish()
-            self._forget(tap)
-            if tap is self.stderr:
-                self._plumbing.retire(tap, self._plumbing.stderr, self._keeping.tag)
-            elif self._keeping.must_be_whole:
-                tap.close()
-            else:
-                self._plumbing.retire(tap, self._plumbing.stdout, self._keeping.tag)
+            self._close(tap)
+
+    def _close(self, tap: Tap) -> None:
+        if tap.write_end >= 0:
+            tap.seal(_START_SECONDS)
+        tap.finish()
+        self._forget(tap)
+        if tap is self.stderr:
+            self._plumbing.retire(tap, self._plumbing.stderr, self._keeping.tag)
+        elif self._keeping.must_be_whole:
+            tap.close()
+        else:
+            self._plumbing.retire(tap, self._plumbing.stdout, self._keeping.tag)
 
     def abandon(self) -> None:
         """After an error."""

@@ -10,7 +10,7 @@ from teaqueue.client.feeding.plan import MOST_UNREAD_RUNS
 from teaqueue.client.jobs import Detail, Job
 from teaqueue.client.live import LiveRun
 from teaqueue.client.outcome import SUCCESS
-from teaqueue.client.output.keeping import PASSING_ON, Keeping
+from teaqueue.client.output.keeping import Keeping
 from teaqueue.client.output.slot_taps import SlotTaps
 from teaqueue.client.output.tap import READ_BYTES
 from teaqueue.client.processes.deadline import Deadline
@@ -98,7 +98,7 @@ class AttendingSlot(ProcessSlot):
                 timed_out = self._await_children(process, jobs[0], keeping, deadline)
             status = self.reap()
             self._last_seconds = seconds = working_time() - started
-            may_share = is_quick and keeping is PASSING_ON and self.buffer.waiting > 0
+            may_share = is_quick and self.buffer.waiting > 0
             stdout, stdout_cut, stderr, stderr_cut = taps.conclude(status != SUCCESS, may_share)
         except BadLine:
             taps.close()

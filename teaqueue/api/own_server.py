@@ -30,6 +30,7 @@ class OwnServer:
         self._failure: BaseException | None = None
         server.on_end = feeder.server_has_ended
         server.expect_own_client(feeder.id)
+        feeder.expect_own_server()
 
     def start(self) -> None:
         self._server.start()

@@ -9,6 +9,7 @@ from typing import Any
 from stringzilla import contains, count
 
 from teaqueue.core.options import NO_OPTIONS, LineOptions, Options, format_options, parse_options
+from teaqueue.core.patterns import compiled_later
 from teaqueue.core.text import decode, encode
 from teaqueue.core.values import format_time
 from teaqueue.errors import Refused
@@ -19,14 +20,14 @@ MAX_LINE_BYTES = 16 * 1024 * 1024
 
 _SPACES = (b" ", b"\t", b"\v", b"\f")
 _BARE = rb"[\w@%+=:,./-]"  # What needs no quotes.
-_BARE_ID = re.compile(rb"( #tq:(?: %s++)*?) id=(%s{1,200}+)(?= |\r*+$)" % (_BARE, _BARE), re.MULTILINE)
-_ONLY_AN_ID = re.compile(rb" id=(%s{1,200}+)" % _BARE)
+_BARE_ID = compiled_later(rb"(?m)( #tq:(?: %s++)*?) id=(%s{1,200}+)(?= |\r*+$)" % (_BARE, _BARE))
+_ONLY_AN_ID = compiled_later(rb" id=(%s{1,200}+)" % _BARE)
 # Few and short enough for the words to be within their limit.
 _LAST_LABELS = (
     rb"(?m)( #tq:(?: (?!meta\.)%s{1,200}+){0,16}+)(?: meta\.[\w.-]{1,200}+=%s{0,200}+){1,64}+(?=\r*+$)"
     % (_BARE, _BARE)
 )
-_MORE_THAN_AN_ID = re.compile(rb" #tq:(?! id=%s{1,200}+$)" % _BARE, re.MULTILINE)
+_MORE_THAN_AN_ID = compiled_later(rb"(?m) #tq:(?! id=%s{1,200}+$)" % _BARE)
 
 
 def split_lines(data: bytes, trim: bool = False) -> list[bytes]:

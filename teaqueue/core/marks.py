@@ -57,7 +57,10 @@ MOVES: dict[tuple[Mark, ...], tuple[Mark, ...]] = {
 @functools.cache
 def mask_of(*marks: Mark) -> bytes:
     """A table for `translate` that turns these marks into 1 and all others into 0."""
-    return bytes(mark in marks for mark in range(256))
+    table = bytearray(256)
+    for mark in marks:
+        table[mark] = 1
+    return bytes(table)
 
 
 @functools.cache

@@ -75,7 +75,8 @@ def _check_padding(origin: Origin, separator: str, say: Say) -> None:
 
 
 def _check_names(command: Command, origin: Origin, options: ServerOptions) -> None:
-    if names := re.findall(_NAME_IN_BRACES, " ".join(command.words)):
+    words = " ".join(command.words).replace("{}", " ")
+    if "{" in words and (names := re.findall(_NAME_IN_BRACES, words)):
         from teaqueue.cli.habits.missing_header import column_among, missing_header
 
         column = column_among(names, origin.first_lines(), options.colsep or None)

@@ -79,7 +79,7 @@ argument = option  # Its name has no dash.
 
 
 class Command:
-    running: ClassVar["tuple[Command, dict[str, Any]]"]  # In this process, and with which values.
+    running: "ClassVar[tuple[Command, dict[str, Any]]]"  # In this process, and with which values.
 
     def __init__(
         self, function: Callable[..., Any], name: str, last_flag: str, settings: dict[str, Any]

@@ -9,20 +9,21 @@ from teaqueue.errors import Refused
 
 LINE = "\0"  # No argument can have it.
 
-_SHELLS = r"(?:r?ba|da|z|k|mk|a|ya|c|tc|fi)?sh"
+_SHELLS = ("sh", "bash", "rbash", "dash", "zsh", "ksh", "mksh", "ash", "yash", "csh", "tcsh", "fish")
+_VERSIONED = ("python", "pypy", "perl", "ruby", "lua", "php")  # As in python3.11.
 # Programs that run an argument as code, and the option after which it comes.
 _CODE_OPTIONS = {
-    rf"{_SHELLS}|su|runuser|flock|script|pwsh|nu": r"-[a-zA-Z]*c[a-zA-Z]*|--?[Cc]ommand",
-    r"(?:python|pypy)[\d.]*|psql": r"-[a-zA-Z]*c",
-    r"(?:perl|ruby|lua)[\d.]*|Rscript|R|julia|osascript": r"-[a-zA-Z]*[eE]|--eval",
-    r"mysql|mariadb|sed": r"-[a-zA-Z]*e|--execute|--expression",
-    r"node|nodejs|bun|deno": r"-[ep]+|--eval|--print|eval",
-    r"php[\d.]*": r"-r",
-    r"env": r"-S|--split-string",
+    (*_SHELLS, "su", "runuser", "flock", "script", "pwsh", "nu"): r"-[a-zA-Z]*c[a-zA-Z]*|--?[Cc]ommand",
+    ("python", "pypy", "psql"): r"-[a-zA-Z]*c",
+    ("perl", "ruby", "lua", "Rscript", "R", "julia", "osascript"): r"-[a-zA-Z]*[eE]|--eval",
+    ("mysql", "mariadb", "sed"): r"-[a-zA-Z]*e|--execute|--expression",
+    ("node", "nodejs", "bun", "deno"): r"-[ep]+|--eval|--print|eval",
+    ("php",): r"-r",
+    ("env",): r"-S|--split-string",
 }
 _CODE_FIRST = ("awk", "gawk", "mawk", "nawk", "sed")  # Their first argument that is no option is the program.
 _CODE_THROUGHOUT = ("eval", "watch", "parallel")  # They join their arguments and give them to a shell.
-_CODE_ON_STDIN = rf"{_SHELLS}|(?:python|pypy|perl|ruby|lua|php)[\d.]*|node|nodejs|R|julia|source|\.|at|batch"
+_CODE_ON_STDIN = (*_SHELLS, *_VERSIONED, "node", "nodejs", "R", "julia", "source", ".", "at", "batch")
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 _DATABASES = ("psql", "mysql", "mariadb", "sqlite3")
 _OPTIONS_WITH_VALUE = ("-v", "-F", "-o", "-O", "+o", "+O", "-separator")
@@ -38,6 +39,10 @@ _WRAPPER_NAMES = {
     2: "docker podman singularity apptainer kubectl direnv",
 }
 _WRAPPERS = {name: operands for operands, names in _WRAPPER_NAMES.items() for name in names.split()}
+
+
+def _without_version(program: str) -> str:
+    return name if (name := program.rstrip("0123456789.")) in _VERSIONED else program
 
 
 def _operands(words: Sequence[str]) -> list[str]:
@@ -99,7 +104,7 @@ def _code_among(program: str, words: Sequence[str]) -> Sequence[str]:
         return _operands(words)[1:]
     code = []
     for programs, option in _CODE_OPTIONS.items():
-        if re.fullmatch(programs, program):
+        if _without_version(program) in programs:
             for index, word in enumerate(words):
                 if re.fullmatch(option, word):
                     code += _operands(words[index + 1 :])[:1]
@@ -150,7 +155,7 @@ def code_for_shells(words: Sequence[str]) -> Iterator[str]:
     for _, program, arguments in _calls(words):
         if program == "trap":
             yield from _operands(arguments)[:1]
-        elif re.fullmatch(_SHELLS, program):
+        elif program in _SHELLS:
             yield from _code_among(program, arguments)
 
 
@@ -171,7 +176,7 @@ def reader_of_code(words: Sequence[str]) -> str | None:
         elif program == "xargs":
             if runner := _runner_of_line([program, *_as_xargs_fills_in(arguments)]):
                 return runner
-        elif program in _DATABASES or re.fullmatch(_CODE_ON_STDIN, program):
+        elif program in _DATABASES or _without_version(program) in _CODE_ON_STDIN:
             script = _operands(arguments)[:1]
             names_stdin = script in ([], ["/dev/stdin"]) or {"-", "-s"} & {*arguments[:2]}
             if (names_stdin or program in _DATABASES) and not _code_among(program, arguments):

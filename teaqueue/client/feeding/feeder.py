@@ -49,7 +49,7 @@ class Feeder:
         self._uploader = Uploader(self._outbox.next_number)
         self._channel: Channel | None = None
         self._heartbeat: Heartbeat  # For as long as there is a channel.
-        self._has_started_threads = False
+        self._has_started_threads = self._has_own_server = False
         self._running_threads: set[object] = set()
         self._failure: BaseException | None = None
 
@@ -84,6 +84,10 @@ class Feeder:
         if abort_after == 0:
             self._buffer.abort()  # Without waiting for the next turn, so that no run succeeds meanwhile.
         self._waker.wake()
+
+    def expect_own_server(self) -> None:
+        """No other will take its place, so once it has closed there is nobody to dial."""
+        self._has_own_server = True
 
     def server_has_ended(self) -> None:
         self._policy.expect_no_server()
@@ -283,6 +287,8 @@ class Feeder:
             case work.Closing():
                 if message.failed is not None:
                     policy.note_end(message.failed)
+                if self._has_own_server:
+                    policy.expect_no_server()
                 self._disconnect()
             case Error(message=reason):
                 policy.expect_no_server()

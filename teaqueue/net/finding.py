@@ -58,7 +58,8 @@ class Link(Fields):
 
 def split_host(text: str) -> tuple[str, int]:
     match = re.fullmatch(
-        r"\[([\w:.%]+)\](?::([0-9]{1,9}))?|([\w.-]+)(?::([0-9]{1,9}))?|([\w.%]*:[\w.%]*:[\w:.%]*)", text
+        r"\[([\w.]+|[\w.%]*:[\w:.%]*)\](?::([0-9]{1,9}))?|([\w.-]+)(?::([0-9]{1,9}))?|([\w.%]*:[\w.%]*:[\w:.%]*)",
+        text,
     )
     port = int(match[2] or match[4] or DEFAULT_PORT) if match else 0
     if not match or not 0 < port < 65536:

@@ -28,7 +28,9 @@ from teaqueue.protocol.work import read_from_server
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.id_index import IdIndex, Source
 from teaqueue.storage.paths import Paths
+from teaqueue.storage.result_reading import ResultReader
 from tests.faults.fuzzing.served import queue_on
+from tests.simulation.disk import FakeReader, File
 from tests.simulation.rig import Rig
 
 MANY = 1_000_000
@@ -85,6 +87,7 @@ def test_a_rate_that_is_passed_on_stays_the_same(typed):
         lambda: ServerOptions(rate=".0000001/w"),
         lambda: ProgramOptions(memfree="3550000001m"),
         lambda: split_host("box:" + "9" * 5000),
+        lambda: split_host("[%1]"),
     ],
 )
 def test_a_value_out_of_all_range_is_refused(read):
@@ -145,3 +148,10 @@ def test_map_passes_over_a_row_that_is_nested_too_deeply(tmp_path):
     kept.catch_up()
     assert kept.give(0, 1) == [2]
     kept.close()
+
+
+def test_a_result_is_read_after_the_nuls_of_a_power_cut():
+    reader = ResultReader(
+        FakeReader(None, File(1, b"\0" * 22 + b'{"n":1,"line":"a","result":"b\\n"}\n')), "r"
+    )
+    assert [json.loads(row)["n"] for row in reader.rows()] == [1] and b"".join(reader.printed()) == b"b\n"

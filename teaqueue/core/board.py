@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from teaqueue.core.clock import CORRECTION_SECONDS, rely_on
-from teaqueue.core.counting import pay, pay_from, subtract
+from teaqueue.core.counting import Entries, pay, pay_from, subtract
 from teaqueue.core.cron import next_firing
 from teaqueue.core.lease import key_of_run, run_of
 from teaqueue.core.ledger import Ledger
@@ -59,9 +59,7 @@ def name_of(line: bytes) -> bytes:
 class Board:
     """Derived afresh from the ledger and done.txt whenever the file is replaced."""
 
-    def __init__(
-        self, sheet: Sheet, ledger: Ledger, entries: Iterable[list[bytes]], logged: DigestSet | None
-    ) -> None:
+    def __init__(self, sheet: Sheet, ledger: Ledger, entries: Entries, logged: DigestSet | None) -> None:
         """`logged` is given under --unique. Call `count_from(0)` next."""
         self.sheet = sheet
         self.ledger = ledger
@@ -145,7 +143,7 @@ class Board:
         seeking, found = dict[bytes, list[bytes]](), dict[bytes, int]()
         for run in sorted(runs, key=lambda run: (len(run), run), reverse=True):
             seeking.setdefault(key_of_run(run), []).append(run)
-        pay(self.sheet, [list(map(key_of_run, runs))], mark, start)
+        pay(self.sheet, lambda: [list(map(key_of_run, runs))], mark, start)
         taken = {*self._busy.values(), *self._firings}
         for positions, lines in self.sheet.chunks([mark], start):
             for position, key in zip(positions, keys_of(lines), strict=True):

@@ -1,26 +1,35 @@
 """Which copies in the queue file a list of keys stands for."""
 
+from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, compress, pairwise, repeat, zip_longest
 from operator import not_
+from typing import TYPE_CHECKING
 
 from teaqueue.core.lines import keys_of
 from teaqueue.core.marks import UNSTARTED, Mark
 from teaqueue.core.sheet import Chunk, Sheet
 
+if TYPE_CHECKING:
+    from teaqueue.core.piles import Piles
+
 _LEAD = 2000  # Entries are read so far ahead, so that most copies find theirs waiting.
 _OUT_OF_STEP = 20_000
+_MOST_KEYS = 40_000  # With more unmatched entries than this, only their digests are kept.
+_LEAST_ROUND = 300_000  # Copies that are matched with those at once.
+
+Entries = Callable[[], Iterable[list[bytes]]]  # They may be read twice.
 
 
-def pay(sheet: Sheet, entries: Iterable[list[bytes]], mark: Mark, start: int = 0) -> Counter[bytes]:
+def pay(sheet: Sheet, entries: Entries, mark: Mark, start: int = 0) -> Counter[bytes]:
     """Give `mark` to one copy for each key in `entries`, and return the keys that found no copy.
 
     Both sides are read in step and only what is unmatched so far is kept. Lines finish in about the
     order of the file, so that is usually little, however many there are.
     """
     chunks = _in_running_order(sheet, UNSTARTED, start)
-    batches = filter(None, entries)
+    batches = filter(None, entries())
     credit = Counter[bytes]()  # Entries that have met no copy yet.
     unpaid: dict[bytes, list[int]] = {}  # Copies that have met no entry yet.
     entries_read = copies_read = copies_unpaid = 0
@@ -42,6 +51,12 @@ def pay(sheet: Sheet, entries: Iterable[list[bytes]], mark: Mark, start: int = 0
                 if not paid:
                     unpaid.setdefault(key, []).append(position)
                     copies_unpaid += 1
+        elif batch and len(credit) > _MOST_KEYS:
+            passed = [(position, key) for key, positions in unpaid.items() for position in positions]
+            chunks = chain([([position for position, _ in passed], [key for _, key in passed])], chunks)
+            rest = chain([list(credit.elements()), batch], batches)
+            del passed, unpaid, credit
+            return _pay_in_rounds(sheet, chunks, rest, mark).keys_among(entries())
         elif batch:
             entries_read += len(batch)
             credit.update(batch)
@@ -59,6 +74,29 @@ def pay(sheet: Sheet, entries: Iterable[list[bytes]], mark: Mark, start: int = 0
         else:
             break
     return credit.copy()  # A dict keeps the room that it once needed.
+
+
+def _pay_in_rounds(
+    sheet: Sheet, chunks: Iterator[Chunk], entries: Iterable[list[bytes]], mark: Mark
+) -> "Piles":
+    """Returns the entries that found no copy. Memory grows with the entries, and not with the copies."""
+    from teaqueue.core.piles import Piles
+
+    credit, copies = Piles(), Piles()
+    for batch in entries:
+        credit.add(batch)
+    while credit.count:
+        placed = []
+        while copies.count < max(credit.count // 2, _LEAST_ROUND) and (chunk := next(chunks, None)):
+            positions = chunk[0] if isinstance(chunk[0], range) else array("q", chunk[0])
+            placed.append((positions, copies.add(keys_of(chunk[1]))))
+        if not placed:
+            break
+        answers = credit.spend_on(copies, _spend)
+        for positions, piles in placed:
+            is_paid = bytes(map(next, map(answers.__getitem__, piles)))
+            sheet.move(list(compress(positions, is_paid)) if 0 in is_paid else positions, mark)
+    return credit
 
 
 def pay_from(

@@ -282,7 +282,7 @@ class Follower:
         try:
             file.scan(size, not writing, now)
             logged = recorder.entries.logged() if recorder.settings.unique else None
-            board = Board(file.sheet, recorder.ledger, recorder.entries.counting(), logged)
+            board = Board(file.sheet, recorder.ledger, recorder.entries.counting, logged)
             board.count_from(0, now)
             self.saves.last_seen.compare(file)
             if recorder.entries.log_has_moved():

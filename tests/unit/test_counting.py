@@ -28,7 +28,14 @@ class Blocks:
     st.lists(st.tuples(keys, st.sampled_from(list(RANKS))), min_size=1),
     st.lists(st.lists(keys, max_size=4)),
     st.integers(1, 5),
-    st.fixed_dictionaries({"_LEAD": st.integers(0, 6), "_OUT_OF_STEP": st.integers(1, 20)}),
+    st.fixed_dictionaries(
+        {
+            "_LEAD": st.integers(0, 6),
+            "_OUT_OF_STEP": st.integers(1, 20),
+            "_MOST_KEYS": st.integers(0, 4),
+            "_LEAST_ROUND": st.integers(1, 9),
+        }
+    ),
 )
 def test_entries_pay_for_copies_in_the_order_that_they_run(copies, batches, block_size, limits):
     lines = [text + options for text, options in copies]
@@ -40,6 +47,6 @@ def test_entries_pay_for_copies_in_the_order_that_they_run(copies, batches, bloc
             credit[key_of(lines[position])] -= 1
             expected.add(position)
     with mock.patch.multiple(counting, **limits):
-        assert dict(pay(sheet, batches, DONE)) == +credit
+        assert dict(pay(sheet, lambda: batches, DONE)) == +credit
     assert {position for position, mark in enumerate(sheet.marks) if mark == DONE} == expected
     assert sheet.totals == [sheet.marks.count(mark) for mark in range(len(sheet.totals))]

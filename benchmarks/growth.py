@@ -154,11 +154,9 @@ CASES: dict[str, tuple[int, Case]] = {
             _each(lambda number: line(number) + " #tq: barrier" * (number % 1000 == 999)), *_KEPT, *_FLUSHING
         ),
     ),
-    "`--per '{host}' --at-once 2`, sorted, 100 lines a site": (
+    "`--per '{host}' --at-once 2`, sorted, on 100 sites": (
         5000,
-        _run(
-            lambda count: urls(count, count // 100), "--per", "{host}", "--at-once", "2", *_KEPT, *_FLUSHING
-        ),
+        _run(lambda count: urls(count, 100), "--per", "{host}", "--at-once", "2", *_KEPT, *_FLUSHING),
     ),
     "`--header` with `--per` of a column": (
         5000,

@@ -103,7 +103,8 @@ def _items_in(path: str) -> Iterator[Any]:
                 if type(item) is not dict:
                     break
                 # A further name may be a repeated one, which only the strict reader refuses.
-                yield item if row.count(b'":') == len(item) else next(read_values(row, path))
+                names = len(item) + (len(labels) if type(labels := item.get("meta")) is dict else 0)
+                yield item if row.count(b'":') == names else next(read_values(row, path))
                 count += 1
             else:
                 return

@@ -60,10 +60,16 @@ class Lane:
             rank, _, positions = self._stretches[0]
             if marks[positions[0]] == (priority := _priority_in(rank)):
                 return rank
-            self.drop(
-                next((index for index, at in enumerate(positions) if marks[at] == priority), len(positions))
-            )
+            gone = 1
+            while gone < len(positions) and marks[positions[gone]] != priority:
+                gone += 1
+            self.drop(gone)
         return None
+
+    @property
+    def first(self) -> int:
+        """Its position. Call `head` first."""
+        return self._stretches[0][2][0]
 
     def drop(self, count: int) -> None:
         rank, number, positions = heapq.heappop(self._stretches)
@@ -73,7 +79,10 @@ class Lane:
     def leading(self, marks: bytearray, most: int, before: float, end: int) -> list[int]:
         """The first positions, as far as they rank before `before` and lie before `end`. Call `head` first."""
         rank, _, positions = self._stretches[0]
-        before = min([before, *(stretch[0] for stretch in self._stretches[1:3])])
+        if most == 1 or before - rank <= 1:  # As is usual where lanes take turns.
+            return [positions[0]]
+        if len(self._stretches) > 1:
+            before = min(before, min(self._stretches[1:3])[0])
         end, priority = int(min(end, positions[0] + max(1, before - rank))), _priority_in(rank)
         return list(itertools.takewhile(lambda at: at < end and marks[at] == priority, positions[:most]))
 
@@ -145,7 +154,7 @@ class Lanes:
     @property
     def second_rank(self) -> float:
         """No line of another lane than the best ranks before this."""
-        return min((rank for rank, _ in self._ready[1:3]), default=math.inf)
+        return min(self._ready[1:3])[0] if len(self._ready) > 1 else math.inf
 
     def has_lines(self) -> bool:
         return any(lane.head(self._sheet.marks) is not None for lane in self._lanes.values())

@@ -6,7 +6,7 @@ Waiting lines are sorted into lanes only as far down the file as it takes to fin
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
-from itertools import chain, compress
+from itertools import chain, compress, takewhile
 
 from teaqueue.core.board import Board
 from teaqueue.core.fence import Fence
@@ -21,6 +21,9 @@ from teaqueue.core.unique import DigestSet
 
 Ability = tuple[Set[str], int]  # What a client has, and its slots.
 _SORTED_AT_ONCE = 2048
+_LINES_AT_HAND = 64  # For each lane.
+_MOST_BYTES_AT_HAND = 16 * 1024 * 1024
+_ENTRY_BYTES = 120
 _ANY_CLIENT = Demand()
 _UNLIKE_TWINS = (
     "another copy of it has other needs or slots, and done.txt could not tell them apart. Give one an id."
@@ -58,6 +61,8 @@ class Router:
         # Those sorted so far: alone, and with their demands.
         self._keys: tuple[DigestSet, DigestSet] | None = None
         self._end = 0
+        self._at_hand: dict[int, bytes] = {}  # By position: the next lines of lanes that a limit holds back.
+        self._at_hand_bytes = 0  # With those that have been taken out.
         self._done_at_first = self._sheet.totals[DONE]
         self._reserving: set[str] = set()  # The clients that keep their slots free for a line, in this round.
         self.reserved: list[int] = []  # For each such line that leaves slots idle, how many it takes.
@@ -161,23 +166,17 @@ class Router:
     def _best(self, taker: Taker) -> tuple[Demand, bytes, Lane, float] | None:
         """The lane with the first line for this client, and a rank before which no other lane has one."""
         while True:
-            found = sorted(
-                (
-                    (best, demand)
-                    for demand, lanes in self.lanes.items()
-                    if demand.is_met_by(taker.has, taker.slots) and (best := lanes.best())
-                ),
-                key=lambda each: each[0][0],
-            )
+            # The first of the lanes, and the rank of the second.
+            chosen, rank, second = None, math.inf, math.inf
+            for demand, lanes in self.lanes.items():
+                if demand.is_met_by(taker.has, taker.slots) and (best := lanes.best()):
+                    if best[0] < rank:
+                        chosen, rank, second = (demand, best[1], best[2], lanes), best[0], rank
+                    elif best[0] < second:
+                        second = best[0]
             unsorted = rank_of(*first) if (first := self._first_unsorted()) else math.inf
-            if found and found[0][0][0] < unsorted:
-                (_, value, lane), demand = found[0]
-                return (
-                    demand,
-                    value,
-                    lane,
-                    min([unsorted, self.lanes[demand].second_rank, *(best[0] for best, _ in found[1:2])]),
-                )
+            if chosen and rank < unsorted:
+                return *chosen[:3], min(unsorted, chosen[3].second_rank, second)
             if not self._sort_more():
                 return None
 
@@ -197,22 +196,40 @@ class Router:
             most = min(span, self._limits.allowance(value) if self._limits else UNLIMITED)
             if demand.slots > 1 or self._holds_wide:
                 most = min(most, self._room // demand.slots)
-            first = lane.leading(self._sheet.marks, 1, math.inf, UNLIMITED)
             if most <= 0:
                 if demand.slots > 1:
-                    self._reserve(taker, value, lane, first)
+                    self._reserve(taker, value, lane)
                     self.reserved += [demand.slots] * (self._room > 0)
                 return
-            start, lines = self._sheet.source.lines_around(first[0])
-            positions = lane.leading(self._sheet.marks, most, before, start + len(lines))
             self._offered = (demand, value)
-            yield positions, [lines[position - start] for position in positions]
+            yield self._leading(lane, most, before)
 
-    def _reserve(self, taker: Taker, value: bytes, lane: Lane, first: list[int]) -> None:
+    def _leading(self, lane: Lane, most: int, before: float) -> Chunk:
+        marks, at_hand = self._sheet.marks, self._at_hand
+        if lane.first in at_hand:
+            positions = lane.leading(marks, min(most, _LINES_AT_HAND), before, UNLIMITED)
+            positions = list(takewhile(at_hand.__contains__, positions))
+            return positions, list(map(at_hand.pop, positions))
+        start, lines = self._sheet.source.lines_around(lane.first)
+        positions = lane.leading(marks, most, before, end := start + len(lines))
+        if self._limits and len(positions) == most:
+            later = lane.leading(marks, most + _LINES_AT_HAND, math.inf, end)[most:]
+            self._keep_at_hand({position: lines[position - start] for position in later})
+        return positions, [lines[position - start] for position in positions]
+
+    def _keep_at_hand(self, lines: dict[int, bytes]) -> None:
+        """In a file that is sorted by value each lane is in a block of its own, and would read that for each line."""
+        self._at_hand_bytes += (size := sum(map(len, lines.values())) + _ENTRY_BYTES * len(lines))
+        if self._at_hand_bytes > _MOST_BYTES_AT_HAND:
+            self._at_hand.clear()
+            self._at_hand_bytes = size
+        self._at_hand |= lines
+
+    def _reserve(self, taker: Taker, value: bytes, lane: Lane) -> None:
         """The line leaves its lane until the next round, so that only one client waits for it."""
         self._reserving.add(taker.id)
+        self._returned.append([lane.first])
         lane.drop(1)
-        self._returned.append(first)
         if self._limits:
             self._limits.withhold(value)
 

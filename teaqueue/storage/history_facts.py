@@ -62,12 +62,14 @@ class HistoryFacts:
         """What is known about that part of the history, in order."""
         steps = range(0, self.log.size(), _STEP_BYTES)
         step = bisect.bisect_right(steps, start, key=lambda at: self._offset_after(at, stop)) - 1
-        found = list[Known]()
+        rows = list[bytes]()
         for offset, row in self._rows_after(steps[step] if step > 0 else 0):
             if offset >= stop:
                 break
-            found += (known for known in _read(row) if known.stop > start and known.start < stop)
-        return found
+            if offset <= start:  # So those before it have ended, and need not be parsed.
+                rows.clear()
+            rows.append(row)
+        return [known for row in rows for known in _read(row, range(start, stop))]
 
     def _offset_after(self, at: int, default: int) -> int:
         return next(self._rows_after(at), (default,))[0]
@@ -84,13 +86,16 @@ class HistoryFacts:
             at += len(data)
 
 
-def _read(row: bytes) -> list[Known]:
-    """Nothing for a row that a crash has torn, or that is damaged."""
+def _read(row: bytes, part: range = range(_LARGEST)) -> list[Known]:
+    """The stretches that reach into this part. Nothing for a row that a crash has torn, or that is damaged."""
     found = []
     try:
         digits, _, text = row.partition(b" ")
         offset, (command, stretches) = int(digits), json.loads(text)
         for size, began_ms, cpu_ms, peak_kib, *more in stretches:
+            if type(size) is int and size >= 0 and (offset + size <= part.start or offset >= part.stop):
+                offset += size
+                continue
             if not (type(command) is str and _are_counts(size, began_ms, cpu_ms or 0, peak_kib or 0)):
                 return []
             if more and not _is_more(*more):

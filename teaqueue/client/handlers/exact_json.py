@@ -34,13 +34,21 @@ def dumps(value: object, default: Simpler = simpler, sort_keys: bool = False) ->
             data = orjson.dumps(value, default, _SORTING if sort_keys else _OPTIONS)[:-1]
         except orjson.JSONEncodeError:
             return json.dumps(plain(value, default), separators=(",", ":"), sort_keys=sort_keys).encode()
-        if contains(data, b"null"):
+        if contains(data, b"null") and not _reads_back(data, value):
             plain(value, default)
         return data
     except RecursionError:
         raise NotJson("the value contains itself, or is nested too deeply") from None
     except ValueError as error:  # Python refuses to write an integer of over 4,300 digits.
         raise NotJson(str(error)) from None
+
+
+def _reads_back(data: bytes, value: object) -> bool:
+    """Then no null stands for NaN. That is several times quicker than looking for one."""
+    try:
+        return (orjson.loads(data) == value) is True
+    except Exception:  # An object's own comparison, such as an array's.
+        return False
 
 
 def dumps_scalars(values: list[object]) -> list[str] | None:

@@ -163,14 +163,14 @@ PROMPT = "Say {} ".strip()
 class Tidier:
     def tidy(self, text):
         return str(text)
-KEY = os.environ["KEY"]
+API_KEY = os.environ["API_KEY"]
 STOPS = ["x"]
 @functools.cache
 def clean(text):
     return Tidier().tidy(text).strip(*STOPS)
 def ask(item, model, tries=1):
     print(item, file=sys.stderr)
-    return clean(PROMPT.format(item)) if KEY and item in {"a", "b", "c"} else None
+    return clean(PROMPT.format(item)) if API_KEY and item in {"a", "b", "c"} else None
 try:
     print(*teaqueue.Queue().map(functools.partial(ask, model="small"), ["a"], on_change=os.getenv("ON")))
 except teaqueue.Refused as error:
@@ -180,12 +180,12 @@ except teaqueue.Refused as error:
 
 def test_results_of_other_code_are_refused_until_it_is_said_what_to_do(here):
     def run(old="", new="", **env):
-        ended = here.python(PROGRAM.replace(old, new), env={"KEY": "secret"} | env).ends()
+        ended = here.python(PROGRAM.replace(old, new), env={"API_KEY": "secret"} | env).ends()
         return ended.out.strip(), ended.err.strip()
 
     assert run() == ("Say a", "a")
-    out, err = run(KEY="rotated")
-    assert out == "Say a" and "KEY had another value" in err
+    out, err = run(API_KEY="rotated")
+    assert (out, err) == ("Say a", "")
     assert run("tries=1):", 'tries=1):  # A comment.\n    """A docstring."""\n') == ("Say a", "")
     changes = {
         "PROMPT": ("Say", "Sing"),
@@ -212,11 +212,19 @@ class Scaler:
 
 
 @pytest.mark.parametrize("make", [Scaler, lambda factor: lambda item: item * factor])
-def test_another_value_in_a_closure_or_an_object_is_told_of(queue, make, caplog):
+def test_another_value_in_a_closure_or_an_object_is_refused(queue, make):
     function = make(2)
-    assert list(queue.map(function, [1])) == list(queue.map(function, [1])) == [2] and not caplog.text
-    assert list(queue.map(make(3), [1])) == [2] and "although factor had another value" in caplog.text
+    assert list(queue.map(function, [1])) == list(queue.map(function, [1])) == [2]
+    with pytest.raises(Refused, match="factor had another value"):
+        list(queue.map(make(3), [1]))
     assert list(queue.map(make(3), [1], on_change="rerun")) == [3]
+
+
+def test_another_api_key_or_port_is_no_change(queue):
+    def make(api_key, port):
+        return lambda item: [item, api_key, port]
+
+    assert list(queue.map(make("old", 1), [1])) == list(queue.map(make("new", 2), [1])) == [[1, "old", 1]]
 
 
 def test_mended_code_gets_the_items_that_had_failed_for_good(queue):

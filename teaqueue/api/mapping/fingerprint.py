@@ -10,6 +10,7 @@ import contextlib
 import dis
 import functools
 import inspect
+import re
 import sys
 from collections.abc import Iterator
 from enum import Enum
@@ -21,20 +22,25 @@ from xxhash import xxh3_64_hexdigest
 
 _SCALARS = (str, bytes, int, float, complex, type(None), type(...))
 _CONTAINERS = (list, dict, set)
+# Names for how a service is reached, which may differ in each run and has no bearing on the answers.
+_WAY_IN = r"(?:\w*_)?(?:(?:api|access|secret)_?key|(?:api|access|auth|hf)_token|secret|password|port)"
 _FUNCTION_TYPES = (FunctionType, type(functools.cache(len)))
 
 
 class Fingerprint(NamedTuple):
     code: dict[str, str]
-    # Of the other numbers and strings that it reads. One may be a model's name, or just a key or a port.
-    values: dict[str, str]
+    values: dict[str, str]  # Of the other numbers and strings that it reads, such as a model's name.
 
 
 def fingerprint(*functions: object) -> Fingerprint:
     parts = _Parts()
     for function in functions:
         parts.add(function)
-    values = {name: [text] for name, text in parts.values.items() if name not in parts.assigned}
+    values = {
+        name: [text]
+        for name, text in parts.values.items()
+        if name not in parts.assigned and not re.fullmatch(_WAY_IN, name.lower())
+    }
     return Fingerprint(_digests(parts.texts), _digests(values))
 
 

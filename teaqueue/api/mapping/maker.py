@@ -36,9 +36,9 @@ class Maker:
 
     @property
     def has_changed(self) -> bool:
-        return self._theirs is None or self._theirs.code != self._ours.code
+        return self._theirs is None or self._theirs.code != self._ours.code or bool(self._changed_values())
 
-    def changed_values(self) -> list[str]:
+    def _changed_values(self) -> list[str]:
         then = self._theirs.values if self._theirs else {}
         return [name for name, value in self._ours.values.items() if then.get(name, value) != value]
 
@@ -53,6 +53,8 @@ class Maker:
             return "it is not known which code has made them"
         if self._python != _PYTHON:
             return f"the code that made them ran on Python {self._python}, so it cannot be compared with this"
+        if self._theirs.code == self._ours.code:
+            return f"{' and '.join(self._changed_values()[:5])} had another value when they were made"
         then, now = self._theirs.code, self._ours.code
         names = [name for name in now if now[name] != then.get(name)] or list(then.keys() - now.keys())
         return f"the code has changed since they were made: {', '.join(names[:5])}"

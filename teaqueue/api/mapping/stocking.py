@@ -15,7 +15,6 @@ from teaqueue.api.mapping.fingerprint import Fingerprint
 from teaqueue.api.mapping.items import Items
 from teaqueue.api.mapping.kept import Kept
 from teaqueue.api.mapping.maker import RECORD, Maker
-from teaqueue.client.handlers.failure_log import logger
 from teaqueue.core.text import encode
 from teaqueue.errors import Refused
 from teaqueue.net.finding import running_address
@@ -66,7 +65,7 @@ class Stocking:
             bool(running_address(self._paths)),
             Maker(self._disk, self._paths, self._kept.path, code),
         )
-        if maker.has_changed or maker.changed_values() or (maker.is_mixed and on_change == "rerun"):
+        if maker.has_changed or (maker.is_mixed and on_change == "rerun"):
             self._adopt(maker, on_change, is_shared)
         queued, unwanted = set[str](), []
         texts = list(texts_in(self._caller))
@@ -87,14 +86,6 @@ class Stocking:
     def _adopt(self, maker: Maker, on_change: str, is_shared: bool) -> None:
         path = self._kept.path
         has_results = bool((stamp := self._disk.stamp(path)) and stamp.size)
-        if has_results and on_change == "refuse" and not maker.has_changed:
-            logger.warning(
-                "The results in %s are reused, although %s had another value when they were made. If that matters, "
-                'pass on_change="rerun", or use a queue for each value. on_change="reuse" says that it does not.',
-                os.path.relpath(path),
-                " and ".join(maker.changed_values()[:5]),
-            )
-            return
         if has_results and on_change == "refuse":
             raise maker.refusal(os.path.relpath(path))
         if (

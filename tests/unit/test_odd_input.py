@@ -24,7 +24,7 @@ from teaqueue.errors import Refused
 from teaqueue.net.finding import split_host
 from teaqueue.protocol.frames import Message, ProtocolError
 from teaqueue.protocol.hello import ServerHello
-from teaqueue.protocol.work import read_from_server
+from teaqueue.protocol.work import LeaseMessage, read_from_server
 from teaqueue.storage.disk import Disk
 from teaqueue.storage.id_index import IdIndex, Source
 from teaqueue.storage.paths import Paths
@@ -32,6 +32,7 @@ from teaqueue.storage.result_reading import ResultReader
 from tests.faults.fuzzing.served import queue_on
 from tests.simulation.disk import FakeReader, File
 from tests.simulation.rig import Rig
+from tests.unit.test_feeding_policy import connected
 
 MANY = 1_000_000
 
@@ -113,6 +114,12 @@ def test_exit_codes_may_have_any_space_around_them():
 def test_a_client_refuses_numbers_that_it_could_not_work_with(kind, fields):
     with pytest.raises(ProtocolError):
         read_from_server(Message(kind, fields))
+
+
+def test_a_client_refuses_a_lease_that_it_has_already():
+    policy, _ = connected(1)
+    with pytest.raises(ProtocolError, match="twice"):
+        policy.accept(LeaseMessage("x", [b"other"]), 0.0)
 
 
 def test_a_client_refuses_a_server_that_would_lose_it_at_once():

@@ -12,6 +12,7 @@ from teaqueue.client.buffer import JobBuffer
 from teaqueue.client.feeding.pacer import HAND_BACK_SECONDS, REPORT_SECONDS, Pacer
 from teaqueue.client.feeding.plan import Plan, Tally
 from teaqueue.client.jobs import Delivery
+from teaqueue.protocol.frames import ProtocolError
 from teaqueue.protocol.work import FAILURES, LeaseMessage, Result, StopRuns
 
 NO_SERVER_SECONDS = 300.0
@@ -95,6 +96,8 @@ class Policy:
     # What the server says.
 
     def accept(self, message: LeaseMessage, now: float) -> None:
+        if message.lease in self._deliveries:
+            raise ProtocolError("a lease has come twice.")
         self._deliveries[message.lease] = delivery = Delivery(message, now)
         self._unreported[message.lease] = bytearray(b"\1") * len(message.texts)
         self._holding += len(message.texts)

@@ -47,8 +47,8 @@ def _check_parts(line):
 def _check_split(line):
     recipe = SplitLines("w", ["w"], PLAIN)
     with refusing(BadLine):
-        words = list(map(os.fsdecode, recipe.for_lines([line], 0)[1][1:]))
-        assert len(line) > 5000 or words == shlex.split(os.fsdecode(line))
+        words = recipe.for_lines([line], 0)[1][1:]
+        assert len(line) > 5000 or words == list(map(os.fsencode, shlex.split(os.fsdecode(line))))
     quoted = os.fsencode(shlex.join([os.fsdecode(line), ""]))
     assert recipe.for_lines([quoted], 0)[1] == [b"w", line, b""]
 

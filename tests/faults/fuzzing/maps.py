@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import zlib
 
 from teaqueue.api.mapping.fingerprint import Fingerprint
 from teaqueue.api.mapping.items import Items
@@ -23,7 +24,7 @@ scratch(PATHS.state).mkdir(parents=True)
 def check(data):
     with refusing(Refused):
         for item, value in zip(ITEMS, _given(ITEMS, data), strict=False):
-            assert _same(value, *_results_in(data, item)), "no row says that"
+            assert _same(value, *_results_in(data, item)) or not _is_all_json(data), "no row says that"
     for value in _values_in(data):
         with refusing(NotJson, Refused):
             _check_round_trip(value)
@@ -43,9 +44,14 @@ def _given(items, rows):
 
 
 def _values_in(data):
-    for row in data.split(b"\n")[:20]:
+    for row in data.split(b"\n")[:-1][:20]:
         with contextlib.suppress(ValueError, RecursionError):
             yield json.loads(row)
+
+
+def _is_all_json(data):
+    """Otherwise a row may count whose damage has spared its line and its result."""
+    return len(list(_values_in(data))) >= data.count(b"\n")
 
 
 def _same(value, *others):
@@ -72,6 +78,9 @@ def _check_round_trip(value):
     keys = [line.encode() for line in Items(items).lines]
     rows = rows_of([1, 2], keys, [exact_json.dumps(value)] * 2)
     assert _same(_given(items, rows), [value, value])
+    other = rows_of([1], keys[:1], [b"[12345,6]"])
+    torn = other[: zlib.crc32(rows) % (len(other) - 1)] + b"\n"
+    assert _same(_given(items, torn + rows), [value, value]), "a torn row has counted"
 
 
 SEEDS = [

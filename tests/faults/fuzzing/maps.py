@@ -30,7 +30,8 @@ def check(data):
             _check_round_trip(value)
     scratch(PATHS.in_state(RECORD)).write_bytes(data)
     maker = Maker(Disk(), PATHS, str(RESULTS), Fingerprint({"f": "1"}, {"v": "2"}))
-    maker.changed_values(), maker.has_changed and maker.refusal("r")
+    if maker.has_changed:
+        assert "on_change" in str(maker.refusal("r"))
 
 
 def _given(items, rows):

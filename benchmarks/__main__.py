@@ -5,6 +5,7 @@ import os
 import sys
 import tempfile
 import time
+import traceback
 from collections.abc import Callable
 
 import click
@@ -23,7 +24,7 @@ from benchmarks import (
     watching,
     workers,
 )
-from benchmarks.tables import DOCS, Plan, Rows, markdown, with_table
+from benchmarks.tables import PAGE, Plan, Rows, markdown, with_table
 from teaqueue.cli.shared.process_setup import raise_descriptor_limit
 from teaqueue.net.tls import context_for
 from teaqueue.net.token import load_token
@@ -51,6 +52,19 @@ def _set_up(home: str) -> None:
     context_for(load_token(), is_server=True)  # The key is derived once for each user, not for each run.
 
 
+def _make(name: str, plan: Plan) -> None:
+    began, rest = time.monotonic(), markdown(TABLES[name](plan))
+    if len(lines := list(itertools.islice(rest, 3))) < 3:
+        return  # It has only its heading.
+    print(*lines, sep="\n", flush=True)
+    for text in rest:
+        print(text, flush=True)
+        lines.append(text)
+    print(f"\n{name} took {time.monotonic() - began:.0f} s\n", file=sys.stderr)
+    if plan.writes:
+        PAGE.write_text(with_table(PAGE.read_text(), name, lines))
+
+
 @click.command()
 @click.argument("tables", nargs=-1, type=click.Choice(list(TABLES)))
 @click.option("--rounds", default=5, show_default=True, help="How often to repeat each race and delay.")
@@ -61,20 +75,17 @@ def main(tables: tuple[str, ...], rounds: int, only: str, scale: float, write: b
     """Print the named TABLES of docs/performance.md, or all."""
     if write and only:
         raise click.UsageError("--write replaces whole tables, so it does not go with --only.")
-    page = DOCS / "performance.md"
+    failed = []
     with tempfile.TemporaryDirectory() as home:
         _set_up(home)
         for name in tables or TABLES:
-            began, rest = time.monotonic(), markdown(TABLES[name](Plan(rounds, only, scale, write)))
-            if len(lines := list(itertools.islice(rest, 3))) < 3:
-                continue  # Only its heading.
-            print(*lines, sep="\n", flush=True)
-            for text in rest:
-                print(text, flush=True)
-                lines.append(text)
-            print(f"\n{name} took {time.monotonic() - began:.0f} s\n", file=sys.stderr)
-            if write:
-                page.write_text(with_table(page.read_text(), name, lines))
+            try:
+                _make(name, Plan(rounds, only, scale, write))
+            except Exception:  # The other tables are still worth having.
+                traceback.print_exc()
+                failed.append(name)
+    if failed:
+        raise click.ClickException(f"these tables were not made: {' '.join(failed)}")
 
 
 if __name__ == "__main__":

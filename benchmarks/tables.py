@@ -9,6 +9,7 @@ from typing import NamedTuple
 Rows = Iterator[Sequence[object]]  # The first is the heading.
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
+PAGE = DOCS / "performance.md"
 
 
 class Plan(NamedTuple):

@@ -28,7 +28,7 @@ from benchmarks.harness import (
     write,
 )
 from benchmarks.tables import Plan, Rows
-from teaqueue import Queue
+from teaqueue import Queue, Unreachable
 
 _WATCHED_SECONDS = 6
 _PING_SECONDS = 20  # Each idle client asks once in so long.
@@ -104,6 +104,13 @@ def _beside_a_dashboard() -> float:
             poller.join()
 
 
+def _clients_connected() -> int:
+    try:
+        return len(Queue().status().clients)
+    except Unreachable:  # It is busy with their handshakes.
+        return 0
+
+
 def _with_clients(count: int) -> float:
     """They are real ones, fifty to a process. Each must get a line afterwards."""
     write("queue.txt", [])
@@ -111,7 +118,7 @@ def _with_clients(count: int) -> float:
     with serve() as server, contextlib.ExitStack() as stack:
         for _ in range(count // 50):
             stack.enter_context(python(_FIFTY_CLIENTS, served_host()))
-        wait_for(lambda: len(Queue().status().clients) == count, 0.5)
+        wait_for(lambda: _clients_connected() == count, 0.5)
         percent = cpu_percent([server], _PING_SECONDS)
         Queue().add_many(numbered(count))
         wait_for(lambda: count_lines("started") == count)

@@ -8,11 +8,13 @@ import json
 import re
 import sqlite3
 from collections.abc import Callable, Iterator
+from itertools import accumulate, repeat
 from typing import NamedTuple
 
+from stringzilla import contains
 from xxhash import xxh3_64_intdigest
 
-from teaqueue.core.lines import MARKER, MAX_LINE_BYTES, given_id, split_options
+from teaqueue.core.lines import MARKER, MAX_LINE_BYTES, given_id, has_only_ids, split_options
 from teaqueue.core.text import encode
 from teaqueue.storage.blocks import blocks, digest_before
 from teaqueue.storage.disk import Disk, Reader
@@ -29,7 +31,11 @@ class _Outdated(Exception):
 
 
 def _digest(line_id: str) -> int:
-    return xxh3_64_intdigest(encode(line_id)) >> 16
+    return _digest_of_bytes(encode(line_id))
+
+
+def _digest_of_bytes(line_id: bytes) -> int:
+    return xxh3_64_intdigest(line_id) >> 16
 
 
 class Source(NamedTuple):
@@ -56,6 +62,29 @@ def _rows_with(sign: bytes, offset: int, data: bytes | None) -> Iterator[Row]:
 def _is_split_by_quotes(part: bytes, data: bytes) -> bool:
     """As in id=run"7", which a person may type."""
     return data.translate(None, b"'\"\\").count(part) != data.count(part)
+
+
+def _entries_in(source: Source, offset: int, data: bytes | None) -> list[tuple[int, int]]:
+    """The digest of each id, and the offset of its row."""
+    # An id that `redo` has made is also found by the one that the user chose.
+    if (
+        data
+        and source.sign == MARKER
+        and contains(data, MARKER)
+        and has_only_ids(data)
+        and b"again-" not in data
+    ):
+        rows = data.split(b"\n")  # The usual case.
+        parts = map(bytes.rpartition, rows, repeat(MARKER + b" id="))
+        starts = accumulate([len(row) + 1 for row in rows], initial=offset)
+        return [
+            (_digest_of_bytes(rest), at) for (_, sign, rest), at in zip(parts, starts, strict=False) if sign
+        ]
+    return [
+        (_digest(each), at)
+        for at, row in _rows_with(source.sign, offset, data)
+        for each in source.ids_in(row)
+    ]
 
 
 def _row_at(reader: Reader, offset: int) -> bytes:
@@ -160,11 +189,7 @@ class IdIndex:
         for offset, size, data in blocks(reader, end, stamp.size, _SPARE_BYTES):
             if data and not data.endswith(b"\n"):
                 break
-            entries += [
-                (_digest(each), at)
-                for at, row in _rows_with(source.sign, offset, data)
-                for each in source.ids_in(row)
-            ]
+            entries += _entries_in(source, offset, data)
             end = offset + size
             if len(entries) > _ROWS_AT_ONCE:
                 database.executemany(f"insert or ignore into {name} values (?, ?)", sorted(entries))

@@ -62,6 +62,14 @@ def find_placeholders(
     before, end, _ = " ".join(words).rpartition("=}")
     if end and (perl := re.search(_PERL_START, before)):
         raise _foreign(before[perl.start() :] + end, f"It would run Perl. {_IN_BASH}")
+    for name in layout.names if layout else ():
+        if (
+            " " in name
+            and (whole := f"{{{name}}}") in " ".join(words)
+            and not any(whole in word for word in words)
+        ):
+            shown = printable(whole, 80)
+            raise Refused(f"the shell has split {shown} at its space. Put it in quotes: '{shown}'.")
     found: list[list[Found]] = [[] for _ in words]
     numbers = []
     for word, own in zip(words, found, strict=True):

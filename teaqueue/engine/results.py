@@ -79,10 +79,16 @@ class Results:
             is_numbering = ledger.kept_numbers or any(lease.numbers for lease in ledger.leases.values())
             if highest := self._highest_number(file, is_same):
                 shown = os.path.basename(file.path)
+                # Lines that stay in the file when they finish would otherwise be skipped, and have no result.
+                log = (
+                    f" and {os.path.basename(log_path)}"
+                    if ledger.log_end.offset > ledger.checkpoint.offset
+                    else ""
+                )
                 self._world.say(
                     "warning",
                     f"{shown} has results of an earlier run, and the new ones follow them. "
-                    "To start afresh, delete it first.",
+                    f"To start afresh, delete it{log} first.",
                 )
             number = max(highest + 1, ledger.next_number if is_numbering else 1)
             with ledger.together():

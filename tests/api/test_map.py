@@ -220,6 +220,39 @@ def test_another_value_in_a_closure_or_an_object_is_refused(queue, make):
     assert list(queue.map(make(3), [1], on_change="rerun")) == [3]
 
 
+SETTINGS = """
+import argparse, dataclasses, datetime, decimal, os, re, sys, teaqueue
+import helpers
+from helpers import scaled
+def programs(n):
+    args, config = argparse.Namespace(n=n, api_key=str(n)), {"model": {"n": n}}
+    slotted = dataclasses.make_dataclass("Slotted", ["n"], slots=True)(n)
+    nested = argparse.Namespace(inner=args)
+    class Holder:
+        scale = n
+    price, day, pattern = decimal.Decimal(n), datetime.date(2020, 1, n), re.compile(str(n))
+    os.environ["SCALE"], helpers.scale = str(n), n
+    yield from [lambda _: args.n, lambda _: config["model"]["n"], lambda _: slotted.n, lambda _: nested.inner.n]
+    yield from [lambda _: Holder.scale, lambda _: int(price), lambda _: day.day, lambda _: int(pattern.pattern)]
+    yield from [lambda _: int(os.environ["SCALE"]), lambda _: int(os.getenv("SCALE"))]
+    yield from [lambda item: scaled(item), lambda item: helpers.scaled(item)]
+    yield lambda _: len(args.api_key + sys.argv[0] + os.getenv("TEAQUEUE_SLOT", "")) and 0
+for number, function in enumerate(programs(int(sys.argv[1]))):
+    try:
+        print(*teaqueue.Queue(f"{number}.txt").map(function, [1]))
+    except teaqueue.Refused as refusal:
+        print("another value" in str(refusal) and "refused")
+"""
+
+
+def test_a_setting_is_noticed_however_it_is_reached(here):
+    (here / "helpers.py").write_text("def scaled(item):\n    return item * scale\n")
+    (here / "program.py").write_text(SETTINGS)
+    first, again, changed = (here.start(sys.executable, "program.py", n).ends().out.split() for n in "223")
+    assert first == again == [*"2" * 12, "0"]
+    assert changed == [*["refused"] * 12, "0"]
+
+
 def test_another_api_key_or_port_is_no_change(queue):
     def make(api_key, port):
         return lambda item: [item, api_key, port]

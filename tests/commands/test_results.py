@@ -206,3 +206,20 @@ def test_out_replaces_neither_the_log_nor_the_results(here):
         "run", "--done", "log.txt", "--results", "kept.txt", "--out", "{}.txt", "echo", "{}", code=1
     )
     assert "belongs to the queue" in run.err and here.lines() == ["log", "kept"]
+
+
+def test_an_order_for_output_that_is_not_printed_is_refused(here):
+    here.fill("a")
+    assert "teaqueue results" in here.teaqueue("run", "-k", *KEEP, "cat", code=2).err
+    assert here.lines() == ["a"]
+
+
+def test_the_advice_to_start_a_table_afresh_gives_all_results_anew(here):
+    here.fill("id", "1", "2", name="e.csv")
+    run = ("run", "-q", "e.csv", "--header", *KEEP, "echo", "{id}")
+    here.teaqueue(*run)
+    assert "To start afresh, delete it and e.done.csv first." in here.teaqueue(*run).err
+    for name in ("r.jsonl", "e.done.csv"):
+        (here / name).unlink()
+    here.teaqueue(*run)
+    assert results(here, "-q", "e.csv") == b"1\n2\n"

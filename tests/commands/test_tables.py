@@ -201,3 +201,9 @@ def test_python_keywords(here):
     with pytest.raises(Refused, match="another command"):
         queue.work(len, exit_when_done=True)
     assert queue.work(len, resume=True, exit_when_done=True).done == 0
+
+
+def test_a_column_whose_name_the_shell_has_split_is_refused(here):
+    here.fill("id,Full Name", "1,Ada L")
+    assert "'{Full Name}'" in here.teaqueue("run", "--header", "echo", "{id}", "{Full", "Name}", code=2).err
+    assert here.teaqueue("run", "--header", "echo", "{id}", "{Full Name}").out == "1 Ada L\n"

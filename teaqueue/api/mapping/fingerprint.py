@@ -13,6 +13,8 @@ import inspect
 import re
 import sys
 from collections.abc import Iterator
+from datetime import date, timedelta
+from decimal import Decimal
 from enum import Enum
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType
@@ -20,10 +22,13 @@ from typing import NamedTuple, cast
 
 from xxhash import xxh3_64_hexdigest
 
+from teaqueue.api.mapping.settings_read import SettingsRead, is_users_own
+
 _SCALARS = (str, bytes, int, float, complex, type(None), type(...))
+_PLAIN_OBJECTS = (Decimal, date, timedelta, re.Pattern)
 _CONTAINERS = (list, dict, set)
 # Names for how a service is reached, which may differ in each run and has no bearing on the answers.
-_WAY_IN = r"(?:\w*_)?(?:(?:api|access|secret)_?key|(?:api|access|auth|hf)_token|secret|password|port)"
+_WAY_IN = r"(?:.*[_.$])?(?:(?:api|access|secret)_?key|(?:api|access|auth|hf)_token|secret|password|port)"
 _FUNCTION_TYPES = (FunctionType, type(functools.cache(len)))
 
 
@@ -39,7 +44,7 @@ def fingerprint(*functions: object) -> Fingerprint:
     values = {
         name: [text]
         for name, text in parts.values.items()
-        if name not in parts.assigned and not re.fullmatch(_WAY_IN, name.lower())
+        if name.rpartition(".")[2] not in parts.assigned and not re.fullmatch(_WAY_IN, name.lower())
     }
     return Fingerprint(_digests(parts.texts), _digests(values))
 
@@ -49,11 +54,11 @@ def _digests(parts: dict[str, list[str]]) -> dict[str, str]:
 
 
 class _Parts:
-    def __init__(self) -> None:
+    def __init__(self, seen: list[object] | None = None) -> None:
         self.texts: dict[str, list[str]] = {}
         self.values: dict[str, str] = {}
         self.assigned: set[str] = set()  # By the code itself, as a counter is.
-        self._seen: list[object] = []
+        self._seen = [] if seen is None else seen
         self._assignments = functools.cache(_assignments_in)
 
     def add(self, function: object) -> None:
@@ -85,6 +90,22 @@ class _Parts:
     def _note_value(self, name: str, value: object) -> None:
         if issubclass(type(value), (*_SCALARS, tuple, PurePath, Enum)) and value is not None:
             self.values[name] = _text_of(value)
+        elif issubclass(type(value), _PLAIN_OBJECTS):
+            self.values[name] = ascii(value)
+
+    def _note_settings(self, function: FunctionType, reachable: dict[str, object]) -> None:
+        """What it reads through these globals and closures, and the user's functions in other modules."""
+        reads, found = SettingsRead(function.__code__), dict(reachable)
+        for name, owner in reachable.items():
+            for path, value in reads.of(name, owner):
+                self._note_value(path, found.setdefault(path, value))
+        self.values.update(reads.of_environment())
+        for name, value in found.items():
+            if type(value) is FunctionType and not _is_helper(value, function) and is_users_own(value):
+                (other := _Parts(self._seen)).add(value)
+                self.assigned |= other.assigned
+                self.values |= {f"{name} ({part})": _text_of(texts) for part, texts in other.texts.items()}
+                self.values |= {f"{name}.{part}": text for part, text in other.values.items()}
 
     def _add_methods(self, owner: object, method: object) -> None:
         if isinstance(method, FunctionType):
@@ -100,8 +121,10 @@ class _Parts:
         self._note_container(f"a default of {function.__name__}", [*filter(_is_container, defaults)])
         self._note(function.__name__, _text_of([function.__code__, fixed]))
         self.assigned.update(_assigned_in(function.__code__))
+        reachable = {name: function.__globals__.get(name) for name in _names_in(function.__code__)}
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
             with contextlib.suppress(ValueError):  # It has no value yet.
+                reachable[name] = cell.cell_contents
                 self._note_value(name, cell.cell_contents)
                 if _is_helper(cell.cell_contents, function):
                     self.add(cell.cell_contents)
@@ -114,6 +137,7 @@ class _Parts:
                 self._add_constant(name, value, self._assignments(function.__module__))
             else:
                 self._note_value(name, value)
+        self._note_settings(function, {name: value for name, value in reachable.items() if value is not None})
 
     def _add_constant(self, name: str, value: object, sources: dict[str, list[ast.expr]] | None) -> None:
         """What is written in the module is code. What that comes to may differ in each run, as a key does."""

@@ -38,6 +38,11 @@ class Maker:
     def has_changed(self) -> bool:
         return self._theirs is None or self._theirs.code != self._ours.code or bool(self._changed_values())
 
+    @property
+    def lacks_values(self) -> bool:
+        """Whether the function reads some that are not on record, and so could change unnoticed."""
+        return self._theirs is not None and not self._ours.values.keys() <= self._theirs.values.keys()
+
     def _changed_values(self) -> list[str]:
         then = self._theirs.values if self._theirs else {}
         return [name for name, value in self._ours.values.items() if then.get(name, value) != value]

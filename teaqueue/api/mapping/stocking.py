@@ -67,6 +67,8 @@ class Stocking:
         )
         if maker.has_changed or (maker.is_mixed and on_change == "rerun"):
             self._adopt(maker, on_change, is_shared)
+        elif maker.lacks_values:
+            maker.record(maker.is_mixed)
         queued, unwanted = set[str](), []
         texts = list(texts_in(self._caller))
         self._caller.call(GetResults().frame())  # After this, a line that the list lacks has its row.

@@ -4,13 +4,13 @@ import os
 import re
 from collections.abc import Sequence
 
-from teaqueue.api.options import ServerOptions
+from teaqueue.api.options import ProgramOptions, ServerOptions
 from teaqueue.cli.lists.origin import Origin
 from teaqueue.cli.shared.feeding import about_automatic_batches
 from teaqueue.cli.shared.queues import STDIN
 from teaqueue.client.commands.command import Command
 from teaqueue.core.columns import PLAIN
-from teaqueue.errors import Say
+from teaqueue.errors import Refused, Say
 from teaqueue.storage.paths import Paths
 
 _NAME_IN_BRACES = r"(?<!\$)\{([^\W\d][^{}]*?)(?://|/\.|/|\.)?\}"
@@ -36,6 +36,15 @@ def check_switches(worker: Sequence[str], has_header: bool, trims: bool) -> None
         from teaqueue.cli.habits.flags import value_for_a_switch
 
         raise value_for_a_switch("--header" if first == ":" else "--trim", first)
+
+
+def check_order(client: ProgramOptions, server: ServerOptions) -> None:
+    """GNU parallel prints as well, so whoever gives both expects to find the output behind `>`."""
+    if client.keep_order and server.results not in (None, "none"):
+        raise Refused(
+            "with --results nothing is printed, so -k has nothing to order. Leave out -k, and afterwards "
+            "print all in order with: teaqueue results"
+        )
 
 
 def check_command(command: Command, origin: Origin, options: ServerOptions, say: Say) -> None:

@@ -123,7 +123,8 @@ class Command:
         for word in words[: len(words) - len(rest)] if has_flags_first else words:
             if word.startswith("--") and word != "--" and word.partition("=")[0] not in owners:
                 raise Refused("getopt would take it for a flag that starts so")
-        given: dict[Parameter, list[str | bool]] = {each: [] for each in self.parameters}
+        in_order = [*(owners[flag] for flag, _ in found), *self.parameters]  # As typed, and then the others.
+        given: dict[Parameter, list[str | bool]] = {each: [] for each in in_order}
         for flag, text in found:
             given[owners[flag]].append(flag in owners[flag].flags if owners[flag].is_switch else text)
         if rest:

@@ -54,6 +54,7 @@ def command(
         is_script=client_options.shell and not worker,
         command=shlex.join(["--call", client_options.call] if client_options.call else worker),
     )
+    checks.check_order(client_options, server_options)
     paths, say = serving.paths_from(path), messenger(quiet, verbose)
     checks.check_queue(paths, server_options, worker, must_exist=bool(path) and not wait)
     to_run = feeding.command_from(worker, client_options)

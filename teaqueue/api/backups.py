@@ -17,7 +17,7 @@ from teaqueue.api.listing import json_lines, list_request
 from teaqueue.api.naming import name_of
 from teaqueue.core.counting import subtract
 from teaqueue.core.joined import join_lines, unjoin_lines
-from teaqueue.core.lines import MARKER, compose, keys_of
+from teaqueue.core.lines import MARKER, MAX_LINE_BYTES, compose, keys_of
 from teaqueue.core.text import encode
 from teaqueue.core.values import STATES, check_states
 from teaqueue.errors import Refused, explain
@@ -27,6 +27,7 @@ from teaqueue.protocol.status import Status
 from teaqueue.storage.disk import Disk
 
 Rows = list[tuple[str, bytes]]  # State and line.
+_LONGEST_ROW = 7 * MAX_LINE_BYTES  # JSON can take six bytes for one.
 _START = re.compile(rb'\Z|\{"queue": "(?:[^"\\]|\\.)*", "line": "')  # Of what `create` writes.
 _START_BYTES = 65536
 
@@ -95,7 +96,11 @@ def _items_in(path: str) -> Iterator[Any]:
     try:
         with open(path, "rb") as file:
             count, row = 0, b""
-            for row in file:
+            while row := file.readline(_LONGEST_ROW):
+                if len(row) == _LONGEST_ROW and row.startswith(b"{"):
+                    raise Refused(
+                        f"{path} item {count + 1}: a line cannot be over 16 MiB. Nothing was restored."
+                    )
                 try:
                     item = orjson.loads(row)
                 except orjson.JSONDecodeError:

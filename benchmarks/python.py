@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from benchmarks.function import described
 from benchmarks.harness import (
     ANSWERING,
     Sample,
@@ -27,10 +28,6 @@ from teaqueue import Queue
 
 _ITEMS = 200_000
 _CALLS = 1000
-
-
-def described(number: int) -> dict[str, Any]:
-    return {"number": number, "square": number * number, "label": "tea"}
 
 
 def _timed_results(make: Callable[[], Iterable[Any]]) -> Sample:

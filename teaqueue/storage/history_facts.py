@@ -16,7 +16,7 @@ from teaqueue.storage.paths import Paths
 from teaqueue.storage.text_log import TextLog
 
 _STRETCHES_IN_ROW = 200
-_STEP_BYTES = 16 * 1024
+_STEP_BYTES = 2048
 _LARGEST = 1 << 48
 _PLACE_SIZES = {"output": 3, "rows": 2}
 _dump = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode

@@ -191,11 +191,19 @@ def usable_cores() -> int:
 
 
 @functools.cache
+def boot_id() -> str:
+    """What all processes have in common that one power cut would end. Empty where it is not known."""
+    with contextlib.suppress(OSError), open("/proc/sys/kernel/random/boot_id") as boot:
+        return boot.read()[:13]
+    return ""
+
+
+@functools.cache
 def process_space() -> str:
     """A name that two processes share only if a process id means the same to both."""
-    if sys.platform == "linux":
-        with contextlib.suppress(OSError), open("/proc/sys/kernel/random/boot_id") as boot:
-            return f"{boot.read()[:13]}-{os.stat('/proc/self/ns/pid').st_ino}"
+    if sys.platform == "linux" and boot_id():
+        with contextlib.suppress(OSError):
+            return f"{boot_id()}-{os.stat('/proc/self/ns/pid').st_ino}"
     import psutil
 
     return f"{os.uname().nodename}-{psutil.boot_time():.0f}"

@@ -35,6 +35,7 @@ def _exit_code(program: str) -> int:
     except TeaqueueError as error:
         tell(str(error))
     except KeyboardInterrupt:
+        tell("", lead="")  # The terminal has echoed ^C.
         return exit_codes.INTERRUPTED
     except BrokenPipeError:  # One that the command did not expect has cut its work short.
         return exit_codes.PIPE_CLOSED

@@ -34,7 +34,6 @@ class Added(NamedTuple):
     skipped: int
     lines: Sequence[bytes]  # As they were written, or as given if they were skipped.
     is_earlier: bool = False  # They went in before this request, or were there already.
-    position: int | None = None  # That the first will have on the board, if that is known without a look.
 
 
 class Adder:
@@ -155,7 +154,7 @@ class Adder:
         is_put_back = as_is and bool(self._ledger.deferred)
         has_names = not (as_is or unique) and any_has_a_name(join_lines(lines), askers.request_ids)
         board = self._board(bool(unique or front or has_names or self._recorder.settings.unique))
-        edit, position = Edit(), None
+        edit = Edit()
         if board and not as_is:
             lines = self._only_new(lines, count_deferred=False) if unique else lines
             lines = plan_replacements(self._follower.scheduler, lines, edit) if has_names else lines
@@ -178,7 +177,7 @@ class Adder:
             edit.append = [] if front else lines
             self._rewriter.rewrite(edit, effects, despite_writers)
         elif lines:
-            position = self._append(board, lines, effects, askers, is_put_back)
+            self._append(board, lines, effects, askers, is_put_back)
         skipped = len(addition.lines) - len(lines) - len(replacements)
         written = [*replacements, *lines] if replacements else lines
         return Added(
@@ -187,26 +186,25 @@ class Adder:
             skipped,
             written or self._in_place_of(addition),
             is_earlier=not written,
-            position=position,
         )
 
     def _append(
         self, board: Board | None, lines: Sequence[bytes], effects: Effects, askers: Askers, is_put_back: bool
-    ) -> int | None:
-        """Returns the position that the first line will have, if that is certain."""
+    ) -> None:
         file = self._follower.file if board else None
         remembering = self._editors.remembering_append(file, lines, is_put_back)
-        look = self._appender.look()
+        opened = self._appender.open()
         # A writer that we cannot see keeps the old file, so it cannot write over lines that go into a new one.
-        if not is_put_back and self._appender.may_have_hidden_writer(look) and not self._rewriter.obstacle():
+        if (
+            not is_put_back
+            and self._appender.may_have_hidden_writer(opened)
+            and not self._rewriter.obstacle()
+        ):
             if self._append_by_rewrite(lines, effects):
-                return None
-            look = self._appender.look()
+                return
+            opened = self._appender.open()
         # If an editor saves over the line, only the record of the append shows that it was confirmed.
-        offset = self._appender.append(
-            lines, [*effects, *remembering], NOBODY if remembering else askers, look
-        )
-        return len(file.sheet.marks) if file and offset == file.size else None
+        self._appender.append(lines, [*effects, *remembering], NOBODY if remembering else askers, opened)
 
     def _append_by_rewrite(self, lines: Sequence[bytes], effects: Effects) -> bool:
         """False if the file cannot be replaced."""

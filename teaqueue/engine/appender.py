@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from teaqueue.core.joined import join_lines
 from teaqueue.core.records import APPEND, BARE_APPENDS, OWN_END, OWN_GROWTH, AppendIntent, Effects, Place
+from teaqueue.core.text import encode
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.world import World
 from teaqueue.engine.writers import Writers
@@ -24,12 +25,17 @@ class Askers(NamedTuple):
     request_ids: Sequence[str] = ()
     are_local: bool = False  # They are on this host, so none of them outlives a power cut.
 
+    def have_named(self, lines: Sequence[bytes]) -> bool:
+        """Whether each line has the name of its request as its id, and so can have no twin."""
+        body = join_lines(lines)
+        return sum(encode(f" id={name}") in body for name in self.request_ids) == len(lines)
+
 
 NOBODY = Askers()
 
 
-class Look(NamedTuple):
-    """At the queue file, just before an append."""
+class Opened(NamedTuple):
+    """The queue file, just before an append."""
 
     reader: Reader
     is_open: bool | None  # For writing, by anybody. None where the system cannot tell.
@@ -43,49 +49,52 @@ class Appender:
         self._recorder = recorder
         self._writers = writers
 
-    def look(self) -> Look:
+    def open(self) -> Opened:
         reader = self._disk.open(self._paths.queue)
         is_open = self._writers.is_open(reader)
-        return Look(reader, is_open, is_open is None and self._is_own(reader))
+        return Opened(reader, is_open, is_open is None and self._is_own(reader))
 
     def append(
-        self, lines: Sequence[bytes], effects: Effects = (), askers: Askers = NOBODY, look: Look | None = None
-    ) -> int | None:
-        """On disk when this returns. If it raises, nothing was added.
-
-        Returns the offset at which the lines start, unless another program changed the file meanwhile.
-        """
-        ledger, look = self._recorder.ledger, look or self.look()
-        start, lead = self._end(look)
+        self,
+        lines: Sequence[bytes],
+        effects: Effects = (),
+        askers: Askers = NOBODY,
+        opened: Opened | None = None,
+    ) -> None:
+        """On disk when this returns. If it raises, nothing was added. docs/architecture.md has light and bare."""
+        ledger, opened = self._recorder.ledger, opened or self.open()
+        start, lead = self._end(opened)
         data = lead + join_lines(lines)
         # Were the user to delete the last of several lines, recovery would take the append for a torn one.
         is_light = bool(askers.request_ids) and len(lines) == 1
-        # A power cut cannot tear it, and nobody will be left to ask again, so the intent is only for a kill.
+        # If a power cut can neither tear it nor leave anybody to ask again, the intent is only for a kill.
         fits_a_sector = start % _SECTOR_BYTES + len(data) <= _SECTOR_BYTES
-        is_bare = is_light and askers.are_local and look.is_open is False and fits_a_sector and not lead
+        is_bare = is_light and askers.are_local and opened.is_open is False and fits_a_sector and not lead
         if is_bare and not ledger.note(BARE_APPENDS):
             ledger.set_note(BARE_APPENDS, True)
         ledger.set_note(APPEND, AppendIntent(at=start + len(lead), sequel=effects, light=is_light), lines)
         try:
-            self._recorder.sync_unless_routine() if is_bare else self._recorder.sync()
-            written_at = self._write(data)
+            if is_bare:
+                self._recorder.sync_unless_routine()
+            else:
+                self._recorder.sync()
+            self._write(data)
         except OSError:
             ledger.set_note(APPEND, None)
             with contextlib.suppress(OSError):
                 if (torn := self._read(start, len(data) + 1)) and data.startswith(torn):
                     self._disk.truncate(self._paths.queue, start)
             raise
-        if look.is_own:
+        if opened.is_own:
             ledger.set_note(OWN_GROWTH, start + len(data))
         self._close(effects)
         if not is_light:
             self._sync_closing()
-        return start + len(lead) if written_at == start else None
 
-    def _end(self, look: Look) -> tuple[int, bytes]:
+    def _end(self, opened: Opened) -> tuple[int, bytes]:
         """The size, and the newline that the last line needs if it has none."""
-        reader = look.reader
-        if look.is_open is not False and self._writers.will_overwrite(reader):
+        reader = opened.reader
+        if opened.is_open is not False and self._writers.will_overwrite(reader):
             raise Busy(f"another program is filling {self._paths.shown}. Try again when it ends.")
         size = reader.stamp().size
         if is_terminated(reader, size):
@@ -99,16 +108,13 @@ class Appender:
     def _read(self, offset: int, size: int) -> bytes:
         return self._disk.open(self._paths.queue).read(offset, size)
 
-    def _write(self, data: bytes) -> int | None:
-        """Returns where, if that is certain."""
+    def _write(self, data: bytes) -> None:
         before = self._disk.stamp(self._paths.queue)
         quiet = self._writers.quiet_for(before) if before else 0
         self._disk.append(self._paths.queue, data, sync=True)
         after = self._disk.stamp(self._paths.queue)
         if before and after and after.same_file(before) and after.size == before.size + len(data):
             self._writers.wrote(before, after, quiet)
-            return before.size
-        return None
 
     def _close(self, effects: Effects) -> None:
         with self._recorder.ledger.together():
@@ -120,11 +126,11 @@ class Appender:
         with contextlib.suppress(OSError):
             self._recorder.sync()
 
-    def may_have_hidden_writer(self, look: Look) -> bool:
+    def may_have_hidden_writer(self, opened: Opened) -> bool:
         """Whether a writer that we cannot see might write over an append."""
-        if look.is_open is False or look.is_own or self._writers.visible(look.reader):
+        if opened.is_open is False or opened.is_own or self._writers.visible(opened.reader):
             return False
-        return self._writers.is_open(look.reader) is not False  # It may have left during the search.
+        return self._writers.is_open(opened.reader) is not False  # It may have left during the search.
 
     def _is_own(self, reader: Reader) -> bool:
         if not (own := self._recorder.ledger.note(OWN_END)):
@@ -161,7 +167,7 @@ class Appender:
             effects = ()
         else:
             try:
-                self._write(self._end(self.look())[1] + data)
+                self._write(self._end(self.open())[1] + data)
             except Busy:
                 self._recorder.ledger.defer(self._recorder.ledger.lines_of(APPEND), as_is=True)
         self._close(effects)

@@ -163,24 +163,19 @@ class Engine:
         return self._home is None or self._home.check(is_last_chance)
 
     def add(self, addition: Addition, askers: Askers) -> "Added":
-        added = self.add_unseen(addition, askers)
-        self.see_added()
-        return added
-
-    def add_unseen(self, addition: Addition, askers: Askers) -> "Added":
-        """Call `see_added` next. A reply that goes out in between spares its caller the wait for that."""
         added = self.adder.add(addition, askers)
         if not (added.is_earlier or self.settings.no_history):
             self.added.add(join_lines(added.lines), self.world.clock())
-        return added
-
-    def see_added(self) -> None:
-        if self.follower.is_loaded:
-            with contextlib.suppress(OSError):  # The lines are in, so nothing may refuse the request now.
-                self.follower.follow()
-                self.follower.remember()
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):  # The lines are in, so nothing may refuse the request now.
             self.recorder.flush()
+        if self.follower.is_loaded:
+            with contextlib.suppress(OSError):
+                self.follower.follow()
+                # Unless our copy has the new line, deleting its finished twin would look like no change.
+                self.follower.remember()
+                if not askers.have_named(added.lines):
+                    self.follower.saves.sync_copy()
+        return added
 
     def complete_board(self) -> Board:
         """The current board, with the deferred lines if they can go in now."""
@@ -312,6 +307,8 @@ class Engine:
                         self.ledger.forget_changes()  # The work is over, and whatever is saved next is a new list.
             if self.follower.remember():
                 self.follower.finish_copy()
+            if not self.is_server:
+                self.follower.saves.sync_copy()
             if self.is_server and not self.settings.is_endless and self._is_all_done():
                 self._forget_run()
         if self.is_server:

@@ -220,6 +220,7 @@ class Follower:
             return
         may_extend = self.is_current and not self.is_stale
         if may_extend and stamp and self.file.terminated and self._writers.is_own_append(before, stamp):
+            self.suspect()  # An edit in place may have come during our write.
             return self._extend(stamp.size, now)
         if stamp and (changed or not self._reader):
             try:

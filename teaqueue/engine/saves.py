@@ -141,6 +141,10 @@ class Saves:
         self.note_stamp(file.reader)
         return self.last_seen.catch_up(file)
 
+    def sync_copy(self) -> None:
+        if self.last_seen.sync():
+            self._recorder.sync_unless_routine()  # The copy's name is in the journal.
+
     def note_stamp(self, reader: Reader) -> None:
         with contextlib.suppress(OSError):
             if self._ledger.note(FILE_STAMP) != (current := reader.stamp().likeness):

@@ -217,5 +217,5 @@ def _dial(host: str, port: int, token: str | None, on_silence: Callable[[], None
 
 def _greet(channel: Channel, greeting: Message, where: str) -> Link:
     check_version(greeting, f"server at {where}")
-    channel.queue(ClientHello(host=socket.gethostname()).frame())
+    channel.queue(ClientHello(boot=system.boot_id()).frame())
     return Link(channel, ServerHello.read(greeting))

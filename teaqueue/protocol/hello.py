@@ -10,7 +10,7 @@ from teaqueue.protocol.typed import Typed, read_fields
 class ClientHello(Typed):
     _kind = "hello"
     version: int = VERSION
-    host: str = ""
+    boot: str = ""  # Of its host.
 
 
 class ServerHello(Typed):

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from teaqueue import system
 from teaqueue.engine.peers import Parting
 from teaqueue.errors import TeaqueueError
 from teaqueue.net.channel import Channel, tune
@@ -251,9 +252,9 @@ class Network:
         if not connection.has_greeted:
             check_version(message, "client")
             connection.has_greeted = True
-            # A tunnel looks like loopback, and hosts may share a name, so it takes both.
-            has_our_name = ClientHello.read(message).host == socket.gethostname()
-            connection.is_local = has_our_name and _is_within_this_host(connection.channel.socket)
+            # A tunnel looks like loopback, and copies of a running virtual machine share a boot, so it takes both.
+            has_our_boot = ClientHello.read(message).boot == system.boot_id() != ""
+            connection.is_local = has_our_boot and _is_within_this_host(connection.channel.socket)
         elif message.kind == "ping":
             connection.channel.queue(_PONG)
         else:

@@ -32,6 +32,8 @@ class LastSeen:
         self._ledger = ledger
         self._token = token
         self._size: int | None = None  # How much of the current file it has. None if it cannot be added to.
+        self._is_unsynced = False
+        self._synced_name: str | None = None
         self.differs = False  # The current file is not this one with more lines.
 
     def _open(self) -> Reader | None:
@@ -116,7 +118,19 @@ class LastSeen:
                 self._disk.remove(self._paths.in_state(name))
             return False
         self._size += len(data)
+        self._is_unsynced = True
         return self._size < file.size
+
+    def sync(self) -> bool:
+        """Returns whether there was anything to sync."""
+        if not (self._is_unsynced and (name := self._ledger.note(SEEN))):
+            return False
+        with contextlib.suppress(FileNotFoundError):
+            self._disk.sync_file(self._paths.in_state(name))
+        if name != self._synced_name:
+            self._disk.sync_folder(self._paths.state)
+        self._is_unsynced, self._synced_name = False, name
+        return True
 
     def remove_strays(self) -> None:
         """The journal must be synced first."""

@@ -253,11 +253,11 @@ def test_a_setting_is_noticed_however_it_is_reached(here):
     assert changed == [*["refused"] * 12, "0"]
 
 
-def test_another_api_key_or_port_is_no_change(queue):
-    def make(api_key, port):
-        return lambda item: [item, api_key, port]
+def test_another_api_key_is_no_change(queue):
+    def make(api_key):
+        return lambda item: [item, api_key]
 
-    assert list(queue.map(make("old", 1), [1])) == list(queue.map(make("new", 2), [1])) == [[1, "old", 1]]
+    assert list(queue.map(make("old"), [1])) == list(queue.map(make("new"), [1])) == [[1, "old"]]
 
 
 def test_mended_code_gets_the_items_that_had_failed_for_good(queue):

@@ -36,6 +36,7 @@ class Story:
         self.rotated_rows = []
         self.may_log_extra = Counter()  # Deleted while it ran.
         self.may_repeat = Counter()  # A run that was cut short, or whose lease a power cut took.
+        self.may_be_left = Counter()  # From an add that was never confirmed.
         self.in_doubt = set()  # Deleted, and the server may not have taken that in yet.
         self.unfinished_request = None
         self.buffer = None  # The lines in an editor that is open.
@@ -72,6 +73,7 @@ class Story:
                 key, self.unfinished_request = key_of(self.unfinished_request[1]), None
                 self.may_log_extra[key] += 1  # Its caller is gone, and never learned whether it went in.
                 self.may_repeat[key] += 1
+                self.may_be_left[key] += 1
                 self.is_in_transit = True
 
     def _take_stock(self):
@@ -164,7 +166,9 @@ class Story:
                 has_stopped = True
         if has_stopped and not (self.unfinished_request or self.is_in_transit):
             left = Counter(key_of(line) for line in self.rig.lines(QUEUE) if line != CRON)
-            assert left == +self.owed, "after a stop, the queue must hold exactly what is left"
+            assert +self.owed <= left <= +self.owed + self.may_be_left, (
+                "after a stop, the queue must hold exactly what is left"
+            )
 
     def finish(self, client, choice, outcome):
         with self.step():

@@ -90,6 +90,57 @@ def test_only_zeros_in_place_of_an_add_are_removed(content, expected):
     assert rig.disk.content(QUEUE) == expected
 
 
+def with_a_finished_line(seed=0):
+    rig = local_rig(b"a\nb #tq: hold\n", seed)
+    client = rig.client()
+    rig.drain(client)
+    client.window = 0
+    client.report()
+    rig.wait(1)
+    return rig, client
+
+
+def runs_of(line, rig, client):
+    client.window = 1
+    for _ in range(2):
+        rig.wait(2)
+        rig.drain(client)
+    return rig.started().count(line)
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_finished_twin_may_be_deleted_the_moment_that_an_add_is_confirmed(in_place):
+    rig, client = with_a_finished_line()
+    caller = Inbox()
+    caller.is_local, caller.send = True, lambda _: rig.save(*rig.lines(QUEUE)[1:], in_place=in_place)
+    rig.requests.gather(caller, *adds(b"a\n"))
+    rig.requests.write_gathered()
+    assert runs_of(b"a", rig, client) == 2
+
+
+@pytest.mark.parametrize("is_served", [False, True])
+def test_a_finished_twin_may_be_deleted_after_an_add_and_a_power_cut(is_served):
+    for seed in range(20):
+        rig, client = with_a_finished_line(seed)
+        if not is_served:
+            rig.kill()
+        rig.ask("add", b"a", request="again")
+        rig.disk.cut_power()
+        rig.kill()
+        rig.save(*rig.lines(QUEUE)[1:])
+        rig.restart()
+        assert runs_of(b"a", rig, client) == 2
+
+
+@pytest.mark.parametrize("writes", range(4))
+def test_an_edit_of_the_same_size_during_an_add_is_noticed(writes):
+    rig, client = with_a_finished_line()
+    file = rig.disk.files[QUEUE]
+    rig.disk.intrusion = (writes, lambda: rig.disk.user_writes(file, b"c" + file.data[1:]))
+    together(rig, *adds(b"x\n"))
+    assert rig.disk.intrusion is None and runs_of(b"c", rig, client) == 1
+
+
 def test_each_caller_gets_the_answer_that_it_would_get_alone():
     rig = Rig(b"old #tq: id=x\n").start()
     one, two, held, named, bad = adds(b"a\n", b"b\nc\n", b"d #tq: hold\n", b"new #tq: id=x\n", b"\0\n")

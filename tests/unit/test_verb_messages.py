@@ -15,7 +15,7 @@ CHOSEN = '"exact":false,"ids":["x"],"match":null,"all":false,"size":2}\na'
 @pytest.mark.parametrize(
     ("typed", "wire"),
     [
-        (ClientHello(host="box"), '"hello","version":2,"host":"box"}'),
+        (ClientHello(boot="b"), '"hello","version":2,"boot":"b"}'),
         (
             ServerHello(1, "id", "/q", "box", "::", "/d", 30.0),
             '"hello","version":1,"queue":"id","path":"/q","host":"box","listen":"::","done":"/d","lost_after":30.0}',

@@ -27,8 +27,8 @@ from teaqueue.api.mapping.settings_read import SettingsRead, is_users_own
 _SCALARS = (str, bytes, int, float, complex, type(None), type(...))
 _PLAIN_OBJECTS = (Decimal, date, timedelta, re.Pattern)
 _CONTAINERS = (list, dict, set)
-# Names for how a service is reached, which may differ in each run and has no bearing on the answers.
-_WAY_IN = r"(?:.*[_.$])?(?:(?:api|access|secret)_?key|(?:api|access|auth|hf)_token|secret|password|port)"
+# Names of credentials, which may differ in each run and have no bearing on the answers.
+_CREDENTIAL = r"(?:.*[_.$])?(?:(?:api|access|secret)_?key|(?:api|access|auth|hf)_token|secret|password)"
 _FUNCTION_TYPES = (FunctionType, type(functools.cache(len)))
 
 
@@ -44,7 +44,7 @@ def fingerprint(*functions: object) -> Fingerprint:
     values = {
         name: [text]
         for name, text in parts.values.items()
-        if name.rpartition(".")[2] not in parts.assigned and not re.fullmatch(_WAY_IN, name.lower())
+        if name.rpartition(".")[2] not in parts.assigned and not re.fullmatch(_CREDENTIAL, name.lower())
     }
     return Fingerprint(_digests(parts.texts), _digests(values))
 

@@ -9,12 +9,12 @@ _FOR_ARRIVING_LISTS = ("path", "null", "resume")
 
 
 def _verb() -> list[str]:
-    return ["teaqueue", "run"] if Command.running[0].name == "run" else ["teaqueue-server"]
+    return ["teaqueue", "run"] if Command.running.name == "run" else ["teaqueue-server"]
 
 
 def with_resume() -> list[str]:
     """This command again."""
-    has_it = Command.running[1]["resume"]
+    has_it = Command.running.values["resume"]
     return [*_verb(), *["--resume"] * (not has_it), *sys.argv[len(_verb()) :]]
 
 
@@ -25,10 +25,9 @@ def for_queue(queue: str, worker: Sequence[str]) -> list[str]:
 
 
 def _flags_as_typed() -> Iterator[str]:
-    command, values = Command.running
-    for each in command.parameters:
+    for each in Command.running.parameters:
         is_wanted = each.flags and each.is_passed and each.name not in _FOR_ARRIVING_LISTS
-        if is_wanted and (value := values[each.name]) != each.value_of([]):
+        if is_wanted and (value := Command.running.values[each.name]) != each.value_of([]):
             yield from (
                 [(each.flags if value else each.opposites)[0]] if each.is_switch else [each.flags[0], value]
             )

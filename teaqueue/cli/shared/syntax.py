@@ -14,6 +14,10 @@ from teaqueue.errors import Refused
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class _LeftToClick(Exception):
+    pass
+
+
 class Parsed:
     """A kind of value that one of our own functions reads."""
 
@@ -42,7 +46,7 @@ class Parameter:
         self.name = names[-1].partition("/")[0].lstrip("-").replace("-", "_")
 
     def value_of(self, given: Sequence[str | bool]) -> Any:
-        """Raises Refused for whatever is click's to deal with."""
+
         settings, kind = self.settings, self.settings.get("type", FILE)
         takes_many = settings.get("multiple") or settings.get("nargs") == -1
         is_required = settings.get("required", not (self.flags or takes_many))
@@ -51,7 +55,7 @@ class Parameter:
             or (given and not isinstance(kind, Parsed))
             or (is_required and not given)
         ):
-            raise Refused("not plain")
+            raise _LeftToClick
         typed: Sequence[object] = given or (
             [] if takes_many else [settings.get("default", False if self.is_switch else None)]
         )
@@ -79,7 +83,7 @@ argument = option  # Its name has no dash.
 
 
 class Command:
-    running: "ClassVar[tuple[Command, dict[str, Any]]]"  # In this process, and with which values.
+    running: "ClassVar[Command]"  # In this process.
 
     def __init__(
         self, function: Callable[..., Any], name: str, last_flag: str, settings: dict[str, Any]
@@ -89,9 +93,10 @@ class Command:
         self.last_flag = last_flag
         self.settings = settings
         self.parameters = parameters_of(function)
+        self.values: dict[str, Any] = {}  # Those that it was called with.
 
     def call(self, **values: Any) -> Any:
-        Command.running = (self, values)
+        Command.running, self.values = self, values
         return self.function(**values)
 
     def split(self, words: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -107,7 +112,7 @@ class Command:
         """The values to call it with. None unless the words are in order, and leave no doubt."""
         try:
             return self._read(self.split(words)[0])
-        except (getopt.GetoptError, Refused):
+        except (getopt.GetoptError, Refused, _LeftToClick):
             return None
 
     def _read(self, words: list[str]) -> dict[str, Any]:
@@ -118,18 +123,18 @@ class Command:
         longs = [flag[2:] + "=" * (not each.is_switch) for flag, each in owners.items() if flag[1] == "-"]
         has_flags_first = not self.settings.get("context_settings", {}).get("allow_interspersed_args", True)
         if "POSIXLY_CORRECT" in os.environ and not has_flags_first:
-            raise Refused("getopt would take a flag after an argument for an argument")
+            raise _LeftToClick  # getopt would take a flag after an argument for an argument.
         found, rest = (getopt.getopt if has_flags_first else getopt.gnu_getopt)(words, shorts, longs)
         for word in words[: len(words) - len(rest)] if has_flags_first else words:
             if word.startswith("--") and word != "--" and word.partition("=")[0] not in owners:
-                raise Refused("getopt would take it for a flag that starts so")
+                raise _LeftToClick  # getopt would take it for a flag that starts so.
         in_order = [*(owners[flag] for flag, _ in found), *self.parameters]  # As typed, and then the others.
         given: dict[Parameter, list[str | bool]] = {each: [] for each in in_order}
         for flag, text in found:
             given[owners[flag]].append(flag in owners[flag].flags if owners[flag].is_switch else text)
         if rest:
             if len(arguments := [each for each in self.parameters if not each.flags]) != 1:
-                raise Refused("not one place for the arguments")
+                raise _LeftToClick
             given[arguments[0]] += rest
         values = {each: each.value_of(typed) for each, typed in given.items()}
         return {each.name: value for each, value in values.items() if each.is_passed}

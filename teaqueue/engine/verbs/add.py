@@ -38,9 +38,7 @@ def add(engine: Engine, request: Add) -> AddReply:
         engine.ledger.log_end.offset,
     )
     engine.follower.layouts.refuse_open_rows(addition.lines)
-    # The look that follows the add may have changed every position.
-    added = engine.add(addition, _askers([request]))._replace(position=None)
-    return _reply(engine, added, log_offset, followed_by=0)
+    return _reply(engine, engine.add(addition, _askers([request])), log_offset, followed_by=0)
 
 
 def _askers(requests: Sequence[Add | Redo], are_local: bool = False) -> Askers:
@@ -62,19 +60,13 @@ def can_share_a_write(engine: Engine, request: Add) -> bool:
 
 
 def add_together(engine: Engine, requests: Sequence[Add], are_local: bool) -> list[AddReply]:
-    """Adds that `can_share_a_write`, each with a name of its own, for the syncs of one. Call `see_added` next."""
+    """Adds that `can_share_a_write`, each with a name of its own, for the syncs of one."""
     lines, log_offset = Joined(b"".join(request.body for request in requests)), engine.ledger.log_end.offset
-    position = engine.add_unseen(Addition(lines), _askers(requests, are_local)).position
-    if position is None:
-        engine.see_added()
+    engine.add(Addition(lines), _askers(requests, are_local))
     replies, left = [], len(lines)
     for own in map(_lines_in, requests):
-        count = len(own)
-        left -= count
-        replies.append(
-            _reply(engine, Added(count, 0, 0, own, position=position), log_offset, followed_by=left)
-        )
-        position = None if position is None else position + count
+        left -= len(own)
+        replies.append(_reply(engine, Added(len(own), 0, 0, own), log_offset, followed_by=left))
     return replies
 
 
@@ -82,8 +74,7 @@ def _reply(engine: Engine, outcome: Added, log_offset: int, followed_by: int) ->
     key, hint = None, None
     if len(outcome.lines) == 1:
         key = key_of(split_lines(outcome.lines[0] + b"\n", engine.settings.trim)[0])
-        position = _last_position(engine, key, followed_by) if outcome.position is None else outcome.position
-        hint = None if position is None or not engine.is_server else [engine.follower.generation, position]
+        hint = _hint(engine, key, followed_by)
     return AddReply(
         added=outcome.added,
         replaced=outcome.replaced,
@@ -94,7 +85,7 @@ def _reply(engine: Engine, outcome: Added, log_offset: int, followed_by: int) ->
     )
 
 
-def _last_position(engine: Engine, key: bytes, followed_by: int) -> int | None:
+def _hint(engine: Engine, key: bytes, followed_by: int) -> list[str | int] | None:
     """Where the line that was just appended is, so that asking about it needs no search."""
     if not engine.is_server or engine.ledger.deferred:
         return None
@@ -102,7 +93,7 @@ def _last_position(engine: Engine, key: bytes, followed_by: int) -> int | None:
     position = len(sheet.marks) - 1 - followed_by
     with contextlib.suppress(Stale):  # The line is in, so nothing may refuse the request now.
         if engine.follower.is_current and position >= 0 and key_of(sheet.line(position)) == key:
-            return position
+            return [engine.follower.generation, position]
     return None
 
 

@@ -163,19 +163,37 @@ class Engine:
         return self._home is None or self._home.check(is_last_chance)
 
     def add(self, addition: Addition, askers: Askers) -> "Added":
-        added = self.adder.add(addition, askers)
+        added, is_seen = self.add_maybe_unseen(addition, askers)
+        if not is_seen:
+            self.see_added()
+        return added
+
+    def add_maybe_unseen(self, addition: Addition, askers: Askers) -> "tuple[Added, bool]":
+        """Also returns whether the board has the lines. If not, call `see_added`, which may be after the reply."""
+        added, follower = self.adder.add(addition, askers), self.follower
         if not (added.is_earlier or self.settings.no_history):
             self.added.add(join_lines(added.lines), self.world.clock())
+        # Unless our copy of the file has the new line, deleting its finished twin would look like no change.
+        needs_copy = (
+            follower.is_loaded
+            and follower.saves.keeps_a_copy(follower.board)
+            and not askers.have_named(added.lines)
+        )
+        if not needs_copy and follower.lacks_only_our_append():
+            return added, False
+        self.see_added()
+        with contextlib.suppress(OSError):
+            if needs_copy:
+                follower.saves.sync_copy()
+        return added, True
+
+    def see_added(self) -> None:
         with contextlib.suppress(OSError):  # The lines are in, so nothing may refuse the request now.
             self.recorder.flush()
         if self.follower.is_loaded:
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError, Refused):
                 self.follower.follow()
-                # Unless our copy has the new line, deleting its finished twin would look like no change.
                 self.follower.remember()
-                if not askers.have_named(added.lines):
-                    self.follower.saves.sync_copy()
-        return added
 
     def complete_board(self) -> Board:
         """The current board, with the deferred lines if they can go in now."""

@@ -120,6 +120,13 @@ class Follower:
     def has_changed(self) -> bool:
         return self._world.disk.stamp(self._paths.queue) != self._seen
 
+    def lacks_only_our_append(self) -> bool:
+        return self._is_own_append(self._seen, self._world.disk.stamp(self._paths.queue))
+
+    def _is_own_append(self, before: Stamp | None, stamp: Stamp | None) -> bool:
+        may_extend = self.is_current and not self.is_stale and self.file.terminated
+        return may_extend and stamp is not None and self._writers.is_own_append(before, stamp)
+
     def require_file(self) -> None:
         if self._world.disk.stamp(self._paths.queue) is None:
             raise missing_queue(self._paths)
@@ -218,8 +225,7 @@ class Follower:
             self.suspect()
         if self.problem and not changed and stamp:
             return
-        may_extend = self.is_current and not self.is_stale
-        if may_extend and stamp and self.file.terminated and self._writers.is_own_append(before, stamp):
+        if changed and stamp and self._is_own_append(before, stamp):
             self.suspect()  # An edit in place may have come during our write.
             return self._extend(stamp.size, now)
         if stamp and (changed or not self._reader):
@@ -230,7 +236,7 @@ class Follower:
         if self._reader is None:
             raise missing_queue(self._paths)
         reader = self._reader
-        if may_extend:
+        if self.is_current and not self.is_stale:
             if not (changed or self.has_tail()):
                 return self._reload(self.file.reader, now) if self._audit.finds_an_edit(now) else None
             if self._is_append(reader):

@@ -134,9 +134,12 @@ class Saves:
             )
         return Counter(keys_of(lacking))
 
+    def keeps_a_copy(self, board: Board) -> bool:
+        return bool(board.has_past() or self._ledger.overtaken)
+
     def remember(self, board: Board, file: QueueFile) -> bool:
         """Keep what is needed to understand the next save, or a rename. Returns whether there is more to copy."""
-        if not (board.has_past() or self._ledger.overtaken):
+        if not self.keeps_a_copy(board):
             return False
         self.note_stamp(file.reader)
         return self.last_seen.catch_up(file)

@@ -141,15 +141,25 @@ def test_an_edit_of_the_same_size_during_an_add_is_noticed(writes):
     assert rig.disk.intrusion is None and runs_of(b"c", rig, client) == 1
 
 
+def test_a_hint_is_not_believed_for_a_line_that_an_edit_has_put_in_its_place():
+    rig, caller, replies = Rig(b"first #tq: hold\n").start(), Inbox(), []
+    caller.send = lambda reply: (
+        replies.append(reply),
+        rig.save(b"first #tq: hold", b"y", b"x #tq: hold", in_place=True),
+    )
+    rig.requests.gather(caller, *adds(b"x #tq: hold\n"))
+    rig.requests.write_gathered()
+    rig.drain(rig.client())
+    assert rig.started() == [b"y"]
+    assert rig.ask("state", b"x", hint=replies[0].fields["hint"]).fields["state"] == "held"
+
+
 def test_each_caller_gets_the_answer_that_it_would_get_alone():
     rig = Rig(b"old #tq: id=x\n").start()
     one, two, held, named, bad = adds(b"a\n", b"b\nc\n", b"d #tq: hold\n", b"new #tq: id=x\n", b"\0\n")
     replies = together(rig, two, held, one)
     assert [reply.fields["added"] for reply in replies] == [2, 1, 1]
-    assert [rig.ask("state", b"?", hint=reply.fields["hint"]).fields["state"] for reply in replies[1:]] == [
-        "held",
-        "waiting",
-    ]
+    assert [reply.fields["hint"][1] for reply in replies[1:]] == [3, 4]
     (again,) = adds(b"e\n")
     replies = together(rig, one, again, again, bad, named, add_request(b"e\n", front=False, unique=True))
     assert [reply.kind for reply in replies] == ["ok", "ok", "ok", "error", "ok", "ok"]

@@ -17,7 +17,6 @@ from teaqueue.core.lines import (
 )
 from teaqueue.core.marks import DONE
 from teaqueue.core.records import HAS_FIRST, Addition
-from teaqueue.core.sheet import Stale
 from teaqueue.engine.adder import Added
 from teaqueue.engine.appender import NOBODY, Askers
 from teaqueue.engine.engine import Engine
@@ -38,7 +37,8 @@ def add(engine: Engine, request: Add) -> AddReply:
         engine.ledger.log_end.offset,
     )
     engine.follower.layouts.refuse_open_rows(addition.lines)
-    return _reply(engine, engine.add(addition, _askers([request])), log_offset, followed_by=0)
+    added = engine.add(addition, _askers([request]))
+    return _reply(engine, added, log_offset, _length(engine) - 1)
 
 
 def _askers(requests: Sequence[Add | Redo], are_local: bool = False) -> Askers:
@@ -60,21 +60,27 @@ def can_share_a_write(engine: Engine, request: Add) -> bool:
 
 
 def add_together(engine: Engine, requests: Sequence[Add], are_local: bool) -> list[AddReply]:
-    """Adds that `can_share_a_write`, each with a name of its own, for the syncs of one."""
+    """Adds that `can_share_a_write`, each with a name of its own, for the syncs of one. Call `see_added` next."""
     lines, log_offset = Joined(b"".join(request.body for request in requests)), engine.ledger.log_end.offset
-    engine.add(Addition(lines), _askers(requests, are_local))
-    replies, left = [], len(lines)
+    _, is_seen = engine.add_maybe_unseen(Addition(lines), _askers(requests, are_local))
+    replies, position = [], _length(engine) - (len(lines) if is_seen else 0)
     for own in map(_lines_in, requests):
-        left -= len(own)
-        replies.append(_reply(engine, Added(len(own), 0, 0, own), log_offset, followed_by=left))
+        replies.append(_reply(engine, Added(count := len(own), 0, 0, own), log_offset, position))
+        position += count
     return replies
 
 
-def _reply(engine: Engine, outcome: Added, log_offset: int, followed_by: int) -> AddReply:
+def _length(engine: Engine) -> int:
+    return len(engine.follower.board.sheet.marks) if engine.follower.is_loaded else 0
+
+
+def _reply(engine: Engine, outcome: Added, log_offset: int, position: int) -> AddReply:
+    """`position` is where a single line most likely is, so that asking about it needs no search."""
     key, hint = None, None
     if len(outcome.lines) == 1:
         key = key_of(split_lines(outcome.lines[0] + b"\n", engine.settings.trim)[0])
-        hint = _hint(engine, key, followed_by)
+        if engine.is_server and not engine.ledger.deferred:
+            hint = [engine.follower.generation, position]
     return AddReply(
         added=outcome.added,
         replaced=outcome.replaced,
@@ -83,18 +89,6 @@ def _reply(engine: Engine, outcome: Added, log_offset: int, followed_by: int) ->
         hint=hint,
         body=b"" if key is None else key + b"\n",
     )
-
-
-def _hint(engine: Engine, key: bytes, followed_by: int) -> list[str | int] | None:
-    """Where the line that was just appended is, so that asking about it needs no search."""
-    if not engine.is_server or engine.ledger.deferred:
-        return None
-    sheet = engine.follower.board.sheet
-    position = len(sheet.marks) - 1 - followed_by
-    with contextlib.suppress(Stale):  # The line is in, so nothing may refuse the request now.
-        if engine.follower.is_current and position >= 0 and key_of(sheet.line(position)) == key:
-            return [engine.follower.generation, position]
-    return None
 
 
 def redo(engine: Engine, request: Redo) -> Count:

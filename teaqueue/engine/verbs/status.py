@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from teaqueue.core.board import Board
 from teaqueue.core.joined import unjoin_lines
 from teaqueue.core.lease import OUT, Lease
-from teaqueue.core.lines import keys_of, text_of
+from teaqueue.core.lines import key_of, keys_of, text_of
 from teaqueue.core.marks import FAILED, MALFORMED, STATE_OF, UNFINISHED
 from teaqueue.core.sheet import Stale
 from teaqueue.core.values import plural
@@ -188,10 +188,9 @@ def state(engine: Engine, request: GetState) -> StateReply:
     """The state of the line that one `add` put in."""
     key, sheet = request.body.removesuffix(b"\n"), board_to_report(engine).sheet
     match request.hint:
-        case [engine.follower.generation, int(position)] if 0 <= position < len(sheet.marks) and sheet.mark(
-            position
-        ):
-            return StateReply(state=STATE_OF[sheet.mark(position)], hint=request.hint)
+        case [engine.follower.generation, int(position)] if 0 <= position < len(sheet.marks):
+            if sheet.mark(position) and key_of(sheet.line(position)) == key:
+                return StateReply(state=STATE_OF[sheet.mark(position)], hint=request.hint)
     text, log_offset = text_of(key), request.log_offset
     for positions, lines in sheet.chunks(UNFINISHED):
         if text in b"\n".join(lines) and key in (keys := keys_of(lines)):

@@ -72,7 +72,7 @@ def _unique(count: int) -> Sample:
     write("queue.txt", numbered(count))
     drained(count, "--stream", "cat")
     write("queue.txt", [*numbered(1000), "new"])
-    return drained(count + 1, "--unique", *ANSWERING)
+    return drained(count + 1, "--unique", *_FLUSHING)
 
 
 def _count_output(running: Running) -> int:

@@ -10,8 +10,7 @@ from benchmarks.harness import Running, Sample, copy_of, numbered, queue_of, ser
 from benchmarks.races import Race
 
 _STUCK = 1_000_000
-_APPENDS = 9
-_SETTLED_SECONDS = 1.4  # A younger server looks at the file every 20 ms, which would hide the difference.
+_APPENDS = 15
 _COMMANDS = 9
 
 
@@ -40,7 +39,7 @@ def _next_line(make_queue: Callable[[], None], *flags: str) -> Sample:
             while client.stdout.readline().decode().strip() != text:  # A limit lets its first line through.
                 pass
             delays.append(time.perf_counter() - appended)
-            time.sleep(0.06 if number else max(0.06, _SETTLED_SECONDS - server.so_far().seconds))
+            time.sleep(0.05 + 0.02 * number / _APPENDS)  # Or all would fall alike between its looks.
         return Sample(statistics.median(delays[1:]), server.peak())
 
 

@@ -82,7 +82,7 @@ class Writers:
         if self._search and self._search[0] == before and not self._search[2]:
             self._search = (stamp, *self._search[1:])
         self._remember(stamp, self._world.clock() - quiet_before)
-        self._own_append = (before, stamp)
+        self._own_append = (before, stamp) if stamp.same_file(before) else None
 
     def is_own_append(self, before: Stamp | None, stamp: Stamp) -> bool:
         """Whether that is all that happened, and every reader of the file has it."""

@@ -93,7 +93,7 @@ class Story:
         for key in (logged - self.logged).elements():
             if key.startswith(b"tick"):
                 assert logged[key] == 1, "a firing was logged twice"
-            elif self.owed[key] > 0:
+            elif self.owed[key] + self._is_being_added(key) > 0:
                 self.owed[key] -= 1
             else:
                 assert self.may_log_extra[key] > 0, f"{key} was repeated"
@@ -105,6 +105,11 @@ class Story:
             assert shown <= self._keys_in(kept.synced if kept else b""), (
                 "a line is done, and has no result on disk"
             )
+
+    def _is_being_added(self, key):
+        """It may run before its caller has asked again and got the reply."""
+        verb, line, _ = self.unfinished_request or (None, None, None)
+        return verb in ("add", "redo", "put_back") and key_of(line) == key
 
     def _rows_in(self, data):
         try:

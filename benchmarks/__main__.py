@@ -24,6 +24,7 @@ from benchmarks import (
     watching,
     workers,
 )
+from benchmarks.harness import queue_of, run, scratch
 from benchmarks.tables import PAGE, Plan, Rows, markdown, with_table
 from teaqueue.cli.shared.process_setup import raise_descriptor_limit
 from teaqueue.net.tls import context_for
@@ -50,6 +51,9 @@ def _set_up(home: str) -> None:
     for name in ("TEAQUEUE_QUEUE", "TEAQUEUE_HOST", "TEAQUEUE_TOKEN"):
         os.environ.pop(name, None)
     context_for(load_token(), is_server=True)  # The key is derived once for each user, not for each run.
+    with scratch():  # So is the cache of bytecode.
+        queue_of(0)
+        run("cat", env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""}).finish()
 
 
 def _make(name: str, plan: Plan) -> None:

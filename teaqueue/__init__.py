@@ -1,9 +1,8 @@
 """A work queue that is a text file. docs/python.md is the manual for this API."""
 
 import importlib
-from typing import TYPE_CHECKING
 
-from teaqueue.errors import Busy, Failed, NotKept, Refused, TeaqueueError, TimedOut, Unreachable, WrongToken
+TYPE_CHECKING = False  # Type checkers know the name. The commands import typing later, and faster.
 
 if TYPE_CHECKING:
     from teaqueue.api.async_queue import AsyncQueue
@@ -18,6 +17,16 @@ if TYPE_CHECKING:
     from teaqueue.api.working import Work
     from teaqueue.client.handlers.attempt import current
     from teaqueue.client.handlers.verdicts import Fail, Retry
+    from teaqueue.errors import (
+        Busy,
+        Failed,
+        NotKept,
+        Refused,
+        TeaqueueError,
+        TimedOut,
+        Unreachable,
+        WrongToken,
+    )
     from teaqueue.protocol.peeking import Glimpse
     from teaqueue.protocol.status import Status
 
@@ -53,6 +62,8 @@ __all__ = [
 
 # Imported on first use, so that each command loads only what it needs.
 _HOMES = {
+    **dict.fromkeys(["Busy", "Failed", "NotKept", "Refused", "TeaqueueError"], "errors"),
+    **dict.fromkeys(["TimedOut", "Unreachable", "WrongToken"], "errors"),
     "AsyncQueue": "api.async_queue",
     "Item": "api.item",
     "Result": "api.outputs",

@@ -25,13 +25,15 @@ def user_folder(kind: str) -> str:
     )
 
 
-def nameless_file() -> int:
-    """The descriptor of a new, empty file that only we have. Where it can, it needs no folder and no disk."""
+def nameless_file(zeros: int = 0) -> int:
+    """The descriptor of a new file that only we have. Where it can, it needs no folder and no disk."""
     with contextlib.suppress(AttributeError, OSError):
-        return os.memfd_create("teaqueue")
+        os.ftruncate(descriptor := os.memfd_create("teaqueue"), zeros)
+        return descriptor
     import tempfile
 
     with tempfile.TemporaryFile() as file:
+        file.write(bytes(zeros))  # Not sparse: in a mapping, a full disk would then mean SIGBUS.
         return os.dup(file.fileno())
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from teaqueue.core.fields import Fields
 from teaqueue.protocol.work import Result
 
 PIECE_BYTES = 256 * 1024  # A value over this goes ahead of its report, in pieces.
@@ -29,7 +30,7 @@ def size_of(values: Sequence[Value]) -> int:
     return sum(value.size if isinstance(value, LargeValue) else len(value) for value in values)
 
 
-class Upload(NamedTuple):
+class Upload(Fields):
     """Results that are reported once their large values have gone ahead."""
 
     results: list[Result]

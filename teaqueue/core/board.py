@@ -6,11 +6,11 @@ import itertools
 import math
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from typing import NamedTuple
 
 from teaqueue.core.clock import CORRECTION_SECONDS, rely_on
 from teaqueue.core.counting import Entries, pay, pay_from, subtract
 from teaqueue.core.cron import next_firing
+from teaqueue.core.fields import Fields
 from teaqueue.core.lease import key_of_run, run_of
 from teaqueue.core.ledger import Ledger
 from teaqueue.core.lines import given_id, keys_of, make_key, split_options, text_of
@@ -37,7 +37,7 @@ from teaqueue.errors import Refused
 NOWHERE = -1  # The position of a running line that the user has deleted.
 
 
-class Firing(NamedTuple):
+class Firing(Fields):
     """The next run of a cron line."""
 
     name: bytes

@@ -3,7 +3,7 @@
 A NamedTuple or a dataclass compiles code when it is defined, and every command would pay for dozens of them.
 """
 
-from typing import Any, ClassVar, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 
 @dataclass_transform()
@@ -32,6 +32,9 @@ class Fields:
 
     def _asdict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._types}
+
+    def _replace(self, **values: Any) -> Self:
+        return type(self)(**self._asdict() | values)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Fields) and (type(other), other._asdict()) == (type(self), self._asdict())

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from teaqueue.core.board import NOWHERE, Board
 from teaqueue.core.clock import rely_on
 from teaqueue.core.failures import Failure
+from teaqueue.core.fields import Fields
 from teaqueue.core.lease import CLOSED, LOST, OUT, Lease, Loan, key_of_run, run_of, spans_of
 from teaqueue.core.lines import has_options, key_of, split_all, split_options
 from teaqueue.core.marks import BACKOFF, DONE, FAILED, WAITING
@@ -40,7 +41,7 @@ class Batch(NamedTuple):
         return self.each({index: each["slots"] for index, each in self.details.items() if "slots" in each}, 1)
 
 
-class Rules(NamedTuple):
+class Rules(Fields):
     retries: int
     backoff: float
     overlaps: bool
@@ -64,7 +65,7 @@ class Scheduler:
     def __init__(self, board: Board, rules: Rules, jitter: random.Random) -> None:
         self.board = board
         self.ledger = board.ledger
-        self._retries, self._backoff, self._overlaps = rules
+        self._retries, self._backoff, self._overlaps = rules.retries, rules.backoff, rules.overlaps
         self._jitter = jitter
         self._last_taken = 0
         self._router: Router | None = None

@@ -4,8 +4,9 @@ import bisect
 import itertools
 import re
 from collections.abc import Sequence
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
+from teaqueue.core.fields import Fields
 from teaqueue.core.records import Note
 
 _STEPS_KEPT = 32
@@ -27,7 +28,7 @@ class Trail(TypedDict):
     steps: list[Step]  # The latest of them, oldest first.
 
 
-class _Gap(NamedTuple):
+class _Gap(Fields):
     """Where a removed line stood."""
 
     place: int

@@ -3,8 +3,8 @@
 import contextlib
 import os
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from teaqueue.core.fields import Fields
 from teaqueue.core.joined import join_lines
 from teaqueue.core.records import APPEND, BARE_APPENDS, OWN_END, OWN_GROWTH, AppendIntent, Effects, Place
 from teaqueue.core.text import encode
@@ -19,7 +19,7 @@ from teaqueue.storage.paths import Paths
 _SECTOR_BYTES = 512  # A disk writes so many whole or not at all.
 
 
-class Askers(NamedTuple):
+class Askers(Fields):
     """Those who have asked for an add, and ask again until it is confirmed."""
 
     request_ids: Sequence[str] = ()
@@ -34,7 +34,7 @@ class Askers(NamedTuple):
 NOBODY = Askers()
 
 
-class Opened(NamedTuple):
+class Opened(Fields):
     """The queue file, just before an append."""
 
     reader: Reader

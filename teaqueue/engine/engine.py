@@ -79,7 +79,7 @@ class Engine:
         # Besides its own. If not, the run ends when that one can run nothing that is left.
         self.expects_clients = True
         self.started_at = world.clock()
-        self._committed_at = 0.0
+        self._committed_at = self.started_at
         if recorder.is_new and len(world.disk.names(os.path.dirname(paths.state))) > 1:
             from teaqueue.engine.renamed import take_over_counts
 

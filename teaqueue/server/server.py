@@ -7,9 +7,10 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from teaqueue.core.failures import Failure
+from teaqueue.core.fields import Fields
 from teaqueue.engine.opening import prepare_folder
 from teaqueue.engine.peers import Parting, Peer
 from teaqueue.engine.recap import failure_fields
@@ -39,7 +40,7 @@ WRITER_PATIENCE_SECONDS = 2.0
 _RETRY_SECONDS = 0.01
 
 
-class Summary(NamedTuple):
+class Summary(Fields):
     done: int
     failed: int
     left: int  # Failed lines are left in the file too, but are not counted twice.

@@ -10,7 +10,8 @@ from teaqueue import system
 
 _SWAP_ENDINGS = ("swp", "swo", "swn")  # vim takes the next one when a crash has left the first.
 _BELIEVED_SECONDS = 7 * 86400  # For the sign of an editor whose process we cannot look for.
-_EDITOR = re.compile(rb"(?:n?vim?(?:\.\w+)?|gvim|nano|emacs[\w.-]*)\n")
+_EDITOR = rb"(?:n?vim?(?:\.\w+)?|gvim|nano|emacs[\w.-]*)\n"
+_EDITOR_STARTS = (b"vi", b"nvi", b"gvim", b"nano", b"emacs")
 
 
 def has_open(path: str, is_thorough: bool) -> bool:
@@ -76,7 +77,7 @@ def _was_started_on(path: str) -> bool:
     """By the editors' arguments. emacs leaves no sign until the buffer is changed, nor do `vim -n` and `nano -I`."""
     for process in system.process_folders():
         with contextlib.suppress(OSError):
-            if _EDITOR.fullmatch(_name_of(process)):
+            if (name := _name_of(process)).startswith(_EDITOR_STARTS) and re.fullmatch(_EDITOR, name):
                 for word in filter(None, _read(f"{process}/cmdline").split(b"\0")[1:]):
                     with contextlib.suppress(OSError):
                         if os.path.samefile(os.path.join(f"{process}/cwd", os.fsdecode(word)), path):

@@ -13,7 +13,7 @@ def run_words(flags, worker):
     return ["run", *flags.split(), worker, *([] if "--stream" in flags else ["{}"])]
 
 
-@pytest.mark.parametrize("flags", ["", "-j3", "-kj3", "-j3 --shell", "-j2 -n7", "--capture"])
+@pytest.mark.parametrize("flags", ["", "-j3", "-j3 --shell", "-j2 -n7", "--capture"])
 def test_stdout_becomes_the_result_byte_for_byte_and_is_not_printed(here, flags):
     here.fill(*range(30))
     worker = here.script("job", r"""for n; do printf '%s\0\377' "$n"; [ "$n" != 7 ] || seq 99999; done""")

@@ -54,7 +54,7 @@ def command_from(worker: Sequence[str], options: ProgramOptions, looks_up: bool 
         options.slot_values()
         options.gate(say_nothing)
     if options.call is None:
-        return Command(worker, Style(*(getattr(options, name) for name in Style._fields)), looks_up)
+        return Command(worker, Style(*(getattr(options, name) for name in Style._types)), looks_up)
     if worker:
         raise Refused(
             f"--call takes the place of a worker, so leave out {printable(shlex.join(worker), 80)}."

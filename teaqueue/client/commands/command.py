@@ -1,12 +1,13 @@
 """The worker as the user gave it. It becomes a recipe once the server has said what columns its lines have."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from teaqueue.client.commands.arguments import Arguments
 from teaqueue.client.commands.lookup import find_program, which
 from teaqueue.client.commands.recipe import Recipe
 from teaqueue.core.columns import PLAIN, Layout
+from teaqueue.core.fields import Fields
 from teaqueue.core.placeholders import Found, find_placeholders
 from teaqueue.core.text import shell_line
 from teaqueue.errors import Refused
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from teaqueue.client.commands.out_template import OutTemplate
 
 
-class Style(NamedTuple):
+class Style(Fields):
     """The flags that say how lines reach the worker."""
 
     split: bool = False

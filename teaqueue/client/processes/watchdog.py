@@ -33,10 +33,7 @@ _SCRIPT = b'read word || exec "$PYTHON" -P -m "$MODULE"'
 class Watchdog:
     def __init__(self, slots: int) -> None:
         self.tag = os.urandom(8).hex()
-        with open(system.nameless_file(), "wb") as file:
-            # Not sparse: a full disk would then mean SIGBUS.
-            file.write(bytes(_BITMAP_BYTES + 4 * max(slots, _FEWEST_CELLS)))
-            file.flush()
+        with open(system.nameless_file(_BITMAP_BYTES + 4 * max(slots, _FEWEST_CELLS)), "r+b") as file:
             self._table = mmap.mmap(file.fileno(), 0)
             self._cells = memoryview(self._table)[_BITMAP_BYTES:].cast("i")
             read_end, self._pipe = os.pipe()

@@ -1,12 +1,6 @@
-"""When a cron line fires next.
+"""When a cron line fires next."""
 
-cronsim finds the next reading of the wall clock that matches. Which moment that is, we ask the C library, as `date`
-does: it alone knows every form of TZ. The rules for a change of the clocks are those of Debian's cron.
-"""
-
-import bisect
 import math
-from datetime import datetime, timedelta
 
 from teaqueue.errors import Refused
 
@@ -19,8 +13,6 @@ _NICKNAMES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
-_SECOND = timedelta(seconds=1)
-_STEADY_SECONDS = 86400  # No zone changes its clocks and changes them back within this time.
 
 
 def next_firing(schedule: str, after: float) -> float:
@@ -28,41 +20,12 @@ def next_firing(schedule: str, after: float) -> float:
     # Imported here because most queues have no cron line, and start-up time counts.
     from cronsim import CronSimError
 
+    from teaqueue.core.wall_clock import first_from
+
     try:
-        return float(_first_from(_NICKNAMES.get(schedule.lower(), schedule), math.floor(after) + 1))
+        return float(first_from(_NICKNAMES.get(schedule.lower(), schedule), math.floor(after) + 1))
     except (CronSimError, StopIteration, ValueError, OverflowError, OSError) as error:
         reason = str(error).lower() or "it never fires"
         raise Refused(
             f'{schedule!r:.80} is not a schedule ({reason}). Write it like cron="0 9 * * *".'
         ) from None
-
-
-def _first_from(schedule: str, start: int) -> int:
-    from cronsim import CronSim
-
-    is_fixed = not any(field.startswith("*") for field in schedule.split()[-5:-3])  # The minute and the hour.
-    while True:
-        wall = datetime.fromtimestamp(start)
-        # If the clocks have just jumped, a fixed time that they skipped is due now.
-        before = datetime.fromtimestamp(start - 1) if is_fixed else wall - _SECOND
-        wait = (next(CronSim(schedule, min(before, wall - _SECOND))) - wall) // _SECOND
-        due = start + max(0, wait)
-        if (change := _first_change(start, due)) is not None:
-            start = change
-        elif is_fixed and datetime.fromtimestamp(due).fold:  # The clocks show that time for the second time.
-            start = due + 1
-        else:
-            return due
-
-
-def _first_change(start: int, end: int) -> int | None:
-    """The first second, later than `start` and no later than `end`, at which the clocks are changed."""
-    wall = datetime.fromtimestamp(start)
-
-    def has_changed(moment: int) -> bool:
-        return (datetime.fromtimestamp(moment) - wall) // _SECOND != moment - start
-
-    for first in range(start, end, _STEADY_SECONDS):
-        if has_changed(last := min(first + _STEADY_SECONDS, end)):
-            return first + bisect.bisect_left(range(first, last), True, key=has_changed)
-    return None

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from datetime import timedelta
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from teaqueue.core.values import parse_duration, parse_rate
 
-Duration = float | str | timedelta
+if TYPE_CHECKING:
+    from datetime import timedelta
+
+    Duration = float | str | timedelta
+else:  # It is only for annotations, and most commands have no other use for datetime.
+    Duration = object
+
 Value = TypeVar("Value", covariant=True)
 _MOST_DIGITS = 9
 
@@ -33,7 +38,7 @@ def as_text(value: object) -> str:
 
 
 def seconds_of(duration: Duration) -> float:
-    if isinstance(duration, timedelta):
+    if hasattr(duration, "total_seconds"):
         duration = duration.total_seconds()
     return parse_duration(f"{duration:f}" if isinstance(duration, float) else str(duration))
 

@@ -6,8 +6,7 @@ import functools
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from teaqueue.core.cron import next_firing
 from teaqueue.core.declaring import Declared, Option
@@ -15,6 +14,9 @@ from teaqueue.core.kinds import DURATION, LABELS, SWITCH, Duration, Kind, MustBe
 from teaqueue.core.text import decode
 from teaqueue.core.values import parse_time
 from teaqueue.errors import Refused
+
+if TYPE_CHECKING:
+    from datetime import datetime
 
 DEFAULT_PRIORITY = 5
 MAX_OPTION_BYTES = 65536

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime
 
 from teaqueue.errors import Refused
 
@@ -53,6 +52,8 @@ def parse_rate(text: str) -> float:
 
 def parse_time(text: str) -> float:
     """Seconds since the epoch from an ISO 8601 time, which is local unless it has an offset."""
+    from datetime import datetime
+
     typed = text.strip().upper()
     try:
         if typed[:4].isdigit():
@@ -67,6 +68,8 @@ def parse_time(text: str) -> float:
 
 def format_time(seconds: float) -> str:
     """Local time with its offset, so that it means the same on every host."""
+    from datetime import UTC, datetime
+
     moment = datetime.fromtimestamp(seconds, UTC).astimezone()
     return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
 

@@ -9,7 +9,16 @@ import pytest
 
 from tests.support.folder import ROOT
 
-UNUSED = {"click", "dataclasses", "inspect", "ssl", "asyncio", "rich", "teaqueue.engine.verbs.table"}
+UNUSED = {
+    "click",
+    "dataclasses",
+    "datetime",
+    "inspect",
+    "ssl",
+    "asyncio",
+    "rich",
+    "teaqueue.engine.verbs.table",
+}
 
 
 def imported_by(here, *words):

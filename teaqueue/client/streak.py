@@ -46,18 +46,5 @@ class Streak:
         joined = b"" if values[0] is None else b"\n".join([*values, b""])  # type: ignore[list-item]
         stop = start + len(values)
         facts = NO_FACTS if self.facts is None else Facts(form=self.facts.form or AS_TEXT)
-        return [
-            Result(
-                self.delivery.lease,
-                start,
-                stop,
-                "done",
-                SUCCESS,
-                self._began,
-                seconds,
-                b"",
-                b"",
-                joined,
-                facts,
-            )
-        ]
+        lines = (self.delivery.lease, start, stop)
+        return [Result(*lines, "done", SUCCESS, self._began, seconds, values=joined, facts=facts)]

@@ -67,13 +67,8 @@ class Kept:
             if tuple(lines) == self._items.lines[start : start + count]:
                 return self._take_in_order(start, values)
             places = list(map(self._items.places.__getitem__, lines))
-        except (
-            ValueError,
-            LookupError,
-            TypeError,
-            RecursionError,
-        ):  # Some are for other items, or are not as we wrote them.
-            return False
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return False  # Some are for other items, or are not as we wrote them.
         if len(set(places)) < len(places) or any(map(self._where.__getitem__, places)):
             return False
         deque(map(self._held.__setitem__, places, values), maxlen=0)

@@ -7,9 +7,9 @@ module whose source has changed is loaded from that, and the file is then made a
 import contextlib
 import importlib
 import marshal
-import mmap
 import os
 import sys
+import time
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType
 
@@ -18,7 +18,7 @@ from xxhash import xxh3_64_digest, xxh3_64_hexdigest
 from teaqueue import system
 
 _DIGEST_BYTES = 8
-_OURS = os.path.dirname(system.__file__)
+_KEPT_SECONDS = 30 * 86400  # Each installation has a file, and nothing says when one is gone.
 _STANDARD = os.path.dirname(contextlib.__file__)
 
 Codes = dict[str, tuple[tuple[int, int], CodeType]]  # By module, with the version of its source.
@@ -64,10 +64,10 @@ def _spec_of(name: str, code: CodeType) -> ModuleSpec:
 
 
 def _read(path: str) -> Codes:
-    with contextlib.suppress(OSError, ValueError), open(path, "rb", buffering=0) as file:
+    with contextlib.suppress(OSError), open(path, "rb", buffering=0) as file:
         # Under sudo, the cache may be that of the user who called it.
         if (about := os.fstat(file.fileno())).st_uid == os.geteuid() and not about.st_mode & 0o022:
-            data = memoryview(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ))  # Reading would take a copy.
+            data = memoryview(file.readall())
             if xxh3_64_digest(data[_DIGEST_BYTES:]) == data[:_DIGEST_BYTES]:
                 codes: Codes = marshal.loads(data[_DIGEST_BYTES:])
                 return codes
@@ -77,6 +77,14 @@ def _read(path: str) -> Codes:
 def _write(path: str, names: set[str]) -> None:
     from teaqueue.net.token import write_secret
 
+    os.makedirs(folder := os.path.dirname(path), mode=0o700, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        return
+    for entry in os.scandir(folder):
+        if entry.name.endswith(".code") and (
+            entry.path == path or time.time() - entry.stat().st_mtime > _KEPT_SECONDS
+        ):
+            os.unlink(entry)
     codes: Codes = {}
     for name in names:
         loader = getattr(sys.modules.get(name), "__loader__", None)
@@ -89,8 +97,6 @@ def _write(path: str, names: set[str]) -> None:
             if code := SourceFileLoader(name, loader.path).get_code(name):
                 codes[name] = (version, code)
     data = marshal.dumps(codes)
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(path)
     write_secret(path, xxh3_64_digest(data) + data)
 
 
@@ -101,7 +107,10 @@ def _is_ours_or_standard(name: str, source: str) -> bool:
 
 
 def import_through_cache(*modules: str) -> None:
-    installation = xxh3_64_hexdigest(ascii([_OURS, _STANDARD, sys.version, sys.flags.optimize]).encode())
+    about = [system.__file__, _STANDARD, sys.version, sys.flags.optimize]
+    with contextlib.suppress(OSError):  # Hosts that share a home may each have an installation at this path.
+        about.append(_version_of(system.__file__))
+    installation = xxh3_64_hexdigest(ascii(about).encode())
     path = os.path.join(system.user_folder("cache"), f"{installation}.code")
     cache, before = _Cache(_read(path)), set(sys.modules)
     sys.meta_path.insert(0, cache)

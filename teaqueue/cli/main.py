@@ -10,7 +10,9 @@ def _main(program: str) -> None:
 
 
 def teaqueue() -> None:
-    if sys.argv[1:2] == ["run"]:
+    if (
+        sys.argv[1:2] == ["run"] and "--dry-run" not in sys.argv
+    ):  # A dry run writes nothing, not even a cache.
         from teaqueue.cli.code_cache import import_through_cache
 
         import_through_cache(

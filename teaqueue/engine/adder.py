@@ -193,6 +193,13 @@ class Adder:
     ) -> None:
         file = self._follower.file if board else None
         remembering = self._editors.remembering_append(file, lines, is_put_back)
+        saves = self._follower.saves
+        if (
+            may_have_past_twin := board is not None
+            and saves.keeps_a_copy(board)
+            and not askers.have_named(lines)
+        ):
+            self._follower.finish_copy()
         opened = self._appender.open()
         # A writer that we cannot see keeps the old file, so it cannot write over lines that go into a new one.
         if (
@@ -204,7 +211,13 @@ class Adder:
                 return
             opened = self._appender.open()
         # If an editor saves over the line, only the record of the append shows that it was confirmed.
-        self._appender.append(lines, [*effects, *remembering], NOBODY if remembering else askers, opened)
+        self._appender.append(
+            lines,
+            [*effects, *remembering],
+            NOBODY if remembering else askers,
+            opened,
+            saves.copy_appended if may_have_past_twin else None,
+        )
 
     def _append_by_rewrite(self, lines: Sequence[bytes], effects: Effects) -> bool:
         """False if the file cannot be replaced."""

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from teaqueue.core.fields import Fields
 from teaqueue.core.joined import join_lines
@@ -60,6 +60,7 @@ class Appender:
         effects: Effects = (),
         askers: Askers = NOBODY,
         opened: Opened | None = None,
+        on_written: Callable[[int, bytes], None] | None = None,
     ) -> None:
         """On disk when this returns. If it raises, nothing was added. docs/architecture.md has light and bare."""
         ledger, opened = self._recorder.ledger, opened or self.open()
@@ -85,6 +86,8 @@ class Appender:
                 if (torn := self._read(start, len(data) + 1)) and data.startswith(torn):
                     self._disk.truncate(self._paths.queue, start)
             raise
+        if on_written:  # Before any record says that the request is done.
+            on_written(start, data)
         if opened.is_own:
             ledger.set_note(OWN_GROWTH, start + len(data))
         self._close(effects)

@@ -173,21 +173,13 @@ class Engine:
         added, follower = self.adder.add(addition, askers), self.follower
         if not (added.is_earlier or self.settings.no_history):
             self.added.add(join_lines(added.lines), self.world.clock())
-        # Unless our copy of the file has the new line, deleting its finished twin would look like no change.
-        needs_copy = (
-            follower.is_loaded
-            and follower.saves.keeps_a_copy(follower.board)
-            and not askers.have_named(added.lines)
-        )
-        if not needs_copy and follower.lacks_only_our_append():
+        if follower.lacks_only_our_append():
             return added, False
         self.see_added()
-        with contextlib.suppress(OSError):
-            if needs_copy:
-                follower.saves.sync_copy()
         return added, True
 
     def see_added(self) -> None:
+        """Write down that the add is done, and read its lines back."""
         with contextlib.suppress(OSError):  # The lines are in, so nothing may refuse the request now.
             self.recorder.flush()
         if self.follower.is_loaded:
@@ -290,6 +282,8 @@ class Engine:
 
     def commit(self, compact: bool = False) -> None:
         self._committed_at = self.world.clock()
+        if self.ledger.unlogged:
+            self.follower.saves.sync_copy_if_quick()
         self.recorder.commit(self.follower.board_if_any)
         if compact:
             self.recorder.sync(compact=True)
@@ -325,8 +319,6 @@ class Engine:
                         self.ledger.forget_changes()  # The work is over, and whatever is saved next is a new list.
             if self.follower.remember():
                 self.follower.finish_copy()
-            if not self.is_server:
-                self.follower.saves.sync_copy()
             if self.is_server and not self.settings.is_endless and self._is_all_done():
                 self._forget_run()
         if self.is_server:

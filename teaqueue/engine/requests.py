@@ -61,7 +61,7 @@ class Requests:
             replies = add_together(self._engine, adds, all(peer.is_local for peer in peers))
             for peer, reply in zip(peers, replies, strict=True):
                 peer.send(reply.frame())
-        self._engine.see_added()
+            self._engine.see_added()
 
     def handle(self, peer: Peer, message: Message) -> None:
         with self._refusing([peer]):

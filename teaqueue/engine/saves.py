@@ -23,6 +23,8 @@ from teaqueue.storage.queue_file import QueueFile
 if TYPE_CHECKING:
     from teaqueue.core.old_buffer import Undone
 
+_QUICKLY_SYNCED_BYTES = 4 * 1024 * 1024  # Syncing more would hold up the clients.
+
 
 class Saves:
     def __init__(self, world: World, paths: Paths, recorder: Recorder) -> None:
@@ -144,9 +146,17 @@ class Saves:
         self.note_stamp(file.reader)
         return self.last_seen.catch_up(file)
 
-    def sync_copy(self) -> None:
-        if self.last_seen.sync():
-            self._recorder.sync_unless_routine()  # The copy's name is in the journal.
+    def copy_appended(self, offset: int, lines: bytes) -> None:
+        """Unless the copy has a new line, deleting its finished twin would look like no change."""
+        self.last_seen.extend(offset, lines)
+        with contextlib.suppress(OSError):  # The lines are in, so nothing may refuse the add now.
+            if self.last_seen.sync():
+                self._recorder.sync_unless_routine()  # The copy's name is in the journal.
+
+    def sync_copy_if_quick(self) -> None:
+        if self.last_seen.unsynced_bytes <= _QUICKLY_SYNCED_BYTES:
+            with contextlib.suppress(OSError):  # The journal meets the same trouble, and reports it.
+                self.last_seen.sync()
 
     def note_stamp(self, reader: Reader) -> None:
         with contextlib.suppress(OSError):

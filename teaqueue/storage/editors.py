@@ -11,7 +11,7 @@ from teaqueue import system
 _SWAP_ENDINGS = ("swp", "swo", "swn")  # vim takes the next one when a crash has left the first.
 _BELIEVED_SECONDS = 7 * 86400  # For the sign of an editor whose process we cannot look for.
 _EDITOR = rb"(?:n?vim?(?:\.\w+)?|gvim|nano|emacs[\w.-]*)\n"
-_EDITOR_STARTS = (b"vi", b"nvi", b"gvim", b"nano", b"emacs")
+_EDITOR_STARTS = (b"vi", b"nvi", b"gvim", b"nano", b"emacs")  # They spare most runs the compiling of that.
 
 
 def has_open(path: str, is_thorough: bool) -> bool:

@@ -1,7 +1,7 @@
 """A copy of the queue file as it was last seen, to tell what a save has deleted.
 
 Counting alone cannot: a finished line beside a waiting copy of it looks the same whichever of them is left.
-The copy is never synced. One that is cut short only shows fewer deletions.
+A copy that a power cut has cut short shows fewer deletions, so it is synced for an add, and before an entry is logged.
 """
 
 import bisect
@@ -32,7 +32,7 @@ class LastSeen:
         self._ledger = ledger
         self._token = token
         self._size: int | None = None  # How much of the current file it has. None if it cannot be added to.
-        self._is_unsynced = False
+        self.unsynced_bytes = 0
         self._synced_name: str | None = None
         self.differs = False  # The current file is not this one with more lines.
 
@@ -92,7 +92,7 @@ class LastSeen:
 
     def forget(self) -> None:
         self._ledger.set_note(SEEN, None)
-        self._size, self.differs = 0, False
+        self._size, self.differs, self.unsynced_bytes = 0, False, 0
 
     def catch_up(self, file: QueueFile) -> bool:
         """Copy some of what it lacks. Returns whether there is more to copy. May raise Stale."""
@@ -108,28 +108,34 @@ class LastSeen:
                 break
         if not any(parts):  # That, or a last line without a newline, which may yet grow.
             return False
+        return self.extend(self._size, b"".join(parts)) and self._size < file.size
+
+    def extend(self, offset: int, lines: bytes) -> bool:
+        """With what the file has at this offset. Returns False unless the copy ends just there, and has room."""
+        if self._size is None or self._size != offset:
+            return False
         if (name := self._ledger.note(SEEN)) is None:
             self._ledger.set_note(SEEN, name := PREFIX + self._token())
         try:
-            self._disk.append(self._paths.in_state(name), data := b"".join(parts), sync=False)
+            self._disk.append(self._paths.in_state(name), lines, sync=False)
         except OSError:  # The room is needed for more important things.
             self._size = None
             with contextlib.suppress(OSError):
                 self._disk.remove(self._paths.in_state(name))
             return False
-        self._size += len(data)
-        self._is_unsynced = True
-        return self._size < file.size
+        self._size += len(lines)
+        self.unsynced_bytes += len(lines)
+        return True
 
     def sync(self) -> bool:
         """Returns whether there was anything to sync."""
-        if not (self._is_unsynced and (name := self._ledger.note(SEEN))):
+        if not (self.unsynced_bytes and (name := self._ledger.note(SEEN))):
             return False
         with contextlib.suppress(FileNotFoundError):
             self._disk.sync_file(self._paths.in_state(name))
         if name != self._synced_name:
             self._disk.sync_folder(self._paths.state)
-        self._is_unsynced, self._synced_name = False, name
+        self.unsynced_bytes, self._synced_name = 0, name
         return True
 
     def remove_strays(self) -> None:

@@ -253,6 +253,25 @@ def test_a_setting_is_noticed_however_it_is_reached(here):
     assert changed == [*["refused"] * 12, "0"]
 
 
+NO_SETTINGS = """
+import collections, datetime, io, os, tempfile, time, tqdm, teaqueue
+began, started, now = time.time(), time.perf_counter(), datetime.datetime.now()
+folder, bar, stats, CACHE = tempfile.TemporaryDirectory(), tqdm.tqdm(file=io.StringIO()), collections.Counter(), {}
+def double(item):
+    bar.update()
+    stats.update(["calls"])
+    repr([began, started, now, folder.name, bar.n, stats["calls"], os.getenv("SLURM_JOB_ID")])
+    return CACHE.setdefault(item, 2 * item)
+for count in range(1, 5):
+    print(sum(teaqueue.Queue().map(double, range(count))))
+"""
+
+
+def test_times_counters_and_caches_are_no_settings(here):
+    for job in "12":
+        assert here.python(NO_SETTINGS, env={"SLURM_JOB_ID": job}).ends().out.split() == ["0", "2", "6", "12"]
+
+
 def test_another_api_key_is_no_change(queue):
     def make(api_key):
         return lambda item: [item, api_key]

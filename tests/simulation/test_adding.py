@@ -132,6 +132,51 @@ def test_a_finished_twin_may_be_deleted_after_an_add_and_a_power_cut(is_served):
         assert runs_of(b"a", rig, client) == 2
 
 
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_finished_twin_may_be_deleted_at_any_write_after_the_new_copy_is_in(is_killed):
+    deletions = 0
+    for write in range(12):
+        rig, client = with_a_finished_line()
+        requests, whole = adds(b"a\n"), [*rig.lines(QUEUE), b"a"]
+
+        def delete(rig=rig, whole=whole):
+            if rig.lines(QUEUE) == whole:
+                rig.save(*whole[1:])
+            if is_killed:
+                raise Crash
+
+        rig.disk.intrusion = (write, delete)
+        try:
+            together(rig, *requests)
+        except Crash:
+            rig.restart()
+            together(rig, *requests)
+        rig.disk.intrusion = None
+        deletions += rig.lines(QUEUE)[0] != b"a"
+        assert runs_of(b"a", rig, client) >= 2
+    assert deletions >= 2
+
+
+@pytest.mark.parametrize("how", ["listed", "deferred"])
+def test_a_twin_that_no_plain_add_put_in_survives_a_power_cut_and_that_deletion(how):
+    for seed in range(10):
+        rig = Rig(b"a\nb #tq: hold\n" + b"a\n" * (how == "listed"), seed).start()
+        client = rig.client()
+        client.window = 0
+        client.finish()
+        rig.wait(1)
+        if how == "deferred":
+            rig.disk.files[QUEUE].writers.append(False)
+            together(rig, *adds(b"a\n"))
+            rig.disk.files[QUEUE].writers.clear()
+            rig.wait(1)
+        rig.disk.cut_power()
+        rig.kill()
+        rig.save(b"b #tq: hold", b"a")
+        rig.restart()
+        assert runs_of(b"a", rig, client) == 2
+
+
 @pytest.mark.parametrize("writes", range(4))
 def test_an_edit_of_the_same_size_during_an_add_is_noticed(writes):
     rig, client = with_a_finished_line()

@@ -12,7 +12,7 @@ import functools
 import inspect
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -22,7 +22,7 @@ from typing import NamedTuple, cast
 
 from xxhash import xxh3_64_hexdigest
 
-from teaqueue.api.mapping.settings_read import SettingsRead, is_users_own
+from teaqueue.api.mapping.settings_read import SettingsRead, is_of_this_run, is_users_own, steps_in
 
 _SCALARS = (str, bytes, int, float, complex, type(None), type(...))
 _PLAIN_OBJECTS = (Decimal, date, timedelta, re.Pattern)
@@ -30,6 +30,8 @@ _CONTAINERS = (list, dict, set)
 # Names of credentials, which may differ in each run and have no bearing on the answers.
 _CREDENTIAL = r"(?:.*[_.$])?(?:(?:api|access|secret)_?key|(?:api|access|auth|hf)_token|secret|password)"
 _FUNCTION_TYPES = (FunctionType, type(functools.cache(len)))
+
+_Sources = dict[str, list[ast.expr]] | None
 
 
 class Fingerprint(NamedTuple):
@@ -44,7 +46,7 @@ def fingerprint(*functions: object) -> Fingerprint:
     values = {
         name: [text]
         for name, text in parts.values.items()
-        if name.rpartition(".")[2] not in parts.assigned and not re.fullmatch(_CREDENTIAL, name.lower())
+        if name not in parts.assigned and not re.fullmatch(_CREDENTIAL, name.lower())
     }
     return Fingerprint(_digests(parts.texts), _digests(values))
 
@@ -54,12 +56,16 @@ def _digests(parts: dict[str, list[str]]) -> dict[str, str]:
 
 
 class _Parts:
-    def __init__(self, seen: list[object] | None = None) -> None:
+    def __init__(self, outer: "_Parts | None" = None) -> None:
+        """With `outer`, these are of a function in another of the user's modules."""
         self.texts: dict[str, list[str]] = {}
         self.values: dict[str, str] = {}
         self.assigned: set[str] = set()  # By the code itself, as a counter is.
-        self._seen = [] if seen is None else seen
-        self._assignments = functools.cache(_assignments_in)
+        self._seen_elsewhere: list[object] = outer._seen_elsewhere if outer else []
+        self._seen = self._seen_elsewhere if outer else []
+        self._assignments: Callable[[str], _Sources] = (
+            outer._assignments if outer else functools.cache(_assignments_in)
+        )
 
     def add(self, function: object) -> None:
         if function is None or any(function is each for each in self._seen):
@@ -88,6 +94,8 @@ class _Parts:
         self.texts.setdefault(name, []).append(text)
 
     def _note_value(self, name: str, value: object) -> None:
+        if is_of_this_run(value):
+            return
         if issubclass(type(value), (*_SCALARS, tuple, PurePath, Enum)) and value is not None:
             self.values[name] = _text_of(value)
         elif issubclass(type(value), _PLAIN_OBJECTS):
@@ -102,10 +110,13 @@ class _Parts:
         self.values.update(reads.of_environment())
         for name, value in found.items():
             if type(value) is FunctionType and not _is_helper(value, function) and is_users_own(value):
-                (other := _Parts(self._seen)).add(value)
-                self.assigned |= other.assigned
+                (other := _Parts(self)).add(value)
                 self.values |= {f"{name} ({part})": _text_of(texts) for part, texts in other.texts.items()}
-                self.values |= {f"{name}.{part}": text for part, text in other.values.items()}
+                self.values |= {
+                    f"{name}.{part}": text
+                    for part, text in other.values.items()
+                    if part not in other.assigned
+                }
 
     def _add_methods(self, owner: object, method: object) -> None:
         if isinstance(method, FunctionType):
@@ -139,7 +150,7 @@ class _Parts:
                 self._note_value(name, value)
         self._note_settings(function, {name: value for name, value in reachable.items() if value is not None})
 
-    def _add_constant(self, name: str, value: object, sources: dict[str, list[ast.expr]] | None) -> None:
+    def _add_constant(self, name: str, value: object, sources: _Sources) -> None:
         """What is written in the module is code. What that comes to may differ in each run, as a key does."""
         written = (sources or {}).get(name, [])
         if sources is None or (written and all(isinstance(each, ast.Constant) for each in written)):
@@ -181,14 +192,11 @@ def _names_in(code: CodeType) -> Iterator[str]:
 
 
 def _assigned_in(code: CodeType) -> Iterator[str]:
-    for step in dis.get_instructions(code):
-        if step.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR"):
-            yield step.argval
-        elif isinstance(step.argval, CodeType):
-            yield from _assigned_in(step.argval)
+    stores = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
+    return (step.argval for step in steps_in(code) if step.opname in stores)
 
 
-def _assignments_in(module: str) -> dict[str, list[ast.expr]] | None:
+def _assignments_in(module: str) -> _Sources:
     """What is assigned to each name at its top level. None with no source, as in a notebook."""
     try:
         statements = ast.parse(inspect.getsource(sys.modules[module])).body

@@ -22,6 +22,7 @@ class Maker:
         self._ours = ours
         self._theirs: Fingerprint | None = None
         self._python = _PYTHON
+        self._unsteady: set[str] = set()  # Values that running the function changes, as it does a counter.
         self.is_mixed = False  # Some results are from code before the recorded one.
         with contextlib.suppress(FileNotFoundError, ValueError, TypeError, KeyError, RecursionError):
             reader = disk.open(self._path)
@@ -29,6 +30,7 @@ class Maker:
             if record["results"] == self._results:
                 self._python, self.is_mixed = record["python"], record["is_mixed"]
                 self._theirs = Fingerprint(dict(record["code"]), dict(record["values"]))
+                self._unsteady = set(record.get("unsteady", ()))
 
     @property
     def is_known(self) -> bool:
@@ -45,7 +47,8 @@ class Maker:
 
     def _changed_values(self) -> list[str]:
         then = self._theirs.values if self._theirs else {}
-        return [name for name, value in self._ours.values.items() if then.get(name, value) != value]
+        changed = (name for name, value in self._ours.values.items() if then.get(name, value) != value)
+        return [name for name in changed if name not in self._unsteady]
 
     def refusal(self, results: str) -> Refused:
         return Refused(
@@ -64,8 +67,16 @@ class Maker:
         names = [name for name in now if now[name] != then.get(name)] or list(then.keys() - now.keys())
         return f"the code has changed since they were made: {', '.join(names[:5])}"
 
+    def note_unsteady(self, after: Fingerprint) -> None:
+        """`after` is from the end of the call whose start gave ours."""
+        changed = {name for name, _ in self._ours.values.items() ^ after.values.items()}
+        if not (self.has_changed or changed <= self._unsteady):
+            self._unsteady |= changed
+            self.record(self.is_mixed)
+
     def record(self, is_mixed: bool) -> None:
         record = {"results": self._results, "python": _PYTHON, "is_mixed": is_mixed, **self._ours._asdict()}
+        record["unsteady"] = sorted(self._unsteady)
         self._disk.create(self._path + ".new", [json.dumps(record).encode()])
         self._disk.rename(self._path + ".new", self._path)
         self._disk.sync_folder(os.path.dirname(self._path))

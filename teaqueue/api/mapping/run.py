@@ -48,7 +48,8 @@ class MapRun:
             results=results, has_json_lines=True, json=True, exit_when_done=True
         )
         self.work = Work([assignment], options, loop)
-        self._code = fingerprint(assignment.handler, options.setup)
+        self._functions = (assignment.handler, options.setup)
+        self._code = fingerprint(*self._functions)
         self._items = Items(items)
         self._kept = Kept(results, self._items)
         self._stocking = Stocking(assignment.caller, paths, self._items, self._kept)
@@ -144,6 +145,7 @@ class MapRun:
             self.close()
 
     def close(self) -> None:
+        self._stocking.note_unsteady(self._code, fingerprint(*self._functions))
         self._kept.close()
         if self._bar:
             self._bar.close()

@@ -85,6 +85,11 @@ class Stocking:
         self._add(list(itertools.filterfalse(queued.__contains__, self._kept.lacking())))
         return True
 
+    def note_unsteady(self, before: Fingerprint, after: Fingerprint) -> None:
+        if before.values != after.values:
+            with contextlib.suppress(OSError):
+                Maker(self._disk, self._paths, self._kept.path, before).note_unsteady(after)
+
     def _adopt(self, maker: Maker, on_change: str, is_shared: bool) -> None:
         path = self._kept.path
         has_results = bool((stamp := self._disk.stamp(path)) and stamp.size)

@@ -46,7 +46,6 @@ class Parameter:
         self.name = names[-1].partition("/")[0].lstrip("-").replace("-", "_")
 
     def value_of(self, given: Sequence[str | bool]) -> Any:
-
         settings, kind = self.settings, self.settings.get("type", FILE)
         takes_many = settings.get("multiple") or settings.get("nargs") == -1
         is_required = settings.get("required", not (self.flags or takes_many))

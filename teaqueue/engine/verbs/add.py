@@ -38,7 +38,8 @@ def add(engine: Engine, request: Add) -> AddReply:
     )
     engine.follower.layouts.refuse_open_rows(addition.lines)
     added = engine.add(addition, _askers([request]))
-    return _reply(engine, added, log_offset, _length(engine) - 1)
+    is_at_the_end = added.added and not (request.front or added.is_earlier)
+    return _reply(engine, added, log_offset, _length(engine) - 1 if is_at_the_end else None)
 
 
 def _askers(requests: Sequence[Add | Redo], are_local: bool = False) -> Askers:
@@ -74,12 +75,12 @@ def _length(engine: Engine) -> int:
     return len(engine.follower.board.sheet.marks) if engine.follower.is_loaded else 0
 
 
-def _reply(engine: Engine, outcome: Added, log_offset: int, position: int) -> AddReply:
+def _reply(engine: Engine, outcome: Added, log_offset: int, position: int | None) -> AddReply:
     """`position` is where a single line most likely is, so that asking about it needs no search."""
     key, hint = None, None
     if len(outcome.lines) == 1:
         key = key_of(split_lines(outcome.lines[0] + b"\n", engine.settings.trim)[0])
-        if engine.is_server and not engine.ledger.deferred:
+        if position is not None and engine.is_server and not engine.ledger.deferred:
             hint = [engine.follower.generation, position]
     return AddReply(
         added=outcome.added,

@@ -38,8 +38,7 @@ def add(engine: Engine, request: Add) -> AddReply:
     )
     engine.follower.layouts.refuse_open_rows(addition.lines)
     added = engine.add(addition, _askers([request]))
-    is_at_the_end = added.added and not (request.front or added.is_earlier)
-    return _reply(engine, added, log_offset, _length(engine) - 1 if is_at_the_end else None)
+    return _reply(engine, added, log_offset, None if request.front else _length(engine) - 1)
 
 
 def _askers(requests: Sequence[Add | Redo], are_local: bool = False) -> Askers:

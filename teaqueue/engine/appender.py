@@ -39,7 +39,7 @@ class Opened(Fields):
 
     reader: Reader
     is_open: bool | None  # For writing, by anybody. None where the system cannot tell.
-    is_own: bool  # Where it cannot: we made this file, and nobody has emptied it since to fill it anew.
+    is_own: bool  # Where it cannot: we made this file, and nobody else has written to it since.
 
 
 class Appender:
@@ -138,8 +138,9 @@ class Appender:
     def _is_own(self, reader: Reader) -> bool:
         if not (own := self._recorder.ledger.note(OWN_END)):
             return False
-        has_shrunk = reader.stamp().size < (self._recorder.ledger.note(OWN_GROWTH) or 0)
-        return bool((end := Place.read(own)).offset and has_place(reader, end) and not has_shrunk)
+        end = Place.read(own)
+        is_as_we_left_it = reader.stamp().size == (self._recorder.ledger.note(OWN_GROWTH) or end.offset)
+        return bool(end.offset and is_as_we_left_it and has_place(reader, end))
 
     def create(self) -> None:
         self._disk.append(self._paths.queue, b"", sync=True)

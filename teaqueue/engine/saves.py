@@ -11,6 +11,7 @@ from teaqueue.core.lease import key_of_run
 from teaqueue.core.lines import key_of, keys_of, on_hold
 from teaqueue.core.marks import STATE_OF
 from teaqueue.core.records import FILE_STAMP, HAS_FIRST, OWN_END, SWAPPED_OUT, TAIL_IS_CUT, Place, SwappedOut
+from teaqueue.core.sheet import Stale
 from teaqueue.core.values import plural
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.world import World
@@ -44,11 +45,13 @@ class Saves:
         ledger, was_saved = self._ledger, self.last_seen.differs
         deleted = self.last_seen.deleted_from(file) if ledger.overtaken or board.has_past() else Counter()
         undone = self._judge(board) if ledger.overtaken else None
+        is_save = bool(undone) and (
+            was_saved or self._has_lost_our_rewrite(file) or self._is_another_file(file)
+        )
         with ledger.together():
             if was_saved or ledger.note(SWAPPED_OUT) is not None:
                 self._follow_swap(board, file, may_be_back=not ledger.overtaken)
             if undone:
-                is_save = was_saved or self._has_lost_our_rewrite(file) or self._is_another_file(file)
                 deleted -= self._mend(board, undone, is_save)
             self._recorder.entries.spend(board.settle(deleted), board)
             if was_saved:
@@ -84,7 +87,13 @@ class Saves:
     def _has_lost_our_rewrite(self, file: QueueFile) -> bool:
         """For a save that came before there was time to copy the new file."""
         own = self._ledger.note(OWN_END) if self._ledger.overtaken_keys else None
-        return own is not None and not has_place(file.reader, Place.read(own))
+        if own is None or has_place(file.reader, Place.read(own)):
+            return False
+        if not file.is_intact(
+            file.blocks
+        ):  # The save has come since the scan, so the board does not show it.
+            raise Stale
+        return True
 
     def _is_another_file(self, file: QueueFile) -> bool:
         """Most editors save into a new file, which an append never makes."""

@@ -298,3 +298,15 @@ def test_an_add_survives_an_unseen_refill_that_pauses_where_our_own_file_ended()
     assert story.rig.lines(QUEUE) == [b"old", b"a", b"grown"]
     story.refill_beside_an_add(b"beside", 0.5)
     story.conclude()
+
+
+def test_an_add_survives_an_unseen_refill_that_pauses_among_lines_which_others_appended():
+    story = Story([b"old"], seed=0, is_linux=False)
+    story.verb("pause")
+    story.start()
+    story.wait(3)
+    story.verb("add", b"a")
+    for line in (b"one", b"two"):
+        story.append(line)
+    story.refill_beside_an_add(b"beside", 10 / 14 + 0.01)
+    story.conclude()

@@ -2,6 +2,7 @@
 
 import pytest
 
+from teaqueue.engine.saves import Saves
 from teaqueue.engine.serving import ServingEngine
 from teaqueue.errors import Busy
 from teaqueue.storage.last_seen import LastSeen
@@ -123,3 +124,20 @@ def test_an_old_buffer_saved_over_a_file_that_two_rewrites_emptied_repeats_nothi
     rig.save(b"a", b"b", b"c", in_place=True)
     rig.wait(3)
     assert [key for _, key in rig.starts] == [b"a", b"b", b"c"]
+
+
+def test_an_old_buffer_that_is_saved_while_our_own_rewrite_is_read_back_is_recognised(monkeypatch):
+    rig = Rig(b"a\nb\nc #tq: hold\n").start()
+    rig.has_editor, client, buffer, judge = True, rig.client(), rig.lines(QUEUE), Saves._judge
+    rig.drain(client)
+
+    def save_meanwhile(saves, board):
+        monkeypatch.undo()
+        rig.save(*buffer, in_place=True)
+        return judge(saves, board)
+
+    monkeypatch.setattr(Saves, "_judge", save_meanwhile)
+    rig.ask("tidy")
+    rig.wait(3)
+    rig.drain(client)
+    assert rig.lines(QUEUE) == buffer and rig.started() == [b"a", b"b"]

@@ -19,7 +19,6 @@ from teaqueue.core.records import (
     FILE_STAMP,
     GROUP,
     NOTES,
-    OWN_GROWTH,
     REWRITE,
     SEEN,
     STAGED,
@@ -526,7 +525,7 @@ class Ledger:
     @_recorded("rewritten")
     def _forget_old_file(self) -> None:
         self._dropped.clear()
-        for note in (SEEN, SWAPPED_OUT, FILE_STAMP, OWN_GROWTH):
+        for note in (SEEN, SWAPPED_OUT, FILE_STAMP):
             self._notes.pop(note.name, None)
 
     # What the engine keeps.

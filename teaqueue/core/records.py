@@ -232,7 +232,7 @@ STAGED = Note[list[int]]("staged")  # A Change that is about to be made, in its 
 SEEN = Note[str]("seen")  # The name of our copy of the queue file as it was last seen.
 FILE_STAMP = Note[list[int]]("stamp")  # The queue file's inode, size and time, to know it under another name.
 OWN_END = Note[Sequence[Any]]("own")  # A Place at the end of the queue file as we created it.
-OWN_GROWTH = Note[int]("grown")  # Where writers cannot be seen: its size after our latest append.
+OWN_VERSION = Note[list[int]]("left")  # Its size and time after our latest write.
 SWAPPED_OUT = Note[SwappedOut]("swapped")
 # A save of the old buffer in place would look like an append. True if such an append is more likely that save.
 TAIL_IS_CUT = Note[bool]("tail")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from teaqueue.core.fields import Fields
 from teaqueue.core.joined import join_lines
-from teaqueue.core.records import APPEND, BARE_APPENDS, OWN_END, OWN_GROWTH, AppendIntent, Effects, Place
+from teaqueue.core.records import APPEND, BARE_APPENDS, OWN_END, OWN_VERSION, AppendIntent, Effects, Place
 from teaqueue.core.text import encode
 from teaqueue.engine.recorder import Recorder
 from teaqueue.engine.world import World
@@ -88,8 +88,12 @@ class Appender:
             raise
         if on_written:  # Before any record says that the request is done.
             on_written(start, data)
-        if opened.is_own:
-            ledger.set_note(OWN_GROWTH, start + len(data))
+        if (
+            opened.is_own
+            and (stamp := self._disk.stamp(self._paths.queue))
+            and stamp.size == start + len(data)
+        ):
+            ledger.set_note(OWN_VERSION, list(stamp.version))
         self._close(effects)
         if not is_light:
             self._sync_closing()
@@ -139,7 +143,7 @@ class Appender:
         if not (own := self._recorder.ledger.note(OWN_END)):
             return False
         end = Place.read(own)
-        is_as_we_left_it = reader.stamp().size == (self._recorder.ledger.note(OWN_GROWTH) or end.offset)
+        is_as_we_left_it = list(reader.stamp().version) == self._recorder.ledger.note(OWN_VERSION)
         return bool(end.offset and is_as_we_left_it and has_place(reader, end))
 
     def create(self) -> None:

@@ -8,7 +8,16 @@ import errno
 import os
 from collections.abc import Callable
 
-from teaqueue.core.records import HAS_FIRST, OWN_END, REWRITE, Effects, Place, RewriteIntent, rewriting
+from teaqueue.core.records import (
+    HAS_FIRST,
+    OWN_END,
+    OWN_VERSION,
+    REWRITE,
+    Effects,
+    Place,
+    RewriteIntent,
+    rewriting,
+)
 from teaqueue.core.sheet import Stale
 from teaqueue.engine.appender import Appender
 from teaqueue.engine.edit import Edit, Rewritten, has_finished_lines
@@ -141,6 +150,7 @@ class Rewriter:
         effects = [
             *effects,
             HAS_FIRST.becoming(bool(made.size and (file.size or recorder.ledger.note(HAS_FIRST))) or None),
+            OWN_VERSION.becoming(list(made.version)),
             OWN_END.becoming(Place(made.size, digest_before(reader, made.size))),
         ]
         intent: RewriteIntent = {

@@ -300,7 +300,8 @@ def test_an_add_survives_an_unseen_refill_that_pauses_where_our_own_file_ended()
     story.conclude()
 
 
-def test_an_add_survives_an_unseen_refill_that_pauses_among_lines_which_others_appended():
+@pytest.mark.parametrize("pauses_at", [6, 10])
+def test_an_add_survives_an_unseen_refill_that_pauses_among_lines_which_others_appended(pauses_at):
     story = Story([b"old"], seed=0, is_linux=False)
     story.verb("pause")
     story.start()
@@ -308,5 +309,5 @@ def test_an_add_survives_an_unseen_refill_that_pauses_among_lines_which_others_a
     story.verb("add", b"a")
     for line in (b"one", b"two"):
         story.append(line)
-    story.refill_beside_an_add(b"beside", 10 / 14 + 0.01)
+    story.refill_beside_an_add(b"beside", pauses_at / 14 + 0.01)
     story.conclude()
